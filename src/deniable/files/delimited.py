@@ -1,0 +1,44 @@
+"""Rows of the delimited files that RAPPOR uses, however a spreadsheet has saved them."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from deniable.files.sources import Source, place_error
+
+DELIMITERS = ",;\t|"
+TITLE_LINES = 20  # how far down a file's first real row may be
+
+
+def find_first_row(
+    lines: Sequence[str], is_first: Callable[[list[str]], bool]
+) -> tuple[int, str, list[str]] | None:
+    """The index, delimiter and trimmed lower-case cells of the first line that `is_first` accepts."""
+    for index, line in enumerate(lines):
+        for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
+            try:
+                cells = [cell.strip().lower() for cell in next(_reader([line], delimiter, True), [])]
+            except csv.Error:
+                continue
+            if is_first(cells):
+                return index, delimiter, cells
+    return None
+
+
+def read_rows(
+    source: Source, lines: Iterable[str], delimiter: str, first_line: int = 1, trim: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the number of its last line."""
+    reader = _reader(lines, delimiter, trim)
+    start = first_line
+    try:
+        for row in reader:
+            if any(map(str.strip, row)):
+                yield first_line + reader.line_num - 1, row
+            start = first_line + reader.line_num
+    except csv.Error as error:
+        raise place_error(source, f"is not valid CSV ({error}). Is a quote left open?", start) from None
+
+
+def _reader(lines: Iterable[str], delimiter: str, trim: bool) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=trim, strict=not trim)

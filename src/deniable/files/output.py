@@ -1,0 +1,92 @@
+"""Writing a file whole or not at all."""
+
+import csv
+import io
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from deniable.files.sources import Source, place_error
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n")
+
+
+@contextmanager
+def open_output(target: Source | None) -> Iterator[IO[bytes]]:
+    """A stream whose bytes reach `target` (None or `-`: standard output) only if the block succeeds."""
+    if target is None or target == "-":
+        with _spooled(sys.stdout.buffer) as stream:
+            yield stream
+        return
+    path = Path(target)
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as device, _spooled(device) as stream:
+                yield stream
+        else:
+            with _replacing(path.resolve()) as stream:
+                yield stream
+    except OSError as error:
+        raise place_error(target, f"cannot be written ({error.strerror})") from None
+
+
+@contextmanager
+def _spooled(destination: IO[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.SpooledTemporaryFile(2**24) as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, destination, 2**20)
+        destination.flush()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as stream:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(target: Source | None, text: str) -> None:
+    with open_output(target) as stream:
+        stream.write(text.encode())
+
+
+def refuse_overwrite(target: Source | None, *inputs: Source | None) -> None:
+    """Stop an output from replacing a file that it is made from."""
+    if target is not None and Path(target).is_file():
+        for source in inputs:
+            if source is not None and Path(source).is_file() and Path(target).samefile(source):
+                raise place_error(target, "is an input too, and would be lost. Write to another file.")
+
+
+def defuse_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run. Numbers stay numbers."""
+    # Text that only looks defused gains one too, so that `restore_text` is an exact inverse.
+    return "'" + cell if isinstance(cell, str) and cell.lstrip("' ").startswith(_FORMULA_STARTS) else cell
+
+
+def restore_text(cell: str) -> str:
+    """Undo `defuse_formula`."""
+    return cell[1:] if cell.startswith("'") and defuse_formula(cell[1:]) == cell else cell
+
+
+def format_csv(rows: Iterable[Sequence[object]]) -> str:
+    """CSV that is safe to open in a spreadsheet: text is quoted and never a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows([defuse_formula(cell) for cell in row] for row in rows)
+    return text.getvalue()

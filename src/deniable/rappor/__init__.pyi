@@ -1,0 +1,11 @@
+from .decoding import decode as decode
+from .discovery import discover as discover
+from .encoding import encode as encode
+from .inputs import Counts as Counts
+from .inputs import Params as Params
+from .joints import joint as joint
+from .mapping import map_candidates as map_candidates
+from .planning import plan as plan
+from .risk import privacy as privacy
+from .simulation import simulate as simulate
+from .summation import sum_reports as sum_reports

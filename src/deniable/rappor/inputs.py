@@ -1,0 +1,77 @@
+"""The forms in which the RAPPOR functions take their arguments: a file, or the thing itself."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from deniable.files.counts_file import read_counts
+from deniable.files.map_file import read_candidates, read_map
+from deniable.files.params_file import read_params
+from deniable.files.sources import Source, place_error
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.params import Params
+from deniable.stats.candidate_map import CandidateMap, hash_candidates
+from deniable.stats.counts import Counts
+
+__all__ = ["Counts", "Params"]
+
+ParamsInput = Params | Source
+CandidatesInput = Source | Iterable[str]
+CountsInput = Counts | Source | Sequence[Counts | Source] | Any  # or an m × (k + 1) array or DataFrame
+
+
+def load_params(params: ParamsInput, candidates: CandidatesInput | None = None) -> Params:
+    """Basic RAPPOR takes the meaning of its bits from `candidates`, where they are given."""
+    loaded = params if isinstance(params, Params) else read_params(params)
+    if candidates is None or not loaded.is_basic or loaded.values is not None:
+        return loaded
+    values = load_candidates(candidates)
+    return loaded.with_values(values if len(values) == loaded.k else [value for value in values if value])
+
+
+def load_candidates(candidates: CandidatesInput) -> list[str]:
+    """The lines of a file, or the given strings exactly as they are."""
+    return read_candidates(candidates) if isinstance(candidates, str | os.PathLike) else list(candidates)
+
+
+def load_map(
+    params: Params, candidates: CandidatesInput | None = None, map: CandidateMap | Source | None = None
+) -> CandidateMap:
+    """A map that is given, or one hashed from the candidates. Yes/no and listed values need neither."""
+    if candidates is not None and map is not None:
+        raise InputError("give a map (--map) or candidates (--candidates), not both")
+    if isinstance(map, CandidateMap):
+        if (map.k, map.m) != (params.k, params.m):
+            raise InputError(f"the map is for k = {map.k} and m = {map.m}, unlike the parameters ({params})")
+        return map
+    if map is not None:
+        return read_map(map, params)
+    if params.is_basic and params.values is None and candidates is not None:
+        params, candidates = load_params(params, candidates), None
+    if candidates is None and params.values is None and not params.is_yes_no:
+        raise InputError("name the values to look for, with --candidates or --map")
+    names = params.values or () if candidates is None else load_candidates(candidates)
+    return hash_candidates(names, params)
+
+
+def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False) -> Counts:
+    """One table of counts, or the sum of several from different clients."""
+    if isinstance(counts, str | os.PathLike):
+        return read_counts(counts, params, fold_cohorts)
+    if isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
+        refuse_repeats([part for part in counts if not isinstance(part, Counts)])
+        return sum((load_counts(part, params, fold_cohorts) for part in counts), Counts.empty(params))
+    loaded = counts if isinstance(counts, Counts) else Counts(np.asarray(counts))
+    loaded.require_fit(params)
+    return loaded
+
+
+def refuse_repeats(sources: Iterable[Source]) -> None:
+    """A file counted twice would narrow every interval for no reason."""
+    seen = set()
+    for source in sources:
+        if (path := os.path.realpath(source)) in seen:
+            raise place_error(source, "is named twice, so its reports would count twice")
+        seen.add(path)

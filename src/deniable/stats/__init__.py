@@ -1,0 +1,1 @@
+"""Counts, bulk coins, intervals and multiple testing: the numerics that analyses share."""
