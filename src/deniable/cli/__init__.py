@@ -1,0 +1,1 @@
+"""Measure a population while each person in it can deny their own answer."""

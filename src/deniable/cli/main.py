@@ -1,0 +1,61 @@
+"""Builds the command line from this package: a folder is a group, and a module's `command` a command.
+
+Modules import their library inside `command`, so that `--help` and each command start quickly.
+"""
+
+import pkgutil
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Annotated
+
+import typer
+
+from deniable import __version__, cli
+from deniable.mechanisms.errors import InputError
+from deniable.report.formats import visible
+
+BAD_INPUT = 2
+
+
+def _build_group(package: ModuleType) -> typer.Typer:
+    # Rich's tracebacks print local variables, which may hold true answers.
+    group = typer.Typer(
+        help=package.__doc__,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for entry in pkgutil.iter_modules(package.__path__):
+        module = import_module(f"{package.__name__}.{entry.name}")
+        if entry.ispkg:
+            group.add_typer(_build_group(module), name=entry.name)
+        elif hasattr(module, "command"):
+            group.command(entry.name, cls=getattr(module, "COMMAND_CLASS", None))(module.command)
+    return group
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"deniable {__version__}")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    app = _build_group(cli)
+    app.callback()(_global_options)
+    try:
+        app(arguments, prog_name="deniable")
+    except InputError as error:
+        print(f"Error: {visible(error)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,46 @@
+"""Options that several commands share, so that each is spelt and explained once."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a self-contained report with charts.")
+]
+Output = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+]
+Seed = Annotated[int | None, typer.Option(min=0, metavar="S", help="Repeat a simulation exactly.")]
+Design = Annotated[
+    str, typer.Option(metavar="SPEC", help="How answers are randomized: two-coin, forced:yes=1/6,no=1/6, …")
+]
+ParamsFile = Annotated[
+    str, typer.Option("--params", metavar="FILE", help="The parameters: a CSV with k,h,m,p,q,f[,hash].")
+]
+CandidatesFile = Annotated[
+    str | None, typer.Option("--candidates", metavar="FILE", help="The values to look for, one a line.")
+]
+CountsFiles = Annotated[
+    list[str] | None, typer.Option("--counts", metavar="FILE...", help="Counts from different clients.")
+]
+ReportsFiles = Annotated[
+    list[str] | None, typer.Option("--reports", metavar="FILE...", help="Reports from different clients.")
+]
+
+
+class ManyFilesCommand(TyperCommand):
+    """Reads `--counts a b c`, which is what a shell makes of `--counts *.csv`, as three `--counts`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        option = ""
+        for word in args:
+            if word.startswith("-") and word != "-":
+                option = word.partition("=")[0]
+            elif option in ("--counts", "--reports") and spread[-1] != option:
+                spread.append(option)
+            spread.append(word)
+        return super().parse_args(ctx, spread)

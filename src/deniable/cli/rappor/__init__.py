@@ -1,0 +1,1 @@
+"""RAPPOR: strings that software reports again and again."""

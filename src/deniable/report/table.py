@@ -1,0 +1,33 @@
+"""A table of a result, apart from how it is drawn."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from deniable.report.formats import visible
+
+
+@dataclass(frozen=True)
+class Column:
+    """One key of the rows, or two keys shown as "low to high". Without a `format` it is text."""
+
+    heading: str
+    key: str | tuple[str, str]
+    format: Callable[[Any], str] | None = None
+
+    def render(self, row: Mapping[str, Any]) -> str:
+        values = [row.get(key) for key in ((self.key,) if isinstance(self.key, str) else self.key)]
+        if any(value is None or (isinstance(value, float) and math.isnan(value)) for value in values):
+            return ""
+        return " to ".join(visible(self.format(value) if self.format else value) for value in values)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    rows: Sequence[Mapping[str, Any]]
+    title: str = ""
+
+    def render_cells(self) -> list[list[str]]:
+        return [[column.render(row) for column in self.columns] for row in self.rows]

@@ -1,0 +1,42 @@
+"""A result as plain text."""
+
+import textwrap
+
+from rich.cells import cell_len
+
+from deniable.report.formats import visible
+from deniable.report.result import Result
+from deniable.report.table import Table
+
+_WIDTH = 100
+
+
+def render_text(result: Result) -> str:
+    remarks = [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]
+    blocks = [
+        visible(result.title),
+        *(_render_table(table) for table in result.tables if table.rows),
+        _wrap(result.sentence),
+        "\n".join(map(_wrap, remarks)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _wrap(text: str) -> str:
+    return textwrap.fill(visible(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def _render_table(table: Table) -> str:
+    # Padded here since Rich's tables cut or fold cells to fit the window, and a cut number is a wrong one.
+    headings, cells = [visible(column.heading) for column in table.columns], table.render_cells()
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+
+    def render_line(row: list[str]) -> str:
+        padded = (
+            " " * (width - cell_len(cell)) + cell if column.format else cell + " " * (width - cell_len(cell))
+            for cell, width, column in zip(row, widths, table.columns, strict=True)
+        )
+        return ("  " + "   ".join(padded)).rstrip()
+
+    lines = map(render_line, [headings, ["-" * width for width in widths], *cells])
+    return "\n".join([visible(table.title), *lines] if table.title else lines)

@@ -1,0 +1,55 @@
+import io
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from deniable.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of outside data, which is not part of the project."""
+    folder = os.environ.get("DENIABLE_REFERENCE")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("the outside reference data is absent: set DENIABLE_REFERENCE to its folder")
+    return Path(folder).resolve()
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        """The message of a run that was refused as bad input."""
+        assert (self.status, self.out) == (2, ""), self
+        return self.err
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command line in this process: `cli("survey", "estimate", ..., stdin=b"")`."""
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code or 0, *capfd.readouterr())
+
+    return run
