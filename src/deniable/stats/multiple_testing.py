@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 def adjust_bonferroni(p_values: ArrayLike) -> NDArray[np.float64]:
     """Bounds the chance of any false rejection."""
     p = np.asarray(p_values, float)
-    return (p * p.size).clip(max=1.0)
+    return np.asarray(np.minimum(p * p.size, 1.0))
 
 
 def adjust_holm(p_values: ArrayLike) -> NDArray[np.float64]:

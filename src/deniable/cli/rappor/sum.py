@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import Output, ParamsFile
+from deniable.cli.printing import progress
+
+
+def command(
+    reports: Annotated[
+        list[str],
+        typer.Argument(metavar="REPORTS...", help="CSV (also .gz, .zst) or Parquet files, or folders."),
+    ],
+    params: ParamsFile,
+    output: Output = None,
+) -> None:
+    """Add up reports into the counts that decode reads.
+
+    Example: deniable rappor sum reports.csv --params params.csv -o counts.csv
+    """
+    from deniable.files.counts_file import format_counts
+    from deniable.files.output import refuse_overwrite, write_text
+    from deniable.files.reports_file import list_files
+    from deniable.rappor.summation import sum_reports
+
+    refuse_overwrite(output, params, *(file for source in reports for file in list_files(source)))
+    with progress("Reports summed:") as advance:
+        counts = sum_reports(reports, params, advance)
+    write_text(output, format_counts(counts))

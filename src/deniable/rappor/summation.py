@@ -1,0 +1,118 @@
+"""From reports to counts."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from deniable.files.report_columns import parse_reports, require_columns
+from deniable.files.reports_file import list_files, split_reports
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.params import Params
+from deniable.rappor.inputs import ParamsInput, load_params, refuse_repeats
+from deniable.report.formats import count_of
+from deniable.stats.bits import Reports, add_reports
+from deniable.stats.counts import Counts
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MAX_THREADS = 8  # one thread reads the files, and cannot feed more
+_TASK_REPORTS = 2**20
+
+Task = Callable[[], Reports]
+
+
+class Summed(Counts):
+    """Counts that can show themselves."""
+
+    def tidy(self) -> "pd.DataFrame":
+        """A row a cohort: its reports, and how many had each bit set."""
+        import pandas as pd
+
+        names = ["reports", *(f"bit_{bit}" for bit in range(self.ones.shape[1]))]
+        return pd.DataFrame(self.table, columns=names).rename_axis("cohort")
+
+    def summary(self) -> str:
+        m, k = self.ones.shape
+        return f"{count_of(self.total, 'report')} of {count_of(k, 'bit')} in {count_of(m, 'cohort')}."
+
+    def plot(self) -> "Figure":
+        from deniable.report.charts import LineChart
+        from deniable.report.figures import draw_figure
+
+        rates = self.ones.sum(axis=0) / max(self.total, 1)
+        lines = {"all cohorts": rates.tolist()}
+        return draw_figure([LineChart("Bits set", range(len(rates)), lines, "Bit", "Reports", percent=True)])
+
+
+def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], None] | None = None) -> Summed:
+    """Count each cohort's reports and set bits, on every core and in bounded memory.
+
+    `reports` is a file, a folder, a DataFrame or Arrow table with the columns `cohort` and `irr`, the
+    result of `encode`, or a list of these. `progress` is called with the size of each batch.
+    """
+    params = load_params(params)
+    table, adding = np.zeros((params.m, params.k + 1), np.int64), threading.Lock()
+
+    def add(task: Task) -> int:
+        nonlocal table
+        batch, part = task(), np.zeros_like(table)
+        add_reports(part, batch)
+        with adding:
+            table += part
+        return len(batch)
+
+    for size in _run_on_threads(add, _split(reports, params)):
+        if progress:
+            progress(size)
+    return Summed(table)
+
+
+def _split(reports: Any, params: Params) -> Iterator[Task]:
+    parts = reports if isinstance(reports, list | tuple) else [reports]
+    files = [file for part in parts if isinstance(part, str | os.PathLike) for file in list_files(part)]
+    refuse_repeats(files)
+    for file in files:
+        yield from split_reports(file, params)
+    for part in parts:
+        if not isinstance(part, str | os.PathLike):
+            packed = _pack(part, params)
+            for start in range(0, len(packed), _TASK_REPORTS):
+                yield partial(packed.__getitem__, slice(start, start + _TASK_REPORTS))
+
+
+def _pack(reports: Any, params: Params) -> Reports:
+    from deniable.rappor.encoding import Encoded
+
+    if isinstance(reports, Encoded):
+        return reports.get_reports(params)
+    if isinstance(reports, Reports):
+        if reports.k != params.k or reports.cohorts.max(initial=0) >= params.m:
+            raise InputError(f"the reports do not fit k = {params.k} and m = {params.m}")
+        return reports
+    try:
+        table = pa.table(reports)
+    except (TypeError, ValueError):
+        raise InputError("reports must be files, or a table with the columns cohort and irr") from None
+    cohorts, bits = require_columns(table.column_names)
+    return parse_reports(table.column(cohorts), table.column(bits), params)
+
+
+def _run_on_threads(work: Callable[[Task], int], tasks: Iterable[Task]) -> Iterator[int]:
+    """Like `Executor.map`, but reads only a few tasks ahead."""
+    threads = min(pa.cpu_count(), _MAX_THREADS)
+    running: deque[Future[int]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            running.append(pool.submit(work, task))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
