@@ -103,8 +103,12 @@ def _split_fields(
         table = csv.read_csv(
             pa.py_buffer(block),
             csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
-            csv.ParseOptions(layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven),
-            csv.ConvertOptions(False, dict.fromkeys(wanted, pa.string()), include_columns=wanted),
+            csv.ParseOptions(
+                delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven
+            ),
+            csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+            ),
         )
     except pa.ArrowInvalid:
         if not uneven:

@@ -108,7 +108,7 @@ def _pack(reports: Any, params: Params) -> Reports:
 
 def _run_on_threads(work: Callable[[Task], int], tasks: Iterable[Task]) -> Iterator[int]:
     """Like `Executor.map`, but reads only a few tasks ahead."""
-    threads = min(pa.cpu_count(), _MAX_THREADS)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
     running: deque[Future[int]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

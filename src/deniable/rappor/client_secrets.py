@@ -1,0 +1,51 @@
+"""The secrets of the clients in a file of values, and whether any client appears twice."""
+
+import hmac
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import IO
+
+import numpy as np
+
+from deniable.mechanisms import coins
+from deniable.mechanisms.encoder import SECRET_BYTES
+
+_PILES = 64
+
+
+def derive_secrets(master: bytes, clients: Sequence[str]) -> list[bytes]:
+    """HMAC(master, id), since anyone could guess an id. A row without one is a new client."""
+    return [
+        hmac.digest(master, client.encode(errors="surrogatepass"), "sha256")
+        if client
+        else coins.random_bytes(SECRET_BYTES)
+        for client in clients
+    ]
+
+
+class RepeatCounter:
+    """Counts repeated secrets in little memory, by dealing a tag of each into temporary files."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._piles: list[IO[bytes]] = [
+            cleanup.enter_context(tempfile.SpooledTemporaryFile(2**18))  # noqa: SIM115
+            for _ in range(_PILES)
+        ]
+
+    def add(self, secrets: Sequence[bytes]) -> None:
+        # A 64-bit tag gives no secret away. Among 100 million clients, two share one in 1 run of 3,700.
+        tags = np.bitwise_xor.reduce(
+            np.frombuffer(b"".join(secrets), np.uint64).reshape(len(secrets), -1), axis=1
+        )
+        places = tags % _PILES
+        for place, pile in enumerate(self._piles):
+            pile.write(tags[places == place].tobytes())
+
+    def count(self) -> int:
+        """How many rows came from a client that had appeared before."""
+        repeats = 0
+        for pile in self._piles:
+            pile.seek(0)
+            repeats += int(np.count_nonzero(np.diff(np.sort(np.frombuffer(pile.read(), np.uint64))) == 0))
+        return repeats

@@ -1,0 +1,47 @@
+"""From candidates to the bits that each would set."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_map, load_params
+from deniable.report.formats import count_of
+from deniable.stats.candidate_map import CandidateMap
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(CandidateMap):
+    """A map that can show itself. `decode` takes it as `map`."""
+
+    def tidy(self) -> "pd.DataFrame":
+        """A row for each bit of each candidate in each cohort, counted from 0."""
+        import pandas as pd
+
+        cohorts, bits = divmod(self.cells.ravel(), self.k)
+        return pd.DataFrame(
+            {"value": pd.Index(self.names).repeat(self.cells.shape[1]), "cohort": cohorts, "bit": bits}
+        )
+
+    def summary(self) -> str:
+        candidates, bits = count_of(len(self.names), "candidate"), count_of(self.k, "bit")
+        return f"{candidates} hashed into {bits} in {count_of(self.m, 'cohort')}."
+
+    def plot(self) -> "Figure":
+        from deniable.report.charts import LineChart
+        from deniable.report.figures import draw_figure
+
+        load = self.build_matrix().sum(axis=1).reshape(self.m, self.k)
+        lines = {"fullest cohort": load.max(axis=0), "mean of cohorts": load.mean(axis=0)}
+        return draw_figure(
+            [LineChart("Candidates that share a bit", range(self.k), lines, "Bit", "Candidates")]
+        )
+
+
+def map_candidates(candidates: CandidatesInput, params: ParamsInput) -> Mapped:
+    """Hash each candidate, from a file or a sequence, in every cohort."""
+    found = load_map(load_params(params), candidates)
+    found.cells.flags.writeable = False
+    return Mapped(found.names, found.cells, found.k, found.m)
