@@ -1,4 +1,4 @@
-"""params.csv: `k,h,m,p,q,f`, and optionally `hash`."""
+"""params.csv: `k,h,m,p,q,f`, and optionally `hash` and `max_bytes`."""
 
 from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
 from deniable.files.sources import PEEK_BYTES, Source, open_unicode, place_error
@@ -7,7 +7,7 @@ from deniable.mechanisms.exact import format_fraction
 from deniable.mechanisms.params import Params
 
 _REQUIRED = ("k", "h", "m", "p", "q", "f")
-_OPTIONAL = ("hash",)
+_OPTIONAL = ("hash", "max_bytes")
 
 
 def read_params(source: Source) -> Params:
@@ -35,7 +35,7 @@ def read_params(source: Source) -> Params:
     k, h, m, *probabilities = (given.pop(name) for name in _REQUIRED)
     p, q, f = (cell.replace(",", ".") for cell in probabilities)
     try:
-        return Params(k, h, m, p, q, f, given.get("hash", "md5").lower())
+        return Params(k, h, m, p, q, f, given.get("hash", "md5").lower(), max_bytes=given.get("max_bytes"))
     except InputError as error:
         raise place_error(source, error, line) from None
 
@@ -63,4 +63,6 @@ def format_params(params: Params) -> str:
     cells |= {name: format_fraction(getattr(params, name)) for name in "pqf"}
     if params.hash != "md5":
         cells["hash"] = params.hash
+    if params.max_bytes is not None:
+        cells["max_bytes"] = str(params.max_bytes)
     return f"{','.join(cells)}\n{','.join(cells.values())}\n"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from . import tree
 from .errors import InputError
 from .params import Params
 
@@ -46,6 +47,8 @@ def make_locator(params: Params) -> Locator:
         return _locate_yes
     if params.is_basic:
         return _make_index_locator(params)
+    if params.hash == "tree":
+        return partial(_locate_in_tree, params)
     if params.hash == "md5" and params.k > 256:
         raise InputError(
             f"hash md5 reaches only 256 bits, but k is {params.k}. Name another in the params file's "
@@ -78,6 +81,11 @@ def _locate_yes(value: object, _cohort: int) -> Sequence[int]:
     if isinstance(value, str):
         return (0,) if value.strip().lower() in YES_WORDS else ()
     return (0,) if isinstance(value, int) and value == 1 else ()
+
+
+def _locate_in_tree(params: Params, value: object, cohort: int) -> Sequence[int]:
+    data = encode_value(value)
+    return () if data is None else (tree.locate_bit(tree.cut_text(data, params.max_bytes), cohort, params.m),)
 
 
 def _make_index_locator(params: Params) -> Locator:

@@ -10,6 +10,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TypeVar
 
+from . import tree
 from .epsilon import PRECISE, log_ratio_up, to_decimal
 from .errors import InputError
 from .exact import Number, format_fraction, parse_probability, parse_whole
@@ -20,7 +21,7 @@ MAX_COHORTS = 65_536
 MAX_CELLS = 2**23  # k × m: a table of counts stays under 64 MiB
 MAX_LINKED_REPORTS = 10**12
 # How many hashes each mode's digest has room for.
-MAX_HASHES = {"md5": 16, "md5-java": 8, "sha256": 8, "index": 1}
+MAX_HASHES = {"md5": 16, "md5-java": 8, "sha256": 8, "index": 1, "tree": 1}
 
 _Exact = TypeVar("_Exact", Fraction, Decimal)
 
@@ -31,7 +32,8 @@ class Params:
 
     The permanent step flips each bit with chance `f`/2. Each report then sends a 1 with chance `q` where
     that bit is 1, and `p` where it is 0. With `hash="index"` (Basic RAPPOR) bit i stands for `values[i]`.
-    With k = 1 and no `values`, the one bit answers a yes/no question.
+    With k = 1 and no `values`, the one bit answers a yes/no question. With `hash="tree"` the bits spell out
+    a value's first `max_bytes` bytes, so that it can be found without a list.
     """
 
     k: int
@@ -42,6 +44,7 @@ class Params:
     f: Fraction
     hash: str
     values: tuple[str, ...] | None
+    max_bytes: int | None
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class Params:
         f: Number,
         hash: str = "md5",
         values: Sequence[str] | None = None,
+        max_bytes: Number | None = None,
     ) -> None:
         if not isinstance(hash, str) or hash not in MAX_HASHES:
             raise InputError(f"hash must be one of {', '.join(MAX_HASHES)}, not {str(hash)[:40]!r}")
@@ -66,6 +70,7 @@ class Params:
             f=parse_probability(f, "f"),
             hash=hash,
             values=None if values is None else tuple(values),
+            max_bytes=_parse_max_bytes(max_bytes, hash),
         )
         if self.p == self.q:
             raise InputError("p and q must differ: with p = q a report carries nothing")
@@ -73,6 +78,14 @@ class Params:
             raise InputError("f must be below 1: with f = 1 a report carries nothing")
         if self.values is not None:
             self._check_values(self.values)
+        if self.max_bytes is not None:
+            self._check_tree(self.max_bytes)
+
+    def _check_tree(self, max_bytes: int) -> None:
+        if self.k != tree.BITS:
+            raise InputError(f"hash tree has one bit for each byte: k must be {tree.BITS}, not {self.k}")
+        name = f"m (with hash tree and max_bytes = {max_bytes})"
+        parse_whole(self.m, name, max_bytes + tree.EXTRA_BYTES, tree.MOST_COHORTS)
 
     def _check_values(self, values: tuple[str, ...]) -> None:
         if self.hash != "index":
@@ -88,7 +101,8 @@ class Params:
 
     def __str__(self) -> str:
         p, q, f = map(format_fraction, (self.p, self.q, self.f))
-        return f"k={self.k}, h={self.h}, m={self.m}, p={p}, q={q}, f={f}, hash={self.hash}"
+        limit = "" if self.max_bytes is None else f", max_bytes={self.max_bytes}"
+        return f"k={self.k}, h={self.h}, m={self.m}, p={p}, q={q}, f={f}, hash={self.hash}{limit}"
 
     @property
     def is_basic(self) -> bool:
@@ -170,10 +184,20 @@ class Params:
 
     def canonical(self) -> dict[str, object]:
         """The parameters as JSON, with probabilities as reduced fractions in strings."""
-        listed = {} if self.values is None else {"values": list(self.values)}
+        extra: dict[str, object] = {} if self.values is None else {"values": list(self.values)}
+        if self.max_bytes is not None:
+            extra["max_bytes"] = self.max_bytes
         probabilities = {"p": str(self.p), "q": str(self.q), "f": str(self.f)}
-        return {"k": self.k, "h": self.h, "m": self.m, **probabilities, "hash": self.hash, **listed}
+        return {"k": self.k, "h": self.h, "m": self.m, **probabilities, "hash": self.hash, **extra}
 
     @cached_property
     def fingerprint(self) -> str:
         return compute_fingerprint(self.canonical())
+
+
+def _parse_max_bytes(given: Number | None, hash: str) -> int | None:
+    if given is None:
+        return tree.DEFAULT_MAX_BYTES if hash == "tree" else None
+    if hash != "tree":
+        raise InputError(f"only hash tree takes max_bytes, not hash {hash}")
+    return parse_whole(given, "max_bytes", 1, tree.MOST_MAX_BYTES)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.hashing import DIGEST_RULES, MAX_VALUE_BYTES, encode_value, make_locator
 from deniable.mechanisms.params import Params
+from deniable.mechanisms.tree import cut_text
+from deniable.stats.tree_bits import locate_bodies
 
 MAX_POSITIONS = 2**27  # candidates × m × h: a million candidates at m = 64 and h = 2
 YES_NO_NAME = "TRUE"
@@ -55,10 +57,13 @@ def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
         raise InputError(f"{min(unlisted)!r} is not one of the values that Basic RAPPOR's bits stand for")
 
     bits = np.empty((len(names), params.m, params.h), np.int32)
-    for cohort in cohorts:
-        if params.hash in DIGEST_RULES and not params.is_yes_no:
+    if params.hash == "tree":
+        bits[:, :, 0] = locate_bodies([cut_text(data, params.max_bytes) for data in encoded], params.m)
+    elif params.hash in DIGEST_RULES and not params.is_yes_no:
+        for cohort in cohorts:
             bits[:, cohort] = digest_bits([cohort.to_bytes(4, "big") + data for data in encoded], params)
-        else:
+    else:
+        for cohort in cohorts:
             bits[:, cohort] = np.reshape([locate(name, cohort) for name in names], (-1, params.h))
     bits += params.k * np.arange(params.m, dtype=np.int32)[:, None]
     return CandidateMap(names, bits.reshape(len(names), params.m * params.h), params.k, params.m)
