@@ -1,0 +1,64 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli import options
+from deniable.cli.printing import progress, show
+
+COMMAND_CLASS = options.ManyFilesCommand
+
+
+def command(
+    params: options.ParamsFile,
+    counts: options.CountsFiles = None,
+    reports: options.ReportsFiles = None,
+    candidates: options.CandidatesFile = None,
+    map: Annotated[
+        str | None, typer.Option("--map", metavar="FILE", help="The candidates, already hashed.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="default|paper", help="paper: LASSO, then least squares.")
+    ] = "default",
+    correction: Annotated[
+        str,
+        typer.Option(
+            metavar="FDR|Bonferroni", help="Limit the share of false detections, or the chance of any."
+        ),
+    ] = "FDR",
+    alpha: Annotated[float, typer.Option(metavar="A", help="That limit.")] = 0.05,
+    adjust_counts_hack: Annotated[
+        bool, typer.Option("--adjust-counts-hack", help="Add row r of the counts to cohort r mod m.")
+    ] = False,
+    output_dir: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Write google/rappor's results.csv, metrics.json and residual.png."),
+    ] = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """Find which candidates the clients hold, and their shares.
+
+    Each report must come from a different client: decode one period at a time.
+
+    \b
+    Example:
+      deniable rappor decode --params params.csv --counts counts.csv --candidates candidates.txt
+    """
+    from deniable.files.output import refuse_overwrite
+    from deniable.rappor.decoding import decode
+
+    refuse_overwrite(html, params, candidates, map, *(counts or ()), *(reports or ()))
+    with progress("Decoding"):
+        result = decode(
+            params,
+            counts or None,
+            reports=reports or None,
+            candidates=candidates,
+            map=map,
+            method=method,
+            correction=correction,
+            alpha=alpha,
+            adjust_counts_hack=adjust_counts_hack,
+            output_dir=output_dir,
+        )
+    show(result, as_json, html)

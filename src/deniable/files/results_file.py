@@ -1,0 +1,35 @@
+"""results.csv and metrics.json, as google/rappor's decode-dist writes them."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from deniable.files.output import format_csv, open_output
+from deniable.files.sources import Source, place_error
+
+FILE_NAMES = ("results.csv", "metrics.json", "residual.png")
+_HEADER = ("string", "estimate", "std_error", "proportion", "prop_std_error", "prop_low_95", "prop_high_95")
+
+
+def format_results(rows: Iterable[tuple[str, float, float]], reports: int) -> str:
+    """From each value's name, share and standard error."""
+
+    def build_line(name: str, share: float, error: float) -> tuple[object, ...]:
+        count, spread = math.floor(share * reports), math.floor(error * reports)
+        # The format divides the rounded counts. An error under one report must not become none at all.
+        share, error = count / reports, spread / reports or error
+        return name, count, spread, share, error, max(0, share - 1.96 * error), min(1, share + 1.96 * error)
+
+    return format_csv([_HEADER, *(build_line(*row) for row in rows)])
+
+
+def write_results(folder: Source, results: str, metrics: Mapping[str, float], residual_png: bytes) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise place_error(folder, f"cannot be used as a folder ({error.strerror})") from None
+    contents = results.encode(), (json.dumps(metrics, indent=2) + "\n").encode(), residual_png
+    for name, content in zip(FILE_NAMES, contents, strict=True):
+        with open_output(Path(folder, name)) as stream:
+            stream.write(content)

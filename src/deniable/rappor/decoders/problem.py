@@ -1,0 +1,70 @@
+"""Decoding as a regression: each cell's debiased rate ≈ the shares of the candidates that set it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.mechanisms.params import Params
+from deniable.stats.candidate_map import CandidateMap
+from deniable.stats.counts import Counts
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A cell is one bit of one cohort. Empty cohorts are left out."""
+
+    params: Params
+    counts: Counts
+    groups: tuple[tuple[str, ...], ...]  # candidates that set the same cells, which are one unknown
+    matrix: Any  # sparse ones in compressed columns, cells by groups
+    is_direct: bool  # each group has one bit to itself, which no other value can set
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The unbiased share of each cohort whose own bit is set, cohorts by bits."""
+        return self.counts.debias(self.params)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """The variance of each rate, if the candidates were all that clients hold."""
+        sizes, ones = self.counts.reports[:, None], self.counts.ones
+        p, q = float(self.params.p_star), float(self.params.q_star)
+        # A cell's own count would favour cells that happen to be low, so it is drawn towards the mean.
+        typical = (ones.sum() + 0.5) / (self.counts.total * self.params.k + 1)
+        pull = 30 / min(typical, 1 - typical)
+        chance = ((ones + pull * typical) / (sizes + pull)).clip(min(p, q), max(p, q))
+        variances: Floats = chance * (1 - chance) / (sizes * (q - p) ** 2)
+        return variances
+
+    def predict(self, shares: Floats) -> Floats:
+        predicted: Floats = (self.matrix @ shares).reshape(self.rates.shape)
+        return predicted
+
+
+def pose_problem(params: Params, counts: Counts, candidates: CandidateMap, is_given_map: bool) -> Problem:
+    matrix, filled = candidates.build_matrix(), counts.reports > 0
+    if not filled.all():
+        matrix = matrix[np.repeat(filled, params.k)]
+    columns: dict[bytes, list[int]] = {}
+    for column, cells in enumerate(np.split(matrix.indices, matrix.indptr[1:-1])):
+        columns.setdefault(cells.tobytes(), []).append(column)
+    if len(columns) < len(candidates.names):
+        matrix = matrix[:, [members[0] for members in columns.values()]]
+    groups = tuple(tuple(candidates.names[column] for column in members) for members in columns.values())
+    # google/rappor's params file cannot say "Basic": a map with one value for each bit does.
+    is_basic = params.is_basic or params.k == 1 or (is_given_map and len(candidates.names) == params.k)
+    is_direct = is_basic and _has_own_bits(matrix, params.k, every_bit=not params.is_basic)
+    return Problem(params, Counts(counts.table[filled]), groups, matrix, is_direct)
+
+
+def _has_own_bits(matrix: Any, k: int, every_bit: bool) -> bool:
+    cohorts, columns = matrix.shape[0] // k, matrix.shape[1]
+    if matrix.nnz != cohorts * columns or (every_bit and columns != k):
+        return False
+    bits = matrix.indices.reshape(columns, cohorts) % k
+    return bool((bits == bits[:, :1]).all())

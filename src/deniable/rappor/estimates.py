@@ -1,0 +1,55 @@
+"""What a decoder finds for each value, and the rule that calls a value detected."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.mechanisms.errors import InputError
+from deniable.stats.multiple_testing import adjust_benjamini_hochberg, adjust_bonferroni
+
+CORRECTIONS = ("FDR", "Bonferroni")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """One entry for each value, or group of values that the hashes cannot tell apart."""
+
+    share: NDArray[np.float64]
+    std_error: NDArray[np.float64]
+    ci_low: NDArray[np.float64]
+    ci_high: NDArray[np.float64]
+    p_value: NDArray[np.float64]  # one-sided, against "nobody holds it"
+    unbiased_share: NDArray[np.float64]
+    unbiased_std_error: NDArray[np.float64]
+    is_shrunk: bool = False
+
+
+@dataclass(frozen=True)
+class DetectionRule:
+    correction: str = "FDR"
+    alpha: float = 0.05
+    is_adaptive: bool = False  # FDR allows for the candidates that are evidently real
+
+    def __post_init__(self) -> None:
+        spellings = {name.lower(): name for name in CORRECTIONS}
+        if (name := spellings.get(str(self.correction).lower())) is None:
+            raise InputError(f"the correction must be {' or '.join(CORRECTIONS)}, not {self.correction!r}")
+        if not 0 < self.alpha < 1:
+            raise InputError(f"alpha must be between 0 and 1, such as 0.05, not {self.alpha}")
+        object.__setattr__(self, "correction", name)
+
+    def detect(self, p_values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        if self.correction == "Bonferroni":
+            return adjust_bonferroni(p_values) <= self.alpha
+        adjusted = adjust_benjamini_hochberg(p_values)
+        if not self.is_adaptive or adjusted.min() > self.alpha:
+            return adjusted <= self.alpha
+        # Storey's estimate of the share of candidates that nobody holds.
+        absent = min(1.0, 2 * (1 + int((p_values > 0.5).sum())) / len(p_values))
+        return (adjusted * absent <= self.alpha) & (p_values <= self.alpha)
+
+    def __str__(self) -> str:
+        if self.correction == "Bonferroni":
+            return f"a {100 * self.alpha:g}% chance of any false detection"
+        return f"a false discovery rate of {100 * self.alpha:g}%"
