@@ -126,4 +126,4 @@ def format_rows(reports: Reports) -> Any:
     bits = build_column(reports.to_characters()).cast(pa.binary()).view(pa.string())
     cohorts = pa.array(reports.cohorts).cast(pa.string())
     rows = pc.binary_join_element_wise(",", cohorts, ",,,", bits, "\n", "")
-    return rows.buffers()[2][: rows.total_values_length]
+    return rows.buffers()[2][: pc.sum(pc.binary_length(rows)).as_py()]

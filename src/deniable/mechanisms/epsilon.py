@@ -29,10 +29,10 @@ def log_ratio_up(first: Fraction | Decimal, second: Fraction | Decimal, times: i
     return _float_up(Fraction(bound))
 
 
-def total_up(epsilons: Iterable[float]) -> float:
-    """The sum of several losses, rounded up."""
+def total_up(epsilons: Iterable[float], times: int = 1) -> float:
+    """`times` × the sum of several losses, rounded up."""
     losses = list(epsilons)
-    return math.inf if math.inf in losses else _float_up(sum(map(Fraction, losses), Fraction(0)))
+    return math.inf if math.inf in losses else _float_up(times * sum(map(Fraction, losses), Fraction(0)))
 
 
 def format_epsilon(epsilon: float, places: int = 4) -> str:

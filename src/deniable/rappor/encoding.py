@@ -114,7 +114,8 @@ class _Run:
         if self._repeats and self._params.is_one_time:
             raise InputError(
                 f"client ids repeat, in {count_of(self._repeats, 'row')}, but with {self._params.variant} a "
-                "client may report once only. Keep one row a client, or use f above 0 with p and q between 0 and 1."
+                "client may report once only. Keep one row a client, or use both noisy steps: f above 0, "
+                "with p and q between 0 and 1."
             )
 
     def _encode_batch(self, batch: ValueBatch) -> Iterator[Reports]:
@@ -150,9 +151,9 @@ class _Run:
         params, warnings = self._params, []
         if self._repeats:
             warnings.append(
-                f"Client ids repeat, in {count_of(self._repeats, 'row')}. A client's reports share its permanent "
-                "noise, but decode takes each report to be from a different client, so its intervals would be "
-                "too narrow. Decode one report a client at a time."
+                f"Client ids repeat, in {count_of(self._repeats, 'row')}. A client's reports share its "
+                "permanent noise, but decode takes each report to be from a different client, so its "
+                "intervals would be too narrow. Decode one report a client at a time."
             )
         if self._outside:
             kind = (

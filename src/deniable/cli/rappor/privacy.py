@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import Html, Json, ParamsFile
+from deniable.cli.printing import show
+
+
+def command(
+    params: ParamsFile,
+    reports: Annotated[str, typer.Option(metavar="N", help="Reports that an attacker can link.")] = "10",
+    share: Annotated[str, typer.Option(metavar="X", help="The share who hold the value at stake.")] = "0.1",
+    values: Annotated[int, typer.Option(metavar="N", help="Distinct values that one person reports.")] = 3,
+    questions: Annotated[int, typer.Option(metavar="N", help="Questions that reveal the same fact.")] = 2,
+    devices: Annotated[int, typer.Option(metavar="N", help="Devices that one person reports from.")] = 2,
+    clients: Annotated[str, typer.Option(metavar="N", help="Honest clients.")] = "1000000",
+    fake_clients: Annotated[
+        str, typer.Option(metavar="N", help="Fakes that try to move an estimate.")
+    ] = "1000",
+    json: Json = False,
+    html: Html = None,
+) -> None:
+    """Explain what each kind of attacker can learn, or fake, under these parameters.
+
+    Example: deniable rappor privacy --params params.csv --reports 30 --share 0.05
+    """
+    from deniable.rappor.risk import privacy
+
+    result = privacy(
+        params,
+        reports=reports,
+        share=share,
+        values=values,
+        questions=questions,
+        devices=devices,
+        clients=clients,
+        fake_clients=fake_clients,
+    )
+    show(result, json, html)

@@ -1,0 +1,47 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import CandidatesFile, Html, Json, ParamsFile, Seed
+from deniable.cli.printing import show
+
+
+def command(
+    params: ParamsFile,
+    n: Annotated[str, typer.Option("--n", "--clients", metavar="N", help="How many clients.")] = "1000000",
+    values: Annotated[int, typer.Option(metavar="N", help="How many distinct values they hold.")] = 100,
+    shape: Annotated[
+        str, typer.Option(metavar="NAME", help="Their shares: zipf, exponential, normal or uniform.")
+    ] = "zipf",
+    population: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take values and shares from a file that encode reads.")
+    ] = None,
+    share: Annotated[str | None, typer.Option(metavar="X", help="With k = 1: the true share of yes.")] = None,
+    candidates: CandidatesFile = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="The decoder: default or paper.")] = "default",
+    seed: Seed = None,
+    counts_output: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the counts.")] = None,
+    json: Json = False,
+    html: Html = None,
+) -> None:
+    """Try parameters on a made-up population, and see the truth beside the estimates.
+
+    Example: deniable rappor simulate --params params.csv --n 1000000 --values 100 --seed 1
+    """
+    from deniable.files.output import refuse_overwrite
+    from deniable.rappor.simulation import simulate
+
+    refuse_overwrite(counts_output, params, population, candidates)
+    result = simulate(
+        params,
+        n,
+        values=values,
+        shape=shape,
+        population=population,
+        share=share,
+        candidates=candidates,
+        method=method,
+        seed=seed,
+        counts_output=counts_output,
+    )
+    show(result, json, html)
