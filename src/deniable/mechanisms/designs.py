@@ -45,6 +45,7 @@ _YES_NO = {
     "replace": _YesNo(("rate",), lambda rate: _truth_or_yes(1 - rate, _HALF)),
     "direct": _YesNo((), lambda: (Fraction(0), Fraction(1))),
 }
+CHANNEL_NAMES = (*_YES_NO, "k-ary")
 
 
 def parse_channel(spec: str | Channel, categories: Sequence[str] | None = None) -> Channel:
@@ -57,19 +58,22 @@ def parse_channel(spec: str | Channel, categories: Sequence[str] | None = None) 
     name, _, settings = spec.partition(":")
     name = name.strip().lower()
     if name == "k-ary":
-        numbers = _read_settings(name, settings, ("truth",), {})
-        return _categorical(_canonical(name, numbers), numbers["truth"], categories)
+        numbers = read_settings(name, settings, ("truth",), {})
+        return _categorical(canonical_spec(name, numbers), numbers["truth"], categories)
     if name not in _YES_NO:
-        known = [*_YES_NO, "k-ary"]
-        hint = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
-        raise InputError(f"there is no design called {name[:40]!r}.{hint} Designs: {', '.join(known)}")
+        raise unknown_design(name, CHANNEL_NAMES)
     design = _YES_NO[name]
-    numbers = _read_settings(name, settings, design.keys, design.defaults)
+    numbers = read_settings(name, settings, design.keys, design.defaults)
     if categories is None:
-        return Channel.yes_no(_canonical(name, numbers), *design.rates(*numbers.values()))
+        return Channel.yes_no(canonical_spec(name, numbers), *design.rates(*numbers.values()))
     if name == "direct":
         return _categorical(name, Fraction(1), categories)
     raise InputError(f"{name} is a yes/no design and takes no categories; use k-ary for several")
+
+
+def unknown_design(name: str, known: Sequence[str]) -> InputError:
+    hint = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
+    return InputError(f"there is no design called {name[:40]!r}.{hint} Designs: {', '.join(known)}")
 
 
 def _categorical(spec: str, truth: Fraction, categories: Sequence[str] | None) -> Channel:
@@ -82,9 +86,14 @@ def _categorical(spec: str, truth: Fraction, categories: Sequence[str] | None) -
     return Channel(spec, labels, labels, table)
 
 
-def _read_settings(
-    name: str, settings: str, keys: Sequence[str], defaults: Mapping[str, Fraction]
+def read_settings(
+    name: str,
+    settings: str,
+    keys: Sequence[str],
+    defaults: Mapping[str, Fraction],
+    parse: Callable[[str, str], Fraction] = parse_probability,
 ) -> dict[str, Fraction]:
+    """The numbers of `key=number,...`, in the order of `keys`."""
     usage = f"write {name}:" + ",".join(f"{key}=NUMBER" for key in keys) if keys else f"write just {name}"
     given: dict[str, Fraction] = {}
     for setting in filter(str.strip, settings.split(",")):
@@ -94,13 +103,13 @@ def _read_settings(
             raise InputError(f"{name} has no setting {key[:40]!r}; {usage}")
         if key in given:
             raise InputError(f"{name}: {key} is given twice")
-        given[key] = parse_probability(number, f"{name}: {key}")
+        given[key] = parse(number, f"{name}: {key}")
     given = {**defaults, **given}
     if missing := [key for key in keys if key not in given]:
         raise InputError(f"{name} needs {' and '.join(missing)}; {usage}")
     return {key: given[key] for key in keys}
 
 
-def _canonical(name: str, numbers: Mapping[str, Fraction]) -> str:
+def canonical_spec(name: str, numbers: Mapping[str, Fraction]) -> str:
     settings = ",".join(f"{key}={number}" for key, number in numbers.items())
     return f"{name}:{settings}" if settings else name

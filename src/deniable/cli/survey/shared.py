@@ -1,0 +1,45 @@
+"""Options that the survey commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def text_option(flag: str, metavar: str, explanation: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=explanation, show_default=False)
+
+
+_FILE = typer.Argument(
+    metavar="FILE", show_default=False, help="CSV, TSV, xlsx, Parquet, SPSS or Stata; - is standard input."
+)
+File = Annotated[str, _FILE]
+OptionalFile = Annotated[str | None, _FILE]
+Column = Annotated[str | None, text_option("--column", "C", "The column of answers.")]
+Categories = Annotated[
+    str | None, text_option("--categories", "A,B,C", "The answers of a design with several categories.")
+]
+Yes = Annotated[
+    list[str] | None, text_option("--yes", "LABEL", "The value that means yes (crosswise: same).")
+]
+No = Annotated[list[str] | None, text_option("--no", "LABEL", "The value that means no.")]
+Missing = Annotated[
+    list[str] | None, text_option("--missing", "LABEL", "A value that means no answer. Repeat for several.")
+]
+Valid = Annotated[
+    list[str] | None, text_option("--valid", "NUMBER", "A number such as 999 that is a real answer.")
+]
+Where = Annotated[
+    str | None, text_option("--where", "EXPR", "Use only these rows: \"age >= 18 and year != 'First'\".")
+]
+By = Annotated[str | None, text_option("--by", "C", "Estimate each subgroup, and test whether they differ.")]
+Group = Annotated[str | None, text_option("--group", "C", "The column of groups, for a two-group design.")]
+Groups = Annotated[
+    str | None, text_option("--groups", "A,B", "The labels of groups 1 and 2, unless they are 1 and 2.")
+]
+Weights = Annotated[str | None, text_option("--weights", "C", "The column of sampling weights.")]
+Strata = Annotated[str | None, text_option("--strata", "C", "The column of strata.")]
+Cluster = Annotated[str | None, text_option("--cluster", "C", "The column of first-stage clusters.")]
+Sheet = Annotated[str | None, text_option("--sheet", "NAME", "The worksheet, if several could be meant.")]
+Decimal = Annotated[
+    str | None, text_option("--decimal", ".|,", "The decimal mark, if the file leaves it open.")
+]

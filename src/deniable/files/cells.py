@@ -1,0 +1,55 @@
+"""What one cell of a user's table says: its text, its number, or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# What R, pandas, Stata, SPSS and Excel write for an empty cell.
+BLANK_WORDS = frozenset({"", "na", "nan", "<na>", "#n/a", "#null!", "null", "."})
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_PLAIN_MARKS = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"'})
+_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d{{1,2}})?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](?:0{1,2}|0{4,})", re.ASCII)
+_MOST_LISTED, _LONGEST_LISTED = 12, 60
+
+
+def spell(value: object) -> str:
+    """A cell as trimmed text. The number 1.0 is "1", as the user's own program shows it."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return str(value).translate(_INVISIBLE).strip()
+
+
+def fold(value: object) -> str:
+    """The same text for spellings that differ only in case, spacing or typography, or as 1 and 1.0."""
+    text = " ".join(unicodedata.normalize("NFKC", spell(value)).translate(_PLAIN_MARKS).casefold().split())
+    whole = _WHOLE_WITH_ZEROS.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    """The number that folded text spells with this decimal mark, if it spells one."""
+    if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
+        return None
+    return float(re.sub("[, ']" if decimal == "." else "[. ']", "", text).replace(",", "."))
+
+
+def quote(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= _LONGEST_LISTED else text[: _LONGEST_LISTED - 1] + "…")
+
+
+def list_values(values: Iterable[object], most: int = _MOST_LISTED) -> str:
+    """Values for a message, cut short if there are many."""
+    listed = list(values)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(quote, listed[:most])) + more

@@ -1,0 +1,218 @@
+"""A user's table in memory, with the line that each row came from."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deniable.files.cells import BLANK_WORDS, fold, list_values, parse_number, quote, spell
+from deniable.mechanisms.errors import InputError
+
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_REGION_CODE = re.compile("[A-Z]{2,5}")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as text: row i says `names[codes[i]]`, or nothing where `codes[i]` is −1.
+
+    Spellings that differ only in case or spacing are one name. Names are sorted, numbers by size.
+    """
+
+    codes: NDArray[np.int64]
+    names: tuple[str, ...]
+    aliases: Mapping[str, int]  # folded names, and the codes behind SPSS's and Stata's value labels
+
+    def index(self, label: object) -> int | None:
+        """The code of a label, however the user typed it."""
+        return self.aliases.get(fold(label))
+
+    def count(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def to_categorical(self) -> "pd.Categorical[str]":
+        return pd.Categorical.from_codes(self.codes, pd.Index(self.names))
+
+
+@dataclass(frozen=True, eq=False)
+class DataTable:
+    """One row for each person. Methods that take a column accept any spelling that `find` does."""
+
+    name: str
+    frame: pd.DataFrame  # cells as the file held them; the index is the line number
+    notes: tuple[str, ...] = ()  # what was left out, in sentences
+    titles: Mapping[str, str] = field(default_factory=dict)  # column -> its question's text
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    row_word: str = "line"
+    decimal: str | None = None  # the mark that the user named
+    usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
+    private: bool = False  # the cells are true answers, so no message may show one
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.frame.columns)
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        return self.frame.index.to_numpy(np.int64)
+
+    def error(self, cause: str, column: str | None = None, row: int | None = None) -> InputError:
+        """An error that names the file, the column, and the line of the row at position `row`."""
+        line = "" if row is None else f", {self.row_word} {self.lines[row]}"
+        return InputError(
+            f"{self.name}{line}{'' if column is None else ', column ' + quote(column)}: {cause}"
+        )
+
+    def matches(self, name: str) -> list[str]:
+        """The columns with this name, in any case, or else with this question text."""
+        wanted = fold(name)
+        return (
+            [column for column in self.columns if column == name]
+            or [column for column in self.columns if fold(column) == wanted]
+            or [column for column in self.columns if wanted and fold(self.titles.get(column, "")) == wanted]
+        )
+
+    def find(self, name: str) -> str:
+        """The one column that `name` means, or an error with a suggestion."""
+        found = self.matches(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise self.error(f"{len(found)} columns are called {quote(name)}. Rename all but one.")
+        wanted = fold(name)
+        known = {fold(title): column for column, title in self.titles.items()}
+        known |= {fold(column): column for column in self.columns}
+        close = get_close_matches(wanted, known, 1) or [text for text in known if wanted and wanted in text]
+        hint = f" Did you mean {known[close[0]][:300]!r}?" if close else ""
+        # Without a header, the "names" would be someone's answers.
+        listing = "" if self.private else f" The columns are {list_values(self.columns, 30)}."
+        raise self.error(f"there is no column {quote(name)}.{hint}{listing}")
+
+    def keep(self, rows: NDArray[np.bool_], note: str = "") -> Self:
+        """The table of just these rows, with a note about the others."""
+        return replace(self, frame=self.frame[rows], notes=(*self.notes, note) if note else self.notes)
+
+    def labels(self, column: str, missing: Iterable[object] = (), keep: Iterable[str] = ()) -> Labels:
+        """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
+        column = self.find(column)
+        codes, values = self._factorize(column)
+        named = self.value_labels.get(column, {})
+        texts = [spell(named.get(value, value)) for value in values]
+        keys = [fold(text) for text in texts]
+        blank = set(BLANK_WORDS) - {fold(label) for label in keep if label}
+        if _lists_regions(texts):
+            blank.discard("na")
+        blank |= {fold(value) for value in missing}
+        stored = [fold(value) for value in values] if named else keys
+        spelling: dict[str, str] = {}
+        for index in np.argsort(-np.bincount(codes + 1, minlength=len(values) + 1)[1:], kind="stable"):
+            if keys[index] not in blank and stored[index] not in blank:
+                spelling.setdefault(keys[index], texts[index])
+        order = dict(zip(keys, stored, strict=True))
+        place = {key: i for i, key in enumerate(sorted(spelling, key=lambda key: _sort_key(order[key])))}
+        recoded = [-1 if raw in blank else place.get(key, -1) for key, raw in zip(keys, stored, strict=True)]
+        aliases = {raw: code for raw, code in zip(stored, recoded, strict=True) if code >= 0} | place
+        return Labels(
+            np.array([*recoded, -1], np.int64)[codes], tuple(map(spelling.__getitem__, place)), aliases
+        )
+
+    def is_numeric(self, column: str, missing: Iterable[object] = ()) -> bool:
+        """Whether every filled cell holds a number, TRUE or FALSE."""
+        column = self.find(column)
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return True
+        texts = {fold(value) for value in self._factorize(column)[1]} - {fold(value) for value in missing}
+        return all(
+            parse_number(text) is not None or parse_number(text, ",") is not None
+            for text in texts - BLANK_WORDS - set(_TRUTH_VALUES)
+        )
+
+    def numbers(self, column: str, missing: Iterable[object] = ()) -> NDArray[np.float64]:
+        """A column as numbers, NaN where blank or `missing`. TRUE is 1. Other text is an error."""
+        column, missing = self.find(column), tuple(missing)
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            numbers = self.frame[column].to_numpy(float, na_value=np.nan, copy=True)
+            if np.isinf(numbers).any():
+                raise self.error("infinity is not a usable number", column, int(np.isinf(numbers).argmax()))
+            if missing:
+                numbers[self.labels(column, missing).codes < 0] = np.nan
+            return numbers
+        codes, values = self._factorize(column)
+        blank = BLANK_WORDS | {fold(value) for value in missing}
+        texts = [fold(value) for value in values]
+        readings: dict[str, list[float | None]] = {
+            mark: [
+                np.nan if text in blank else _read_number(value, text, mark)
+                for value, text in zip(values, texts, strict=True)
+            ]
+            for mark in self.decimal or ".,"
+        }
+        return np.array([*self._choose_reading(column, codes, values, readings), np.nan], float)[codes]
+
+    def to_frame(self, columns: Sequence[str], missing: Iterable[object] = ()) -> pd.DataFrame:
+        """Columns for a model, under the names asked for: floats where numeric, else categories."""
+        missing = tuple(missing)
+        return pd.DataFrame(
+            {
+                name: self.numbers(name, missing)
+                if self.is_numeric(name, missing)
+                else self.labels(name, missing).to_categorical()
+                for name in columns
+            },
+            index=self.frame.index,
+        )
+
+    def _factorize(self, column: str) -> tuple[NDArray[np.intp], list[Any]]:
+        try:
+            codes, values = pd.factorize(self.frame[column])
+        except (TypeError, NotImplementedError):
+            raise self.error("holds lists or records, not one value in each row", column) from None
+        return codes, values.tolist()
+
+    def _choose_reading(
+        self, column: str, codes: NDArray[np.intp], values: list[Any], readings: dict[str, list[float | None]]
+    ) -> list[float | None]:
+        """The numbers under the one decimal mark that fits the whole column."""
+
+        def refuse(index: int, cause: str) -> InputError:
+            shown = "the value" if self.private else quote(values[index])
+            return self.error(f"{shown} {cause}", column, int(np.argmax(codes == index)))
+
+        whole = [reading for reading in readings.values() if None not in reading]
+        if not whole:
+            best = min(readings.values(), key=lambda reading: reading.count(None))
+            cause = (
+                "is not a number like the column's others. Correct it; if it means no answer, use --missing."
+            )
+            raise refuse(best.index(None), cause)
+        differing = [i for i, (a, b) in enumerate(zip(whole[0], whole[-1], strict=True)) if a != b and a == a]
+        if differing and (self.usual_decimal is None or any("," in str(values[i]) for i in differing)):
+            cause = "could have a decimal mark or a thousands mark. Pass --decimal . or --decimal ,"
+            raise refuse(differing[0], cause)
+        return whole[0]
+
+
+def _read_number(value: object, text: str, mark: str) -> float | None:
+    if isinstance(value, int | float):
+        return float(value) if np.isfinite(value) else None
+    return _TRUTH_VALUES.get(text, parse_number(text, mark))
+
+
+def _lists_regions(texts: Sequence[str]) -> bool:
+    """Among codes such as EU and APAC, NA is a place and not a blank."""
+    others = {text for text in texts if text and text != "NA"}
+    answers = {"YES", "NO", "TRUE", "FALSE"}
+    return bool(others) and not others & answers and all(map(_REGION_CODE.fullmatch, others))
+
+
+def _sort_key(text: str) -> tuple[bool, float, str]:
+    number = parse_number(text)
+    return number is None, number or 0.0, text
