@@ -12,7 +12,7 @@ FALSE_ALARM = 1e-9
 
 def assert_rate(counts, trials, rate):
     """Each count must be plausible for Binomial(trials, rate). Arguments broadcast."""
-    counts, trials, rate = np.broadcast_arrays(counts, trials, np.asarray(rate, float))
+    counts, trials, rate = np.broadcast_arrays(np.asarray(counts, np.int64), trials, np.asarray(rate, float))
     tails = np.minimum(stats.binom.cdf(counts, trials, rate), stats.binom.sf(counts - 1, trials, rate))
     worst = np.unravel_index(tails.argmin(), tails.shape)
     assert tails[worst] > FALSE_ALARM / (2 * tails.size), (

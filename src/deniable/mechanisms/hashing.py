@@ -15,8 +15,9 @@ from .params import Params
 
 # A longer value counts as "no value".
 MAX_VALUE_BYTES = 65_536
-YES_WORDS = frozenset({"1", "true", "yes"})
-NO_WORDS = frozenset({"0", "false", "no"})
+_ANSWERS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no"), False
+)
 
 Locator = Callable[[object, int], Sequence[int]]
 
@@ -77,10 +78,16 @@ def encode_value(value: object) -> bytes | None:
     return data if len(data) <= MAX_VALUE_BYTES else None
 
 
+def read_yes_no(value: object) -> bool | None:
+    """Yes/no, true/false or 1/0, as text or as any library's number. None for anything else."""
+    try:
+        return _ANSWERS.get(str(value).strip().lower())
+    except Exception:  # whatever the value's own code raises may quote it
+        return None
+
+
 def _locate_yes(value: object, _cohort: int) -> Sequence[int]:
-    if isinstance(value, str):
-        return (0,) if value.strip().lower() in YES_WORDS else ()
-    return (0,) if isinstance(value, int) and value == 1 else ()
+    return (0,) if read_yes_no(value) else ()
 
 
 def _locate_in_tree(params: Params, value: object, cohort: int) -> Sequence[int]:

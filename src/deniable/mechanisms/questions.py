@@ -135,6 +135,7 @@ def _read_design(name: str, table: Mapping[str, Any], once: bool) -> DesignQuest
     question = DesignQuestion(name, channel, categories, read_optional_text(table, "text"))
     if not question.is_direct:
         channel.require_noise()
+    parse_channel(channel.spec, categories)  # refuses a number too long to be read back as a fraction
     if channel.epsilon == 0:
         raise InputError(f"with {channel.spec} a report carries nothing about the answer")
     if "table" in table and table["table"] != question.canonical().get("table"):
@@ -172,6 +173,8 @@ def _read_params(value: object, values: tuple[str, ...] | None) -> Params:
     params = Params(**given, values=values)
     params.require_noise()
     make_locator(params)  # refuses a hash that cannot reach every bit
+    for key in "pqf":  # refuses a number too long to be read back as a fraction
+        parse_fraction(str(getattr(params, key)), key)
     return params
 
 

@@ -1,6 +1,7 @@
 """RAPPOR's three steps on packed bits, for many clients at once."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,7 @@ class BulkEncoder:
         """For clients who never report again. Their two noisy steps are then one coin a bit, at p* or q*."""
         params = self._params
         chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
-        words = bulk_coins.randomize_words(self._find_blooms(codes, chosen), params.p_star, params.q_star)
-        return Reports(chosen, words, params.k)
+        return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
 
     def encode(
         self, codes: Codes, secrets: Sequence[bytes], cohorts: NDArray[np.int64] | None = None
@@ -46,8 +46,15 @@ class BulkEncoder:
             )
         blooms = self._find_blooms(codes, cohorts)
         permanent = derive_permanent_words(secrets, params.fingerprint, blooms, params.k, params.f)
-        words = bulk_coins.randomize_words(permanent, params.p, params.q)
-        return Reports(cohorts.astype(np.uint16), words, params.k)
+        return self._add_noise(cohorts.astype(np.uint16), permanent, params.p, params.q)
+
+    def _add_noise(
+        self, cohorts: NDArray[np.uint16], bits: Words, if_zero: Fraction, if_one: Fraction
+    ) -> Reports:
+        words, k = bulk_coins.randomize_words(bits, if_zero, if_one), self._params.k
+        if k % 64:
+            words[:, -1] &= np.uint64((1 << k % 64) - 1)
+        return Reports(cohorts, words, k)
 
     def _find_blooms(self, codes: Codes, cohorts: Codes) -> Words:
         # A negative code counts from the end, in the table as in `distinct`.

@@ -16,7 +16,7 @@ from deniable.mechanisms import coins
 from deniable.mechanisms.encoder import SECRET_BYTES
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.hashing import NO_WORDS, make_locator
+from deniable.mechanisms.hashing import make_locator, read_yes_no
 from deniable.mechanisms.params import Params
 from deniable.rappor.bulk_encoder import BulkEncoder
 from deniable.rappor.client_secrets import RepeatCounter, derive_secrets
@@ -143,9 +143,7 @@ class _Run:
         self._outside += int(np.count_nonzero(outside.take(batch.codes)))
 
     def _is_in_domain(self, value: object) -> bool:
-        if self._locate(value, 0):
-            return True
-        return self._params.is_yes_no and str(value).strip().lower() in NO_WORDS
+        return read_yes_no(value) is not None if self._params.is_yes_no else bool(self._locate(value, 0))
 
     def describe(self, reports: Reports | None) -> Encoded:
         params, warnings = self._params, []

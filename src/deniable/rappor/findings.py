@@ -1,6 +1,5 @@
 """The result of decoding or discovery, built from the estimate of each value."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.params import Params
 from deniable.rappor.estimates import Estimates
 from deniable.report import formats
@@ -154,7 +154,5 @@ def _place_on_axis(value: str) -> tuple[float, bool] | None:
 
 
 def _describe_privacy(params: Params) -> str:
-    lifetime = params.epsilon_infinity
-    bound = "no bound" if math.isinf(lifetime) else f"ε = {formats.number(lifetime)}"
-    one = "no bound" if math.isinf(params.epsilon_one) else f"ε = {formats.number(params.epsilon_one)}"
-    return f"Privacy: {one} for one report, and {bound} for any number of reports of one value."
+    one, lifetime = map(format_epsilon, (params.epsilon_one, params.epsilon_infinity))
+    return f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."

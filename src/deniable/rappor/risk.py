@@ -20,10 +20,10 @@ MAX_REPEATS, MAX_CLIENTS = 10_000, 10**12
 
 _EPSILON = Column("ε", "epsilon", format_epsilon)
 _METHODS = (
-    "Privacy losses are computed from the exact probabilities of {variant} ({params}; Erlingsson, Pihur and "
-    "Korolova 2014) and rounded up. ε bounds how far any evidence can multiply the odds between two values: by "
-    "e^ε. Losses of independently randomized reports add. The guessing rate is that of the likelihood-ratio "
-    "rule. Hash collisions are ignored, which favours the attacker."
+    "Privacy losses are computed from the exact probabilities of {variant} ({params}; Erlingsson, Pihur "
+    "and Korolova 2014) and rounded up. ε bounds how far any evidence can multiply the odds between two "
+    "values: by e^ε. Losses of independently randomized reports add. The guessing rate is that of the "
+    "likelihood-ratio rule. Hash collisions are ignored, which favours the attacker."
 )
 
 
@@ -142,8 +142,9 @@ def _explain_linking(params: Params) -> list[str]:
     notes = ['"Picks right of two" is how often the best guess between two equally likely values is right.']
     if not params.is_one_time and (window := attackers.find_window(params)):
         notes.append(
-            f"Linking: {count_of(window, 'report')} from one client can reveal 95% of the lifetime ε. Someone "
-            "who links reports can also see whether and when the value changed; small cohorts make that easier."
+            f"Linking: {count_of(window, 'report')} from one client can reveal 95% of the lifetime ε. "
+            "Someone who links reports can also see whether and when the value changed; small cohorts make "
+            "that easier."
         )
     return notes
 
@@ -151,8 +152,9 @@ def _explain_linking(params: Params) -> list[str]:
 def _explain_targeting(targeting: dict[str, Any]) -> str:
     return (
         f"Targeting: an attacker learns everyone's permanent bits, and looks for a value that "
-        f"{percent(targeting['share'])} hold. Of those who show all its bits, {percent(targeting['posterior'])} "
-        f"hold it. Of its holders, {percent(targeting['holders_showing_all'])} show all its bits and "
+        f"{percent(targeting['share'])} hold. Of those who show all its bits, "
+        f"{percent(targeting['posterior'])} hold it. Of its holders, "
+        f"{percent(targeting['holders_showing_all'])} show all its bits and "
         f"{percent(targeting['holders_showing_none'])} show none."
     )
 
