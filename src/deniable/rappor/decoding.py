@@ -12,10 +12,13 @@ from deniable.files.results_file import FILE_NAMES
 from deniable.files.sources import Source
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.params import Params
+from deniable.rappor.decoders.default import estimate_by_default
+from deniable.rappor.decoders.diagnosis import diagnose
 from deniable.rappor.decoders.direct import estimate_directly
+from deniable.rappor.decoders.paper import estimate_as_paper
 from deniable.rappor.decoders.problem import Problem, pose_problem
 from deniable.rappor.estimates import DetectionRule, Estimates
-from deniable.rappor.findings import build_result
+from deniable.rappor.findings import build_result, state_finding
 from deniable.rappor.inputs import (
     CandidatesInput,
     CountsInput,
@@ -26,11 +29,23 @@ from deniable.rappor.inputs import (
     load_params,
 )
 from deniable.report.formats import count_of
-from deniable.report.result import Result
+from deniable.report.result import DISTRUST, Result
 from deniable.stats.candidate_map import CandidateMap
 from deniable.stats.counts import Counts
 
 METHODS = ("default", "paper")
+
+_METHODS_PARAGRAPH = (
+    "{reports} were randomized by RAPPOR (Erlingsson, Pihur and Korolova 2014; {params}), each by a different "
+    "client. {how} Values were detected at {rule}."
+)
+_HOW = {
+    "direct": "Each value has its own bit, so shares are debiased bit rates, with exact binomial intervals.",
+    "paper": "Candidates were selected by non-negative LASSO, and their shares estimated by least squares.",
+    "default": "Shares are empirical Bayes posterior means, with 95% posterior intervals, from message passing "
+    "on the debiased bit rates. The noise level was taken from the residual, and p-values were checked "
+    "against randomly hashed decoys.",
+}
 
 
 def decode(
@@ -75,6 +90,7 @@ def decode(
 
     estimates = _estimate(problem, method)
     detected = rule.detect(estimates.p_value)
+    diagnosis = diagnose(problem, estimates, detected, rule)
     result = build_result(
         loaded,
         summed.total,
@@ -82,9 +98,17 @@ def decode(
         estimates,
         detected,
         title=f"{loaded.variant}: {count_of(summed.total, 'report')} ({loaded})",
-        sentence=f"Detected {detected.sum():,} of {count_of(len(detected), 'candidate')}, at {rule}.",
-        methods="",
-        data={"method": method, "unlisted_share": max(0.0, 1 - estimates.share.sum())},
+        sentence=DISTRUST * diagnosis.is_contradicted
+        + state_finding(problem.groups, estimates, detected, rule),
+        methods=_METHODS_PARAGRAPH.format(
+            reports=count_of(summed.total, "report"),
+            params=loaded,
+            how=_HOW["direct" if problem.is_direct else method],
+            rule=rule,
+        ),
+        data={"method": method, **diagnosis.figures},
+        notes=diagnosis.notes,
+        warnings=diagnosis.warnings,
     )
     if output_dir is not None:
         from deniable.rappor.decoders.export import export_results
@@ -111,7 +135,7 @@ def _gather_counts(params: Params, counts: CountsInput | None, reports: Any, fol
     if counts is None:
         from deniable.rappor.summation import sum_reports
 
-        summed = sum_reports(reports, params)
+        summed: Counts = sum_reports(reports, params)
     else:
         summed = load_counts(counts, params, fold_cohorts)
     if not summed.total:
@@ -122,6 +146,4 @@ def _gather_counts(params: Params, counts: CountsInput | None, reports: Any, fol
 def _estimate(problem: Problem, method: str) -> Estimates:
     if problem.is_direct:
         return estimate_directly(problem)
-    from deniable.rappor.decoders.paper import estimate_as_paper
-
-    return estimate_as_paper(problem)
+    return estimate_as_paper(problem) if method == "paper" else estimate_by_default(problem)

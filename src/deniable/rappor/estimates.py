@@ -9,6 +9,7 @@ from deniable.mechanisms.errors import InputError
 from deniable.stats.multiple_testing import adjust_benjamini_hochberg, adjust_bonferroni
 
 CORRECTIONS = ("FDR", "Bonferroni")
+_FEWEST_TO_ADAPT = 50  # with fewer candidates, the estimate of how many are real is mostly noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class DetectionRule:
         if self.correction == "Bonferroni":
             return adjust_bonferroni(p_values) <= self.alpha
         adjusted = adjust_benjamini_hochberg(p_values)
-        if not self.is_adaptive or adjusted.min() > self.alpha:
+        if not self.is_adaptive or len(p_values) < _FEWEST_TO_ADAPT or adjusted.min() > self.alpha:
             return adjusted <= self.alpha
         # Storey's estimate of the share of candidates that nobody holds.
         absent = min(1.0, 2 * (1 + int((p_values > 0.5).sum())) / len(p_values))

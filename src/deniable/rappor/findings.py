@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.params import Params
-from deniable.rappor.estimates import Estimates
+from deniable.rappor.estimates import DetectionRule, Estimates
 from deniable.report import formats
 from deniable.report.charts import Chart, Histogram, IntervalChart, shorten
 from deniable.report.record import Record
@@ -92,6 +92,25 @@ def build_result(
         warnings=warnings,
         methods=methods,
     )
+
+
+def state_finding(
+    groups: Sequence[Sequence[str]], estimates: Estimates, detected: NDArray[np.bool_], rule: DetectionRule
+) -> str:
+    top = int(np.argmax(np.where(detected, estimates.share, -1)))
+    share, low, high = (
+        formats.percent(x[top]) for x in (estimates.share, estimates.ci_low, estimates.ci_high)
+    )
+    name = label_row({"value": groups[top][0], "same_as": groups[top][1:]})
+    figure = f"{share} (95% interval {low} to {high})"
+    if len(groups) == 1:
+        return f"The share of {name} is {figure}" + (
+            "." if detected[0] else ", which cannot be told from zero."
+        )
+    count = f"of {len(groups):,} candidates at {rule}"
+    if not detected.any():
+        return f"Detected none {count}."
+    return f"Detected {detected.sum():,} {count}. The most common is {name}, with {figure}."
 
 
 def label_row(row: Row) -> str:

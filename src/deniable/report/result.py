@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from deniable.report.charts import Chart
 
 
+DISTRUST = "Do not use these figures until the warning is settled. "
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
     """An immutable analysis. The keys of its JSON are attributes: `result.estimates[0].share`."""

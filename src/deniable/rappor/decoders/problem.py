@@ -13,6 +13,9 @@ from deniable.stats.counts import Counts
 
 Floats = NDArray[np.float64]
 
+FEWEST_CELLS_A_CANDIDATE = 8
+_FEWEST_CELLS = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -23,6 +26,7 @@ class Problem:
     groups: tuple[tuple[str, ...], ...]  # candidates that set the same cells, which are one unknown
     matrix: Any  # sparse ones in compressed columns, cells by groups
     is_direct: bool  # each group has one bit to itself, which no other value can set
+    cells: NDArray[np.bool_]  # which of the m × k are in cohorts that have reports
 
     @cached_property
     def rates(self) -> Floats:
@@ -41,15 +45,31 @@ class Problem:
         variances: Floats = chance * (1 - chance) / (sizes * (q - p) ** 2)
         return variances
 
-    def predict(self, shares: Floats) -> Floats:
+    @property
+    def is_crowded(self) -> bool:
+        return is_crowded(self.params, len(self.rates), len(self.groups))
+
+    @property
+    def has_wide_columns(self) -> bool:
+        """Whether each candidate has enough cells that a few unlisted values cannot imitate it."""
+        return len(self.rates) * self.params.h >= FEWEST_CELLS_A_CANDIDATE
+
+    def predict(self, shares: NDArray[Any]) -> Floats:
         predicted: Floats = (self.matrix @ shares).reshape(self.rates.shape)
         return predicted
 
 
+def is_crowded(params: Params, cohorts: int, candidates: int) -> bool:
+    """Whether there are too many candidates for so few cells, so that wrong ones can fit as well."""
+    is_small = cohorts * params.k < _FEWEST_CELLS or cohorts * params.h < FEWEST_CELLS_A_CANDIDATE
+    return is_small and candidates > cohorts * (params.k - 1)
+
+
 def pose_problem(params: Params, counts: Counts, candidates: CandidateMap, is_given_map: bool) -> Problem:
     matrix, filled = candidates.build_matrix(), counts.reports > 0
-    if not filled.all():
-        matrix = matrix[np.repeat(filled, params.k)]
+    kept = np.repeat(filled, params.k)
+    if not kept.all():
+        matrix = matrix[kept]
     columns: dict[bytes, list[int]] = {}
     for column, cells in enumerate(np.split(matrix.indices, matrix.indptr[1:-1])):
         columns.setdefault(cells.tobytes(), []).append(column)
@@ -59,7 +79,7 @@ def pose_problem(params: Params, counts: Counts, candidates: CandidateMap, is_gi
     # google/rappor's params file cannot say "Basic": a map with one value for each bit does.
     is_basic = params.is_basic or params.k == 1 or (is_given_map and len(candidates.names) == params.k)
     is_direct = is_basic and _has_own_bits(matrix, params.k, every_bit=not params.is_basic)
-    return Problem(params, Counts(counts.table[filled]), groups, matrix, is_direct)
+    return Problem(params, Counts(counts.table[filled]), groups, matrix, is_direct, kept)
 
 
 def _has_own_bits(matrix: Any, k: int, every_bit: bool) -> bool:
