@@ -6,6 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+
+def text_option(flag: str, metavar: str, explanation: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=explanation, show_default=False)
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Html = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write a self-contained report with charts.")

@@ -1,15 +1,31 @@
-"""How commands show results, remarks and progress."""
+"""How commands pass on their arguments, and show results, remarks and progress."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import typer
 
 from deniable.report.formats import visible
 
 if TYPE_CHECKING:
     from deniable.report.result import Result
+
+
+def forward(context: typer.Context, **changes: object) -> dict[str, Any]:
+    """A command's arguments for its function, which has the same names. No report may replace an input."""
+    from deniable.files.output import refuse_overwrite
+
+    given: dict[str, Any] = {
+        name: list(x) or None if isinstance(x, tuple) else x for name, x in context.params.items()
+    }
+    given.pop("as_json", None)
+    html = given.pop("html", None)
+    texts = [x for value in given.values() for x in (value if isinstance(value, list) else [value])]
+    refuse_overwrite(html, *(text for text in texts if isinstance(text, str)))
+    return given | changes
 
 
 def show(result: "Result", as_json: bool, html: Path | None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from decimal import Decimal
+from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 
 from .errors import InputError
@@ -46,6 +46,19 @@ def parse_whole(value: object, name: str, least: int, most: int) -> int:
         shown = str(value)[:_MAX_CHARACTERS]
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {shown!r}")
     return number.numerator
+
+
+def parse_within(value: object, name: str, above: float, below: float) -> float:
+    """Read a number that lies strictly between two others."""
+    number = float(parse_fraction(value, name))
+    if not above < number < below:
+        raise InputError(f"{name} must be above {above:g} and below {below:g}, not {value}")
+    return number
+
+
+def round_up(number: float, digits: int = 3) -> Fraction:
+    """The nearest number at or above this one with so many significant digits."""
+    return Fraction(Context(digits, ROUND_CEILING).plus(Decimal(number)))
 
 
 def format_fraction(number: Fraction) -> str:

@@ -49,11 +49,12 @@ def choose_position(cohort: _Word, length: int, m: int) -> _Word:
 
 
 def compute_shift(state: _Word, cohort: Any) -> _Word:
-    return absorb(state, BITS + cohort) >> 24
+    mixed: _Word = absorb(state, BITS + cohort)
+    return mixed >> 24
 
 
 def locate_bit(body: bytes, cohort: int, m: int) -> int:
     message = build_message(body)
     position = choose_position(cohort, len(message), m)
     state = reduce(absorb, message[:position], absorb(0, len(message)))
-    return (compute_shift(state, cohort) + message[position]) % BITS
+    return int(compute_shift(state, cohort) + message[position]) % BITS

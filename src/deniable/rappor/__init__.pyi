@@ -6,6 +6,7 @@ from .inputs import Params as Params
 from .joints import joint as joint
 from .mapping import map_candidates as map_candidates
 from .planning import plan as plan
+from .reproduction import reproduce as reproduce
 from .risk import privacy as privacy
 from .simulation import simulate as simulate
 from .summation import sum_reports as sum_reports

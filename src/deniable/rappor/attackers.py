@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from deniable.mechanisms.params import Params
+from deniable.stats.searching import find_smallest
 
 _MOST_TERMS = 10**6
 
@@ -79,13 +80,6 @@ def find_window(params: Params, fraction: float = 0.95) -> int | None:
     """The fewest linked reports that reveal that fraction of all that reports ever can."""
     if math.isinf(params.epsilon_infinity):
         return None
-    target, enough = fraction * params.epsilon_infinity, 1
-    while params.epsilon_after(enough) < target:
-        if enough > _MOST_TERMS:
-            return None
-        enough *= 2
-    too_few = enough // 2
-    while enough - too_few > 1:
-        middle = (enough + too_few) // 2
-        too_few, enough = (middle, enough) if params.epsilon_after(middle) < target else (too_few, middle)
-    return enough
+    return find_smallest(
+        lambda n: params.epsilon_after(n) >= fraction * params.epsilon_infinity, 1, _MOST_TERMS
+    )

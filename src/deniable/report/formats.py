@@ -3,6 +3,8 @@
 import math
 import unicodedata
 
+from deniable.mechanisms.epsilon import format_epsilon
+
 
 def percent(share: float) -> str:
     """Two decimals, or as many as a small share needs to show two digits."""
@@ -25,6 +27,15 @@ def whole(value: float) -> str:
 
 def p_value(value: float) -> str:
     return "<0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
+def state_p(value: float) -> str:
+    return "p < 0.0001" if value < 0.0001 else f"p = {value:.2g}"
+
+
+def state_epsilon(epsilon: float) -> str:
+    """What follows "ε" in a sentence."""
+    return "= " * math.isfinite(epsilon) + format_epsilon(epsilon)
 
 
 def yes_no(value: bool) -> str:

@@ -29,5 +29,15 @@ class Table:
     rows: Sequence[Mapping[str, Any]]
     title: str = ""
 
+    @classmethod
+    def of_facts(cls, facts: Mapping[str, str], title: str = "") -> "Table":
+        """Names and their values, under no headings."""
+        rows = [{"name": name, "value": value} for name, value in facts.items()]
+        return cls([Column("", "name"), Column("", "value")], rows, title)
+
+    @property
+    def has_headings(self) -> bool:
+        return any(column.heading for column in self.columns)
+
     def render_cells(self) -> list[list[str]]:
         return [[column.render(row) for column in self.columns] for row in self.rows]

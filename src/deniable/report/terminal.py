@@ -38,5 +38,6 @@ def _render_table(table: Table) -> str:
         )
         return ("  " + "   ".join(padded)).rstrip()
 
-    lines = map(render_line, [headings, ["-" * width for width in widths], *cells])
+    head = [headings, ["-" * width for width in widths]] if table.has_headings else []
+    lines = map(render_line, [*head, *cells])
     return "\n".join([visible(table.title), *lines] if table.title else lines)

@@ -13,7 +13,7 @@ from deniable.stats.bits import Words, pack_bytes
 def derive_cohorts(secrets: Sequence[bytes], fingerprint: str, m: int) -> NDArray[np.uint16]:
     message = permanent.build_message(permanent.COHORT, fingerprint, "")
     blocks = b"".join([permanent.derive_block(secret, message, 0) for secret in secrets])
-    return (np.frombuffer(blocks, "<u8")[:: permanent.BLOCK_BITS // 64] % np.uint64(m)).astype(np.uint16)
+    return np.asarray(np.frombuffer(blocks, "<u8")[:: permanent.BLOCK_BITS // 64] % np.uint64(m), np.uint16)
 
 
 def derive_permanent_words(
@@ -30,7 +30,7 @@ def derive_permanent_words(
         if digit:
             flips[rows] |= undecided & ~plane
         undecided &= plane if digit else ~plane
-        going = undecided.any(axis=1)
+        going = np.asarray(undecided.any(axis=1))
         if not going.all():
             rows, undecided = rows[going], undecided[going]
             streams.keep(going)

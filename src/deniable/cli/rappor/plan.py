@@ -1,0 +1,55 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import Html, Json, text_option
+from deniable.cli.printing import show
+
+
+def command(
+    clients: Annotated[str | None, text_option("--clients", "N", "How many will report in a period.")] = None,
+    candidates: Annotated[
+        str | None, text_option("--candidates", "N", "How many values you will look for.")
+    ] = None,
+    share: Annotated[str | None, text_option("--share", "X", "The smallest share that matters.")] = None,
+    epsilon_one: Annotated[
+        str | None, text_option("--epsilon-one", "E", "The ceiling for one report.")
+    ] = None,
+    epsilon_infinity: Annotated[
+        str | None, text_option("--epsilon-infinity", "E", "The ceiling for all reports of one value.")
+    ] = None,
+    epsilon: Annotated[
+        str | None, text_option("--epsilon", "E", "The ceiling, if each client reports once.")
+    ] = None,
+    open_list: Annotated[
+        bool, typer.Option("--open-list", help="Candidates may be added after collection.")
+    ] = False,
+    params: Annotated[str | None, text_option("--params", "FILE", "Judge these parameters.")] = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the params file.")
+    ] = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Choose parameters, and predict their error and the clients needed.
+
+    \b
+    Example:
+      deniable rappor plan --clients 1000000 --candidates 5000 --share 0.01 \\
+        --epsilon-one 1.1 --epsilon-infinity 4.4 -o params.csv
+    """
+    from deniable.rappor.planning import plan
+
+    result = plan(
+        clients=clients,
+        candidates=candidates,
+        share=share,
+        epsilon_one=epsilon_one,
+        epsilon_infinity=epsilon_infinity,
+        epsilon=epsilon,
+        open_list=open_list,
+        params=params,
+        output=output,
+    )
+    if output != "-":
+        show(result, as_json, html)

@@ -1,0 +1,100 @@
+"""A table as journals print it: three rules, no grid, and notes beneath."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from deniable.report.formats import visible
+from deniable.report.table import Column, Table
+
+_LATEX = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a row's \\, these would be read as its options
+    **{sign: f"${sign}$" for sign in "<>|"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    '"': "''",
+    "−": "$-$",
+    "∞": r"$\infty$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "ε": r"$\varepsilon$",
+    "π": r"$\pi$",
+    "γ": r"$\gamma$",
+    "χ": r"$\chi$",
+}
+
+
+def escape_latex(text: str) -> str:
+    return visible(text).translate(str.maketrans(_LATEX))
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    stars: int = 0
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    cells: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class JournalTable:
+    caption: str
+    headings: Sequence[str]
+    body: Sequence[Line]
+    footer: Sequence[Line]
+    notes: Sequence[str]
+
+    def to_table(self) -> Table:
+        """The same for a terminal. Stars are padded so that the digits line up."""
+        columns = [Column(heading, str(place), str) for place, heading in enumerate(self.headings)]
+        rows = [
+            {"label": line.label}
+            | {str(place): cell.text + ("*" * cell.stars).ljust(3) for place, cell in enumerate(line.cells)}
+            for line in (*self.body, *self.footer)
+        ]
+        return Table([Column("", "label"), *columns], rows)
+
+    def to_latex(self) -> str:
+        """A `table` environment. It needs the booktabs package."""
+
+        def render_cell(cell: Cell) -> str:
+            text = re.sub(r"\{([][])\}", r"\1", escape_latex(cell.text))
+            return text + (rf"\rlap{{$^{{{'*' * cell.stars}}}$}}" if cell.stars else "")
+
+        def render_line(line: Line) -> str:
+            return " & ".join([escape_latex(line.label), *map(render_cell, line.cells)]) + r" \\"
+
+        lines = [
+            r"% Needs \usepackage{booktabs}",
+            r"\begin{table}[htbp]",
+            r"\centering",
+            *([rf"\caption{{{escape_latex(self.caption)}}}"] if self.caption else []),
+            rf"\begin{{tabular}}{{l{'c' * len(self.headings)}}}",
+            r"\toprule",
+            render_line(Line("", [Cell(heading) for heading in self.headings])),
+            r"\midrule",
+            *map(render_line, self.body),
+            *([r"\midrule", *map(render_line, self.footer)] if self.footer else []),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\par\smallskip",
+            r"\begin{minipage}{0.9\linewidth}\footnotesize",
+            *map(escape_latex, self.notes),
+            r"\end{minipage}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def to_html(self) -> str:
+        """A page whose styles are all inline, since Word drops the others when a table is pasted."""
+        templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+        return templates.get_template("journal.html").render(table=self) + "\n"

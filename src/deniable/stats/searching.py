@@ -1,0 +1,10 @@
+"""The smallest whole number that is enough."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+
+def find_smallest(is_enough: Callable[[int], bool], least: int, most: int) -> int | None:
+    """By bisection, so every larger number must be enough too. None if even `most` is not."""
+    found = bisect_left(range(most + 1), True, lo=least, key=is_enough)
+    return found if found <= most else None
