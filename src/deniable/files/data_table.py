@@ -14,6 +14,7 @@ from deniable.files.cells import BLANK_WORDS, fold, list_values, parse_number, q
 from deniable.mechanisms.errors import InputError
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_GROUPED = re.compile(r"\s*[1-9]\d{0,2}([., ']\d{3})+\s*")
 _REGION_CODE = re.compile("[A-Z]{2,5}")
 
 
@@ -52,6 +53,7 @@ class DataTable:
     decimal: str | None = None  # the mark that the user named
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
     private: bool = False  # the cells are true answers, so no message may show one
+    blank_lines: tuple[int, ...] = ()  # rows that have cells, but nothing in any of them
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -99,6 +101,16 @@ class DataTable:
     def keep(self, rows: NDArray[np.bool_], note: str = "") -> Self:
         """The table of just these rows, with a note about the others."""
         return replace(self, frame=self.frame[rows], notes=(*self.notes, note) if note else self.notes)
+
+    def with_blank_rows(self) -> Self:
+        """A blank row between others is someone who answered nothing. Before or after them, it is nobody."""
+        lines = self.lines
+        inside = [line for line in self.blank_lines if lines[0] < line < lines[-1]]
+        return (
+            replace(self, frame=self.frame.reindex(np.union1d(lines, inside)), blank_lines=())
+            if inside
+            else self
+        )
 
     def labels(self, column: str, missing: Iterable[object] = (), keep: Iterable[str] = ()) -> Labels:
         """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
@@ -156,6 +168,19 @@ class DataTable:
             for mark in self.decimal or ".,"
         }
         return np.array([*self._choose_reading(column, codes, values, readings), np.nan], float)[codes]
+
+    def counts(self, column: str, most: int) -> NDArray[np.float64]:
+        """A column of whole numbers, NaN where blank. There, 5,100 and 5.100 can only mean thousands."""
+        column = self.find(column)
+        cells = self.frame[column]
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = cells.map(
+                lambda x: re.sub("[., ']", "", x) if isinstance(x, str) and _GROUPED.fullmatch(x) else x
+            )
+        numbers = replace(self, frame=cells.to_frame(), decimal=None).numbers(column)
+        if (wrong := (numbers < 0) | (numbers > most) | (numbers % 1 > 0)).any():
+            raise self.error(f"must be a whole number from 0 to {most:,}", column, int(wrong.argmax()))
+        return numbers
 
     def to_frame(self, columns: Sequence[str], missing: Iterable[object] = ()) -> pd.DataFrame:
         """Columns for a model, under the names asked for: floats where numeric, else categories."""

@@ -27,7 +27,7 @@ def split_text(name: str, text: str, expected: Sequence[str]) -> tuple[Iterator[
     def judge(delimiter: str) -> tuple[bool, bool, int]:
         sample: list[Row] = []
         with suppress(InputError):
-            sample.extend(islice(_split(name, start, delimiter), _SAMPLE_ROWS))
+            sample.extend(islice((row for row in _split(name, start, delimiter) if row[1]), _SAMPLE_ROWS))
         if not sample:
             return False, False, 0
         position = _find_header(sample, expected)
@@ -48,14 +48,17 @@ def _split(name: str, text: str, delimiter: str) -> Iterator[Row]:
         for cells in reader:
             if "".join(cells).strip(" \t\xa0\x1a"):
                 yield line, cells
+            elif len(cells) > 1:
+                yield line, ()
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, line {line}: is not valid CSV ({error}). Is a quote left open?") from None
 
 
 def build_table(name: str, rows: Iterable[Row], expected: Sequence[str], is_text: bool) -> DataTable:
-    """The table under the header. `rows` holds no empty row."""
-    rows, word = iter(rows), "line" if is_text else "row"
+    """The table under the header. A blank row comes with no cells."""
+    blank_lines: list[int] = []
+    rows, word = _set_aside_blanks(rows, blank_lines), "line" if is_text else "row"
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{name}: is empty")
@@ -86,7 +89,15 @@ def build_table(name: str, rows: Iterable[Row], expected: Sequence[str], is_text
         )
     frame = pd.concat(batches) if batches else pd.DataFrame(columns=range(width))
     frame = frame.set_axis([spell(cell) for cell in header], axis=1)
-    return DataTable(name, frame, tuple(notes), row_word=word)
+    return DataTable(name, frame, tuple(notes), row_word=word, blank_lines=tuple(blank_lines))
+
+
+def _set_aside_blanks(rows: Iterable[Row], blank_lines: list[int]) -> Iterator[Row]:
+    for line, cells in rows:
+        if cells:
+            yield line, cells
+        else:
+            blank_lines.append(line)
 
 
 def _extent(cells: Sequence[Any]) -> int:

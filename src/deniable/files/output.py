@@ -69,7 +69,7 @@ def refuse_overwrite(target: Source | None, *inputs: Source | None) -> None:
     """Stop an output from replacing a file that it is made from."""
     if target is not None and Path(target).is_file():
         for source in inputs:
-            if source is not None and Path(source).is_file() and Path(target).samefile(source):
+            if source is not None and os.path.isfile(source) and Path(target).samefile(source):  # noqa: PTH113
                 raise place_error(target, "is an input too, and would be lost. Write to another file.")
 
 

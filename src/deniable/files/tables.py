@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deniable.files.cells import fold, list_values, quote, spell
+from deniable.files.cells import fold, list_values, parse_number, quote, spell
 from deniable.files.data_table import DataTable, Labels
 from deniable.files.exports import drop_non_respondents
 from deniable.files.grids import Row, build_table, split_text
@@ -34,11 +34,13 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     private: bool = False,
+    answers: Sequence[str] = (),
 ) -> DataTable:
     """The people in a file (`-` is standard input), a DataFrame, a mapping of columns or an array.
 
     The kind of file is told from its content. `expected` names columns that the caller will ask for, which
-    helps to find the header and the worksheet. With `private`, no error shows a cell.
+    helps to find the header and the worksheet. A lone column that starts with one of the `answers` has no
+    header. With `private`, no error shows a cell.
     """
     if isinstance(source, DataTable):
         return source
@@ -46,12 +48,23 @@ def read_table(
         raise InputError("--decimal must be . or ,")
     if isinstance(source, str | os.PathLike):
         table = _read_file(source, [name for name in expected if name], sheet)
+        if len(table.columns) == 1 and not any(expected):
+            table = _restore_first_answer(table, answers)
     else:
         table = _from_memory(source)
     table = drop_non_respondents(replace(table, decimal=decimal, private=private))
     if not len(table):
         raise table.error(" ".join(["has a header but no rows of answers.", *table.notes]))
-    return table
+    return table.with_blank_rows()
+
+
+def _restore_first_answer(table: DataTable, answers: Sequence[str]) -> DataTable:
+    (name,), cells = table.columns, table.frame.iloc[:, 0]
+    known = {"yes", "no", "true", "false", *map(fold, answers), *map(fold, cells.unique()[:1000])}
+    if fold(name) not in known and parse_number(fold(name).replace(",", ".")) is None:
+        return table
+    first = pd.Series([name], [table.lines[0] - 1 if len(table) else 1], object)
+    return replace(table, frame=pd.concat([first, cells]).to_frame(UNNAMED))
 
 
 def _from_memory(data: Any, name: str = "the data") -> DataTable:
@@ -64,7 +77,7 @@ def _from_memory(data: Any, name: str = "the data") -> DataTable:
             raise InputError(
                 "the data must be a path, a DataFrame, columns of one length or a list"
             ) from None
-        data = frame.set_axis([UNNAMED], axis=1) if list(frame.columns) == [0] else frame
+        data = frame.set_axis([UNNAMED], axis=1) if frame.columns.equals(pd.RangeIndex(1)) else frame
     frame = data.set_axis([spell(column) for column in data.columns], axis=1)
     return DataTable(name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), row_word="row")
 
@@ -133,11 +146,12 @@ def _read_workbook(name: str, data: bytes, expected: Sequence[str], sheet: str |
         if not chosen:
             titles = list_values(page.title for page in pages)
             raise InputError(f"{name}: there is no sheet {quote(sheet)}. The sheets are {titles}.")
-        tables = {
-            page.title: build_table(name, rows, expected, is_text=False)
-            for page in chosen
-            if (rows := _read_sheet(page))
-        }
+        sheets = {page.title: _read_sheet(page) for page in chosen}
+    tables = {
+        title: build_table(name, rows, expected, is_text=False)
+        for title, rows in sheets.items()
+        if any(cells for _, cells in rows)
+    }
     if not tables:
         raise InputError(f"{name}: is empty")
     found = {title: sum(bool(table.matches(c)) for c in expected) for title, table in tables.items()}
@@ -151,8 +165,5 @@ def _read_workbook(name: str, data: bytes, expected: Sequence[str], sheet: str |
 
 def _read_sheet(page: Any) -> list[Row]:
     page.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-    return [
-        (line, ["" if cell is None else cell for cell in cells])
-        for line, cells in enumerate(page.iter_rows(values_only=True), 1)
-        if any(cell is not None and spell(cell) for cell in cells)
-    ]
+    rows = (["" if cell is None else cell for cell in cells] for cells in page.iter_rows(values_only=True))
+    return [(line, cells if any(map(spell, cells)) else ()) for line, cells in enumerate(rows, 1)]

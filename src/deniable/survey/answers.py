@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from deniable.files.cells import fold, list_values, parse_number, quote, spell
 from deniable.files.tables import DataTable, Labels
-from deniable.mechanisms.channel import NO_YES, Channel
+from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
 
 Given = str | int | float | bool | Iterable[str | int | float | bool] | None  # one label or several
@@ -44,11 +44,16 @@ def choose_column(table: DataTable, column: str | None) -> str:
 
 
 def code_yes_no(
-    table: DataTable, column: str, yes: Given = None, no: Given = None, missing: Given = None
+    table: DataTable,
+    column: str,
+    yes: Given = None,
+    no: Given = None,
+    missing: Given = None,
+    yes_flag: str = "--yes",
 ) -> Codes:
     """1 for yes, 0 for no and −1 for no answer.
 
-    Yes/No, TRUE/FALSE and 1/0 need no help. Once `yes` or `no` is named, a single other value is its opposite.
+    Yes/No, TRUE/FALSE and 1/0 need no help. Once `yes` or `no` is named, one other value is its opposite.
     """
     column, given = table.find(column), (as_labels(no), as_labels(yes))
     named = [fold(label) for labels in (*given, as_labels(missing)) for label in set(map(fold, labels))]
@@ -77,8 +82,8 @@ def code_yes_no(
             sides |= dict.fromkeys(rest, 1 - side)
     if unknown := [code for code in rest if code not in sides]:
         advice = (
-            "Say which value means yes with --yes VALUE (in a crosswise design, the one for 'both answers "
-            "the same'), which means no with --no VALUE, and which mean no answer with --missing VALUE."
+            f"Say which value means yes with {yes_flag} VALUE (in a crosswise design, the one for 'both "
+            "answers the same'), which means no with --no VALUE, and which mean no answer with --missing VALUE."
         )
         raise _refuse(table, column, labels, unknown, "could mean yes, no or no answer", advice)
     return _recode(labels, sides)
@@ -105,21 +110,10 @@ def code_categories(table: DataTable, column: str, categories: Sequence[str], mi
     return _recode(labels, places)
 
 
-def code_reports(
-    table: DataTable,
-    column: str,
-    channel: Channel,
-    yes: Given = None,
-    no: Given = None,
-    missing: Given = None,
-) -> Codes:
-    """Each answer's position in `channel.reports`, or −1 for no answer."""
-    return code_answers(table, column, channel.reports, yes, no, missing)
-
-
 def code_answers(
     table: DataTable, column: str, answers: Sequence[str], yes: Given, no: Given, missing: Given
 ) -> Codes:
+    """Each answer's position in `answers`, or −1 for no answer."""
     if tuple(answers) == NO_YES:
         return code_yes_no(table, column, yes, no, missing)
     if as_labels(yes) or as_labels(no):

@@ -73,7 +73,7 @@ def write_instructions(channel: Channel, device: str | None = None) -> Instructi
             f"the chances of {channel.spec} are too fine to make with a {' or a '.join(devices)}. "
             "Use rounder numbers, such as sixths, eighths or hundredths."
         )
-    device, throws = min(ways, key=lambda way: _effort(*way, parts))
+    device, throws = min(ways, key=lambda way: _effort(way[0], way[1], parts))
     outcomes = list(product(FACES[device], repeat=throws))
     used = len(outcomes) - len(outcomes) % parts
     edges = [0, *accumulate(int(chance * used) for _, chance in actions), len(outcomes)]

@@ -1,13 +1,11 @@
 """Options that the survey commands share."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-
-def text_option(flag: str, metavar: str, explanation: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=explanation, show_default=False)
-
+from deniable.cli.options import text_option
+from deniable.mechanisms.errors import InputError
 
 _FILE = typer.Argument(
     metavar="FILE", show_default=False, help="CSV, TSV, xlsx, Parquet, SPSS or Stata; - is standard input."
@@ -43,3 +41,24 @@ Sheet = Annotated[str | None, text_option("--sheet", "NAME", "The worksheet, if 
 Decimal = Annotated[
     str | None, text_option("--decimal", ".|,", "The decimal mark, if the file leaves it open.")
 ]
+Columns = Annotated[
+    list[str] | None,
+    text_option("--column", "C", "The column of answers. Twice for two answers or two groups."),
+]
+Arm = Annotated[str | None, text_option("--arm", "C", "The column that says how each person was asked.")]
+Direct = Annotated[list[str] | None, text_option("--direct", "LABEL", "The arm that was asked directly.")]
+DirectColumn = Annotated[
+    str | None,
+    text_option("--direct-column", "C", "The direct arm's answers, if they have their own column."),
+]
+DirectYes = Annotated[
+    list[str] | None, text_option("--direct-yes", "LABEL", "What means yes in the direct arm.")
+]
+Alpha = Annotated[str, typer.Option(metavar="A", help="The chance of a false alarm.")]
+
+
+def pair_designs(pairs: list[str] | None, flag: str) -> dict[str, str]:
+    designs = {column: spec for column, _, spec in (pair.partition("=") for pair in pairs or ())}
+    if not all(designs.values()) or len(designs) < len(pairs or ()):
+        raise InputError(f"give each column once, with its design: {flag} cheated=two-coin")
+    return designs

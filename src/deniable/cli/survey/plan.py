@@ -1,0 +1,58 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import Html, Json, text_option
+from deniable.cli.printing import forward, show
+from deniable.cli.survey import shared
+
+
+def command(
+    context: typer.Context,
+    share: Annotated[str, text_option("--share", "X", "The share that you expect, or the control's.")],
+    design: Annotated[str | None, text_option("--design", "SPEC", "How answers will be randomized.")] = None,
+    epsilon: Annotated[
+        str | None, text_option("--epsilon", "E", "Or use the best design at this loss.")
+    ] = None,
+    margin: Annotated[
+        str | None, text_option("--margin", "X", "Half the width of the interval wanted.")
+    ] = None,
+    versus: Annotated[
+        str | None, text_option("--versus", "X", "The share in another arm, to detect.")
+    ] = None,
+    null: Annotated[str | None, text_option("--null", "X", "A stated share to test against.")] = None,
+    n: Annotated[
+        str | None, text_option("--n", "N", "A fixed size: give its power and smallest lift.")
+    ] = None,
+    power: Annotated[str, typer.Option(metavar="P", help="The chance of detecting the difference.")] = "0.8",
+    alpha: shared.Alpha = "0.05",
+    one_sided: Annotated[bool, typer.Option("--one-sided", help="Test in one direction only.")] = False,
+    arms: Annotated[str | None, text_option("--arms", "N", "Arms, with the control. Two by default.")] = None,
+    control_ratio: Annotated[
+        str, typer.Option(metavar="R", help="The control's size over another arm's.")
+    ] = "1",
+    sequential: Annotated[bool, typer.Option("--sequential", help="You will look every day.")] = False,
+    other_rate: Annotated[
+        str | None,
+        text_option("--other-rate", "X", "A guess at the rate that a two-group design leaves unknown."),
+    ] = None,
+    compare: Annotated[
+        list[str] | None, text_option("--compare", "SPEC", "Another design to set beside it.")
+    ] = None,
+    instructions: Annotated[
+        bool, typer.Option("--instructions", help="Print what a respondent reads.")
+    ] = False,
+    device: Annotated[str | None, text_option("--device", "coin|die", "What those instructions use.")] = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Work out how many people to ask, and compare designs.
+
+    \b
+    Examples:
+      deniable survey plan --design two-coin --share 0.2 --margin 0.05 --instructions
+      deniable survey plan --design flip:p=0.05 --share 0.02 --versus 0.024
+    """
+    from deniable.survey.planning import plan
+
+    show(plan(**forward(context)), as_json, html)

@@ -1,0 +1,1 @@
+"""The formulas, likelihoods and inference behind `survey.regress`."""

@@ -1,0 +1,183 @@
+"""Files as people save them give the clean result, or a message that names the cause."""
+
+import io
+
+import pandas as pd
+import pyreadstat
+import pytest
+
+from deniable import InputError, survey
+
+TABLE = pd.DataFrame(
+    {"id": range(1, 11), "cheated": ["Yes"] * 4 + ["No"] * 5 + [None], "weight": [1.5, 2.25] * 5}
+)
+CLEAN = TABLE.to_csv(index=False)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, column="cheated", **options):
+        (path := tmp_path / "answers").write_bytes(content.encode() if isinstance(content, str) else content)
+        return survey.estimate(path, column, **{"design": "two-coin"} | options)
+
+    return run
+
+
+def save(write, tmp_path):
+    write(path := tmp_path / "saved.xlsx")
+    return path.read_bytes()
+
+
+CODED = TABLE.assign(cheated=TABLE.cheated.map({"Yes": 1, "No": 2}))
+LABELS = {"variable_value_labels": {"cheated": {1: "Yes", 2: "No"}}}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
+        TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("utf-8-sig"),
+        ("Enquête d'été\n\n" + CLEAN + ",,\n\n").encode("cp1252"),
+        CLEAN.upper().replace(",", " , "),
+        CLEAN.replace("Yes", "TRUE").replace("No", "false"),
+        CLEAN.replace("Yes", "1.0").replace("No", "0").replace(",,", ",NA,"),
+        CLEAN.replace("\n5,", "\n\nid,cheated,weight\n5,") + "Total,4,18.75\n",
+        lambda path: TABLE.to_excel(path, index=False, startrow=2),
+        lambda path: TABLE.to_parquet(path),
+        lambda path: pyreadstat.write_sav(CODED, str(path), **LABELS),
+        lambda path: pyreadstat.write_dta(CODED, str(path), **LABELS),
+    ],
+    ids=range(11),
+)
+def test_every_form_gives_the_same_result(read, tmp_path, content):
+    found, clean = (
+        read(save(content, tmp_path) if callable(content) else content, weights="weight"),
+        read(CLEAN, weights="weight"),
+    )
+    assert (found.n, found.missing, found.estimates) == (9, 1, clean.estimates)
+
+
+def test_a_blank_row_among_others_is_someone_who_did_not_answer(read):
+    assert read(CLEAN.replace("\n5,", "\n,,\n5,") + ",,\n", weights="weight").missing == 2
+
+
+@pytest.mark.parametrize("content", ["yes\nno\nno\n", "1\n0\n0\n", "cheated\nyes\nno\nno\n"])
+def test_one_column_needs_no_header(read, content):
+    assert read(content, None).n == 3
+
+
+def test_qualtrics_headers_and_previews_are_nobody(read):
+    rows = [
+        ["Status", "ResponseId", "Q2"],
+        ["Response Type", "Response ID", "Cheated?"],
+        ['{"ImportId":"status"}'] * 3,
+    ]
+    rows += [["Survey Preview", "R_1", "Yes"], ["IP Address", "R_2", "Yes"], ["IP Address", "R_3", "No"]]
+    found = read(pd.DataFrame(rows).to_csv(index=False, header=False), "Cheated?")
+    assert found.n == 2
+    assert [note.split(" (")[0] for note in found.notes] == [
+        "Left out 2 extra Qualtrics header rows",
+        "Left out 1 Qualtrics preview or test response",
+    ]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "2"), ("A", "B"), ("Same", "Different")])
+def test_coding_that_could_go_either_way_is_never_guessed(read, yes, no):
+    content = CLEAN.replace("Yes", yes).replace("No", no)
+    with pytest.raises(InputError, match=rf"Values seen: '{no}' \(5\), '{yes}' \(4\).*--yes"):
+        read(content)
+    assert read(content, yes=yes).estimates == read(CLEAN).estimates
+
+
+@pytest.mark.parametrize("code", ["-99", "Prefer not to say"])
+@pytest.mark.parametrize("yes", [None, "Yes"])
+def test_a_code_for_no_answer_is_never_guessed(read, code, yes):
+    content = CLEAN.replace(",,", f",{code},")
+    with pytest.raises(InputError, match="--missing"):
+        read(content, yes=yes)
+    assert read(content, yes=yes, missing=code).estimates == read(CLEAN).estimates
+
+
+def test_a_stray_code_among_numbers_is_never_averaged(read):
+    options = {"design": "additive:mean=0,sd=1", "column": "x"}
+    with pytest.raises(InputError, match=r"line 5.*--missing=-99"):
+        read("x\n3\n4.5\n6\n-99\n", **options)
+    assert read("x\n3\n4.5\n6\n-99\n", missing=-99, **options).estimates[0].mean == pytest.approx(4.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("cheated", "cheatd"), "Did you mean 'cheatd'"),
+        (CLEAN.replace("weight", "Cheated").replace("cheated", "CHEATED"), "2 columns are called"),
+        (CLEAN.replace("3,Yes", '3,"Yes'), "line 4.*quote"),
+        (CLEAN.replace("3,Yes", "3,3,Yes"), "line 4: has 4 cells"),
+        ("", "empty"),
+        ("id,cheated\n", "no rows"),
+        ("id,cheated\n1,\n2,\n", "no answers"),
+        (b"PK\x03\x04broken", "xlsx"),
+        (b"PAR1broken", "Parquet"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_two_sheets_that_could_be_meant_are_not_chosen_between(read):
+    with pd.ExcelWriter(saved := io.BytesIO()) as book:
+        TABLE.to_excel(book, sheet_name="Pilot")
+        TABLE[:6].to_excel(book, sheet_name="Main")
+    with pytest.raises(InputError, match="--sheet"):
+        read(saved.getvalue())
+    assert read(saved.getvalue(), sheet="main").n == 6
+
+
+@pytest.mark.parametrize(
+    ("where", "n"),
+    [
+        ("id > 3", 6),
+        ("not (id <= 3 or cheated == 'no')", 1),
+        ("id in (1, 5) and `weight` = 1.5", 2),
+        ("cheated is not blank", 9),
+    ],
+)
+def test_conditions(read, where, n):
+    assert read(CLEAN, where=where).n == n
+
+
+@pytest.mark.parametrize("where", ["__import__('os').getcwd()", "id >", "id > 99", "id == weight", "(" * 99])
+def test_a_condition_is_parsed_and_never_run(read, where):
+    with pytest.raises(InputError):
+        read(CLEAN, where=where)
+
+
+def test_text_from_a_file_stays_text(cli, tmp_path):
+    content = b"z,g\n1,<script>x</script>\n0,<script>x</script>\n1,\x1b[2J$a$\n0,\x1b[2J$a$\n"
+    run = cli(
+        "survey",
+        "estimate",
+        "-",
+        "--column",
+        "z",
+        "--by",
+        "g",
+        "--design",
+        "two-coin",
+        "--html",
+        tmp_path / "r.html",
+        stdin=content,
+    )
+    assert "\x1b" not in run.out
+    assert "&lt;script&gt;" in (page := (tmp_path / "r.html").read_text())
+    assert "<script>" not in page
+
+
+def test_a_report_cannot_replace_the_data(cli, tmp_path):
+    (path := tmp_path / "a.csv").write_text(CLEAN)
+    assert (
+        "would be lost"
+        in cli(
+            "survey", "estimate", path, "--column", "cheated", "--design", "two-coin", "--html", path
+        ).refusal
+    )
