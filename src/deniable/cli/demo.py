@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deniable.cli.printing import progress
+
+
+def command(
+    html: Annotated[Path, typer.Option(metavar="FILE", help="Where the report goes.")] = Path(
+        "deniable-demo.html"
+    ),
+) -> None:
+    """Watch a survey and a RAPPOR collection recover a known truth.
+
+    \b
+    Example:
+      deniable demo
+    """
+    with progress("Randomizing and estimating"):
+        from deniable import demo
+        from deniable.files.output import write_text
+        from deniable.report.html import render_page
+
+        results = [demo.run_survey(), demo.run_collection()]
+        write_text(html, render_page(demo.TITLE, results, demo.INTRODUCTION))
+    print(*(result.summary() for result in results), f"The report with charts is in {html}", sep="\n\n\n")
