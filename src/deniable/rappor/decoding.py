@@ -36,15 +36,15 @@ from deniable.stats.counts import Counts
 METHODS = ("default", "paper")
 
 _METHODS_PARAGRAPH = (
-    "{reports} were randomized by RAPPOR (Erlingsson, Pihur and Korolova 2014; {params}), each by a different "
-    "client. {how} Values were detected at {rule}."
+    "{reports} were randomized by RAPPOR (Erlingsson, Pihur and Korolova 2014; {params}), each by a "
+    "different client. {how} Values were detected at {rule}."
 )
 _HOW = {
     "direct": "Each value has its own bit, so shares are debiased bit rates, with exact binomial intervals.",
     "paper": "Candidates were selected by non-negative LASSO, and their shares estimated by least squares.",
-    "default": "Shares are empirical Bayes posterior means, with 95% posterior intervals, from message passing "
-    "on the debiased bit rates. The noise level was taken from the residual, and p-values were checked "
-    "against randomly hashed decoys.",
+    "default": "Shares are empirical Bayes posterior means, with 95% posterior intervals, from message "
+    "passing on the debiased bit rates. The noise level was taken from the residual, and p-values were "
+    "checked against randomly hashed decoys.",
 }
 
 
@@ -83,7 +83,7 @@ def decode(
     )
     if not candidate_map.names:
         raise InputError("there are no candidates to look for")
-    summed = _gather_counts(loaded, counts, reports, adjust_counts_hack)
+    summed = gather_counts(loaded, counts, reports, adjust_counts_hack)
     problem = pose_problem(loaded, summed, candidate_map, is_given_map=map is not None)
     if loaded.is_yes_no:
         problem = replace(problem, groups=(("yes",),))
@@ -129,7 +129,9 @@ def _protect_inputs(folder: Source, *inputs: object) -> None:
         refuse_overwrite(Path(folder, name), *paths)
 
 
-def _gather_counts(params: Params, counts: CountsInput | None, reports: Any, fold_cohorts: bool) -> Counts:
+def gather_counts(
+    params: Params, counts: CountsInput | None, reports: Any, fold_cohorts: bool = False
+) -> Counts:
     if (counts is None) == (reports is None):
         raise InputError("give either counts (--counts) or reports (--reports)")
     if counts is None:

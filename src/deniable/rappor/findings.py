@@ -52,12 +52,13 @@ def build_result(
     data: Mapping[str, Any],
     notes: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    marks: Mapping[str, NDArray[np.bool_]] | None = None,
 ) -> Result:
     """A row for each name, largest share first. The names of one group share its entry in `estimates`.
 
-    `data` holds the JSON keys to add, such as `unlisted_share`.
+    `data` holds the JSON keys to add, such as `unlisted_share`, and `marks` those to add to each row.
     """
-    rows = _build_rows(groups, estimates, detected)
+    rows = _build_rows(groups, estimates, {"detected": detected, **(marks or {})})
     leading = [group[0] for group in rows]
     whole = len(leading) <= SHOWN_IN_FULL
     shown = [{**row, "label": label_row(row)} for row in leading if whole or row["detected"]]
@@ -120,11 +121,11 @@ def label_row(row: Row) -> str:
 
 
 def _build_rows(
-    groups: Sequence[Sequence[str]], estimates: Estimates, detected: NDArray[np.bool_]
+    groups: Sequence[Sequence[str]], estimates: Estimates, marks: Mapping[str, NDArray[np.bool_]]
 ) -> list[list[Row]]:
     order = np.lexsort((-estimates.unbiased_share, -estimates.share))
     arrays = {key: value for key, value in vars(estimates).items() if isinstance(value, np.ndarray)}
-    arrays["detected"] = detected
+    arrays |= marks
     rows: list[list[Row]] = []
     for index, *figures in zip(order.tolist(), *(x[order].tolist() for x in arrays.values()), strict=True):
         names, group = groups[index], []

@@ -2,7 +2,6 @@
 
 import math
 import os
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,11 @@ from deniable.mechanisms.designs import MAX_CATEGORIES
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, format_fraction, parse_whole, parse_within, round_up
+from deniable.mechanisms.params import Params
+from deniable.mechanisms.tree import DEFAULT_MAX_BYTES, MOST_MAX_BYTES
 from deniable.rappor.decoders.diagnosis import POWER
 from deniable.rappor.decoders.problem import is_crowded
+from deniable.rappor.discovery_planning import USUAL_CANDIDATES, choose_tree_params, present_discovery_plan
 from deniable.rappor.forecast import MAX_CLIENTS, Forecast
 from deniable.rappor.inputs import ParamsInput, load_params
 from deniable.rappor.tuning import SMALLEST_COHORT, choose_params
@@ -27,9 +29,10 @@ from deniable.report.table import Table
 
 LEAST_EPSILON, MOST_EPSILON = 0.001, 50
 _METHODS = (
-    "The standard error is that of a rare value's unbiased share, for a complete list whose shares fall off "
-    "as 1, 1/2, 1/3, and so on. The detection limit is the share found with 80% power by a one-sided test at "
-    "5% with Bonferroni's correction. Where many values are common, the default correction finds smaller ones."
+    "The standard error is that of a rare value's unbiased share, for a complete list whose shares fall "
+    "off as 1, 1/2, 1/3, and so on. The detection limit is the share found with 80% power by a one-sided "
+    "test at 5% with Bonferroni's correction. Where many values are common, the default correction finds "
+    "smaller ones."
 )
 
 
@@ -42,6 +45,8 @@ def plan(
     epsilon_infinity: Number | None = None,
     epsilon: Number | None = None,
     open_list: bool = False,
+    discover: bool = False,
+    max_bytes: Number | None = None,
     params: ParamsInput | None = None,
     output: Source | None = None,
 ) -> Result:
@@ -50,6 +55,7 @@ def plan(
     Repeated reports need `epsilon_one` and `epsilon_infinity`; a one-time collection needs `epsilon`.
     With `clients` the result has the detection limit, and with `share` the clients needed, as `n`.
     `open_list` says that candidates may be added after collection, which rules out Basic RAPPOR.
+    `discover` plans for finding values of up to `max_bytes` with no list.
     """
     size = None if clients is None else parse_whole(clients, "clients", 1, MAX_CLIENTS)
     goal = None if share is None else parse_within(share, "share", 0, 1)
@@ -62,22 +68,34 @@ def plan(
             "give --epsilon-one and --epsilon-infinity for repeated reports, --epsilon for a one-time "
             "collection, or else --params to judge a file"
         )
-    if params is None:
+    if max_bytes is not None and (not discover or params is not None):
+        raise InputError("--max-bytes goes with --discover, when the planner chooses the parameters")
+    refuse_overwrite(output, params if isinstance(params, str | os.PathLike) else None)
+    given = None if params is None else load_params(params)
+    if given is not None and (given.is_basic or given.is_yes_no):
+        candidates = given.k
+    count = _count_candidates(USUAL_CANDIDATES if discover and candidates is None else candidates)
+
+    def choose(size: int | None) -> Params:
         ceilings = _read_ceilings(epsilon, epsilon_one, epsilon_infinity)
-        choose = partial(_choose, _count_candidates(candidates), ceilings, open_list)
-        forecast = choose(size, goal)
-    else:
-        refuse_overwrite(output, params if isinstance(params, str | os.PathLike) else None)
-        given = load_params(params)
-        forecast = Forecast(
-            given, given.k if given.is_basic or given.is_yes_no else _count_candidates(candidates)
-        )
-    needed = None if goal is None else forecast.count_clients(goal)
-    if params is None and goal is not None and size is not None and (needed is None or needed > size):
-        needed = choose(None, goal).count_clients(goal)  # more clients allow more cohorts
+        if discover:
+            limit = DEFAULT_MAX_BYTES if max_bytes is None else max_bytes
+            return choose_tree_params(ceilings, parse_whole(limit, "max bytes", 1, MOST_MAX_BYTES))
+        if size is None and goal is not None:
+            size = Forecast(choose(10**6), count).count_clients(goal)  # the layout hardly changes the answer
+        return choose_params(size or MAX_CLIENTS, count, *ceilings, open_list)
+
+    chosen = given or choose(size)
+    if discover and chosen.hash != "tree":
+        raise InputError(f"--discover needs hash tree, but the parameters say {chosen.hash}")
     if output is not None:
-        write_text(output, format_params(forecast.params))
-    return _present(forecast, size or needed or MAX_CLIENTS, goal, needed)
+        write_text(output, format_params(chosen))
+    if discover:
+        return present_discovery_plan(chosen, size, goal, count)
+    needed = None if goal is None else Forecast(chosen, count).count_clients(goal)
+    if given is None and goal is not None and size is not None and (needed is None or needed > size):
+        needed = Forecast(choose(None), count).count_clients(goal)  # more clients allow more cohorts
+    return _present(Forecast(chosen, count), size or needed or MAX_CLIENTS, goal, needed)
 
 
 def _count_candidates(candidates: Number | None) -> int:
@@ -98,23 +116,9 @@ def _read_ceilings(
     if once is None and one is not None and lifetime is not None:
         return read_epsilon(one, "epsilon one"), read_epsilon(lifetime, "epsilon infinity")
     raise InputError(
-        "repeated reports need both --epsilon-one and --epsilon-infinity; a one-time collection, only --epsilon"
+        "repeated reports need both --epsilon-one and --epsilon-infinity; a one-time collection, only "
+        "--epsilon"
     )
-
-
-def _choose(
-    candidates: int,
-    ceilings: tuple[float, float | None],
-    open_list: bool,
-    clients: int | None,
-    share: float | None,
-) -> Forecast:
-    def choose_for(size: int) -> Forecast:
-        return Forecast(choose_params(size, candidates, *ceilings, open_list), candidates)
-
-    if clients is None and share is not None:
-        clients = choose_for(10**6).count_clients(share)  # the layout hardly changes the answer
-    return choose_for(clients or MAX_CLIENTS)
 
 
 def _present(forecast: Forecast, size: int, share: float | None, needed: int | None) -> Result:
@@ -176,7 +180,10 @@ def _state(data: dict[str, Any]) -> str:
     if share is None:
         return f"Out of reach: {sees}"
     takes = "No number of clients is enough for" if needed is None else f"It takes {needed:,} to detect"
-    return f"Out of reach: {sees} {takes} {percent(share)}. Allow a larger ε, or look for fewer or commoner values."
+    return (
+        f"Out of reach: {sees} {takes} {percent(share)}. Allow a larger ε, or look for fewer or commoner "
+        "values."
+    )
 
 
 def _explain(forecast: Forecast, data: dict[str, Any]) -> list[str]:
@@ -184,8 +191,8 @@ def _explain(forecast: Forecast, data: dict[str, Any]) -> list[str]:
     if params.is_yes_no:
         return ["The one bit answers a yes/no question."]
     kind = (
-        "Basic RAPPOR gives each value its own bit, so the list is fixed before collection. To add candidates "
-        "later, plan with --open-list."
+        "Basic RAPPOR gives each value its own bit, so the list is fixed before collection. To add "
+        "candidates later, plan with --open-list."
         if params.is_basic
         else f"Values are hashed, so candidates can change after collection. A cohort holds about "
         f"{data['clients'] // params.m:,} clients."

@@ -3,12 +3,13 @@ from typing import Annotated
 import typer
 
 from deniable.cli import options
-from deniable.cli.printing import progress, show
+from deniable.cli.printing import forward, progress, show
 
 COMMAND_CLASS = options.ManyFilesCommand
 
 
 def command(
+    context: typer.Context,
     params: options.ParamsFile,
     counts: options.CountsFiles = None,
     reports: options.ReportsFiles = None,
@@ -44,21 +45,8 @@ def command(
     Example:
       deniable rappor decode --params params.csv --counts counts.csv --candidates candidates.txt
     """
-    from deniable.files.output import refuse_overwrite
     from deniable.rappor.decoding import decode
 
-    refuse_overwrite(html, params, candidates, map, *(counts or ()), *(reports or ()))
     with progress("Decoding"):
-        result = decode(
-            params,
-            counts or None,
-            reports=reports or None,
-            candidates=candidates,
-            map=map,
-            method=method,
-            correction=correction,
-            alpha=alpha,
-            adjust_counts_hack=adjust_counts_hack,
-            output_dir=output_dir,
-        )
+        result = decode(**forward(context))
     show(result, as_json, html)

@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Html, Json, text_option
-from deniable.cli.printing import show
+from deniable.cli.printing import forward, show
 
 
 def command(
+    context: typer.Context,
     clients: Annotated[str | None, text_option("--clients", "N", "How many will report in a period.")] = None,
     candidates: Annotated[
         str | None, text_option("--candidates", "N", "How many values you will look for.")
@@ -24,6 +25,12 @@ def command(
     open_list: Annotated[
         bool, typer.Option("--open-list", help="Candidates may be added after collection.")
     ] = False,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Plan for finding values with no list.")
+    ] = False,
+    max_bytes: Annotated[
+        str | None, text_option("--max-bytes", "N", "Where those are cut. 24 by default.")
+    ] = None,
     params: Annotated[str | None, text_option("--params", "FILE", "Judge these parameters.")] = None,
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the params file.")
@@ -40,16 +47,6 @@ def command(
     """
     from deniable.rappor.planning import plan
 
-    result = plan(
-        clients=clients,
-        candidates=candidates,
-        share=share,
-        epsilon_one=epsilon_one,
-        epsilon_infinity=epsilon_infinity,
-        epsilon=epsilon,
-        open_list=open_list,
-        params=params,
-        output=output,
-    )
+    result = plan(**forward(context))
     if output != "-":
         show(result, as_json, html)

@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Html, Json, ParamsFile
-from deniable.cli.printing import show
+from deniable.cli.printing import forward, show
 
 
 def command(
+    context: typer.Context,
     params: ParamsFile,
     reports: Annotated[str, typer.Option(metavar="N", help="Reports that an attacker can link.")] = "10",
     share: Annotated[str, typer.Option(metavar="X", help="The share who hold the value at stake.")] = "0.1",
@@ -17,7 +18,7 @@ def command(
     fake_clients: Annotated[
         str, typer.Option(metavar="N", help="Fakes that try to move an estimate.")
     ] = "1000",
-    json: Json = False,
+    as_json: Json = False,
     html: Html = None,
 ) -> None:
     """Explain what each kind of attacker can learn, or fake, under these parameters.
@@ -26,14 +27,5 @@ def command(
     """
     from deniable.rappor.risk import privacy
 
-    result = privacy(
-        params,
-        reports=reports,
-        share=share,
-        values=values,
-        questions=questions,
-        devices=devices,
-        clients=clients,
-        fake_clients=fake_clients,
-    )
-    show(result, json, html)
+    result = privacy(**forward(context))
+    show(result, as_json, html)

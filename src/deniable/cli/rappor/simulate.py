@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import CandidatesFile, Html, Json, ParamsFile, Seed
-from deniable.cli.printing import show
+from deniable.cli.printing import forward, show
 
 
 def command(
+    context: typer.Context,
     params: ParamsFile,
     n: Annotated[str, typer.Option("--n", "--clients", metavar="N", help="How many clients.")] = "1000000",
     values: Annotated[int, typer.Option(metavar="N", help="How many distinct values they hold.")] = 100,
@@ -21,7 +22,7 @@ def command(
     method: Annotated[str, typer.Option(metavar="NAME", help="The decoder: default or paper.")] = "default",
     seed: Seed = None,
     counts_output: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the counts.")] = None,
-    json: Json = False,
+    as_json: Json = False,
     html: Html = None,
 ) -> None:
     """Try parameters on a made-up population, and see the truth beside the estimates.
@@ -32,16 +33,5 @@ def command(
     from deniable.rappor.simulation import simulate
 
     refuse_overwrite(counts_output, params, population, candidates)
-    result = simulate(
-        params,
-        n,
-        values=values,
-        shape=shape,
-        population=population,
-        share=share,
-        candidates=candidates,
-        method=method,
-        seed=seed,
-        counts_output=counts_output,
-    )
-    show(result, json, html)
+    result = simulate(**forward(context))
+    show(result, as_json, html)

@@ -1,0 +1,1 @@
+"""Reads values that are on no list out of `tree` counts."""
