@@ -7,7 +7,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -63,6 +63,16 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_text(target: Source | None, text: str) -> None:
     with open_output(target) as stream:
         stream.write(text.encode())
+
+
+def write_folder(folder: Source, contents: Mapping[str, bytes]) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise place_error(folder, f"cannot be used as a folder ({error.strerror})") from None
+    for name, content in contents.items():
+        with open_output(Path(folder, name)) as stream:
+            stream.write(content)
 
 
 def refuse_overwrite(target: Source | None, *inputs: Source | None) -> None:

@@ -3,10 +3,9 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
-from deniable.files.output import format_csv, open_output
-from deniable.files.sources import Source, place_error
+from deniable.files.output import format_csv, write_folder
+from deniable.files.sources import Source
 
 FILE_NAMES = ("results.csv", "metrics.json", "residual.png")
 _HEADER = ("string", "estimate", "std_error", "proportion", "prop_std_error", "prop_low_95", "prop_high_95")
@@ -25,11 +24,5 @@ def format_results(rows: Iterable[tuple[str, float, float]], reports: int) -> st
 
 
 def write_results(folder: Source, results: str, metrics: Mapping[str, float], residual_png: bytes) -> None:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise place_error(folder, f"cannot be used as a folder ({error.strerror})") from None
     contents = results.encode(), (json.dumps(metrics, indent=2) + "\n").encode(), residual_png
-    for name, content in zip(FILE_NAMES, contents, strict=True):
-        with open_output(Path(folder, name)) as stream:
-            stream.write(content)
+    write_folder(folder, dict(zip(FILE_NAMES, contents, strict=True)))

@@ -1,0 +1,1 @@
+"""Fits the joint table of two questions to pairs of reports."""
