@@ -10,8 +10,24 @@ from hypothesis import settings
 
 from deniable.cli.main import main
 
+pytest_plugins = ["tests.servers", "tests.browsers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("DENIABLE_SKIP_NOTHING"):
+        report.outcome, report.longrepr = "failed", f"nothing may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    for name in ("DO_NOT_TRACK", "DENIABLE_URL", "DENIABLE_DB", "DENIABLE_ADMIN_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

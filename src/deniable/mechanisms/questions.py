@@ -161,7 +161,7 @@ def _read_rappor(name: str, table: Mapping[str, Any], once: bool) -> RapporQuest
 
 
 def _read_params(value: object, values: tuple[str, ...] | None) -> Params:
-    given = dict(read_table(value, "rappor", ("k", "h", "m", "p", "q", "f", "hash")))
+    given = dict(read_table(value, "rappor", ("k", "h", "m", "p", "q", "f", "hash", "max_bytes")))
     if values is not None:
         given = {"k": len(values), "h": 1, "m": 1, "hash": "index", **given}
     elif given.get("hash") == "index":

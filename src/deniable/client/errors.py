@@ -1,0 +1,18 @@
+"""What can go wrong in a client. No message holds a true value."""
+
+
+class BudgetError(Exception):
+    """Answering a collection would pass one of the client's epsilon ceilings."""
+
+
+class StateError(Exception):
+    """The state folder is damaged, of an unknown version, or tied to another secret."""
+
+
+def warn(message: str) -> None:
+    import logging  # slow to import, and most runs have nothing to say
+
+    logger = logging.getLogger("deniable.client")
+    if not logger.handlers:
+        logger.addHandler(logging.NullHandler())  # the host decides what its users see
+    logger.warning("%s", message)

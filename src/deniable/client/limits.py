@@ -1,0 +1,29 @@
+"""Every bound on a client's disk, memory and time. The browser client has the same ones."""
+
+# A full outbox refuses new reports. Daily reports expire long before it fills.
+MAX_QUEUED_REPORTS = 500
+MAX_QUEUED_BYTES = 4 * 1024 * 1024
+# A one-off period never ends, so its report is given up after this many days.
+ONCE_EXPIRY_DAYS = 90
+# What `status` can show of past reports.
+MAX_HISTORY_REPORTS = 50
+MAX_HISTORY_BYTES = 64 * 1024
+# Enough that a clock which is set back does not report a period twice.
+REMEMBERED_PERIODS = 32
+
+# Answers that wait in memory for their definition, one for each collection and day.
+MAX_HELD = 100
+
+MAX_BATCH_REPORTS = 100
+MAX_BATCH_BYTES = 512 * 1024
+# Room for the largest definition, even with every character escaped.
+MAX_RESPONSE_BYTES = 4 * 1024 * 1024
+
+# Another process holds the lock for one write, unless it has been suspended.
+LOCK_SECONDS = 5.0
+# Pauses between the attempts of one flush.
+QUICK_RETRY_SECONDS = (0.05, 0.2)
+# After this many failed flushes in a row, later ones wait: twice as long each time, up to the cap.
+FREE_FAILURES = 2
+FIRST_BACKOFF_SECONDS = 30.0
+MAX_BACKOFF_SECONDS = 3600.0

@@ -1,0 +1,41 @@
+"""The secret that fixes an install's permanent noise, and the tags that are made with it."""
+
+from __future__ import annotations
+
+from ..mechanisms import coins
+from ..mechanisms.encoder import SECRET_BYTES
+from ..mechanisms.permanent import build_message, derive_block
+from .errors import StateError
+from .folder import Folder
+from .state import State
+
+SECRET_FILE = "secret"
+TAG_BYTES = 16
+
+
+def derive_tag(secret: bytes, purpose: str, fingerprint: str, question: str, data: bytes) -> str:
+    """Looks random to anyone without the secret."""
+    message = build_message(f"deniable/1/{purpose}", fingerprint, question, data)
+    return derive_block(secret, message, 0)[:TAG_BYTES].hex()
+
+
+def load_secret(folder: Folder, state: State, supplied: bytes | None) -> bytes:
+    """The caller's secret, which is never stored, or else the folder's, which is made on first use.
+
+    Another secret would draw the permanent noise again and so spend the lifetime epsilon again.
+    """
+    secret = supplied or folder.read(SECRET_FILE)
+    if secret is None and state["secret_check"] is None:
+        secret = coins.random_bytes(SECRET_BYTES)
+        folder.write(SECRET_FILE, secret)
+    if secret is not None and (supplied or len(secret) == SECRET_BYTES):
+        check = derive_tag(secret, "check", "", "", b"")
+        if state["secret_check"] in (None, check):
+            state["secret_check"] = check
+            return secret
+    if supplied:
+        raise StateError(f"{folder.path} was used with another secret. Give each secret a folder of its own.")
+    raise StateError(
+        f"the secret of {folder.path} is missing or damaged. "
+        "Restore it, or delete the folder to start as a new install."
+    )

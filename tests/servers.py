@@ -1,0 +1,201 @@
+"""Real collectors on loopback, with a clock that the test sets, and a scripted stand-in for a hostile one."""
+
+import json
+import secrets
+import socket
+import threading
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import psycopg
+import pytest
+import uvicorn
+
+from benchmarks.services import TOKEN, find_postgresql, run_postgresql
+from deniable.collector.database import open_database
+from deniable.collector.service import Collector
+from deniable.mechanisms.definition import Definition
+from deniable.web.app import build_app
+from deniable.web.server import configure
+
+NOISE = {"p": "1/4", "q": "3/4", "f": "1/2"}
+PAGES = {
+    "name": "pages",
+    "period": "day",
+    "questions": {"page": {"rappor": {"k": 16, "h": 1, "m": 8, "hash": "sha256", **NOISE}}},
+}
+EXAMS = {
+    "name": "exams",
+    "period": "once",
+    "keep_reports_days": 7,
+    "questions": {
+        "cheated": {"text": "Have you cheated?", "design": "two-coin"},
+        "year": {"text": "Which year?", "design": "direct", "categories": ["First", "=Second"]},
+    },
+}
+
+
+def canonical(definition, **changes):
+    return Definition.from_mapping(definition | changes).canonical()
+
+
+def make_report(period="2026-12-31", **answers):
+    answers = answers or {"page": {"cohort": 3, "bits": "0" * 15 + "1"}}
+    return {"id": secrets.token_hex(16), "period": period, "answers": answers}
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2026, 12, 31, 13, 47, 29, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, days=0, **more):
+        self.now += timedelta(days, **more)
+
+
+class Remote:
+    """Talks to a collector as its admin."""
+
+    def __init__(self, url, token=TOKEN):
+        self.url, self.fingerprints = url, {}
+        self.http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=60,
+            trust_env=False,
+            verify=False,
+        )
+
+    def create(self, definition, **changes):
+        response = self.http.put(
+            f"/v1/collections/{(definition | changes)['name']}", json=definition | changes
+        )
+        assert response.is_success, response.text
+        self.fingerprints[response.json()["name"]] = response.json()["fingerprint"]
+        return response
+
+    def upload(self, reports, name="pages", **options):
+        return self.http.post(
+            f"/v1/collections/{name}/reports",
+            json={"fingerprint": self.fingerprints[name], "reports": reports},
+            **options,
+        )
+
+    def get(self, route, **query):
+        return self.http.get(f"/v1/collections/{route}", params=query)
+
+    def describe(self, name="pages"):
+        return next(
+            each for each in self.http.get("/v1/collections").json()["collections"] if each["name"] == name
+        )
+
+
+class Server(Remote):
+    def __init__(self, db, clock, rate=0, proxies=(), wait=5):
+        self.collector = Collector(open_database(db, wait), TOKEN, rate, clock)
+        self.app = build_app(self.collector)
+        listener, self._server = (
+            socket.create_server(("127.0.0.1", 0)),
+            uvicorn.Server(configure(self.app, proxies)),
+        )
+        self._thread = threading.Thread(target=self._server.run, args=[[listener]])
+        self._thread.start()
+        super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        self.http.get("/livez")
+
+    def stop(self):
+        self.http.close()
+        self._server.should_exit = True
+        self._thread.join()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    if not find_postgresql():
+        pytest.skip("PostgreSQL is not installed")
+    with run_postgresql() as url:
+        yield url
+
+
+@pytest.fixture
+def db(request, tmp_path):
+    """SQLite, unless the test is marked `on_both_databases`."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return str(tmp_path / "collector.db")
+    url, name = request.getfixturevalue("postgresql"), f"test_{secrets.token_hex(8)}"
+    with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{url}/{name}"
+
+
+on_both_databases = pytest.mark.parametrize("db", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def start(db, clock):
+    """Starts one more replica on the test's database."""
+    with ExitStack() as cleanup:
+
+        def run(**options):
+            cleanup.callback((server := Server(db, clock, **options)).stop)
+            return server
+
+        yield run
+
+
+@pytest.fixture
+def server(start):
+    return start()
+
+
+class Scripted(ThreadingHTTPServer):
+    """Keeps each request, and answers with `reply(path, body)`: (status, body, headers), or None to
+    hang up.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url, self.requests, self.reply = f"http://127.0.0.1:{self.server_port}", [], accept_all
+
+    @property
+    def reports(self):
+        return [report for _, body in self.requests if body for report in json.loads(body)["reports"]]
+
+
+def accept_all(_path, body):
+    return 200, {"accepted": len(json.loads(body)["reports"]), "duplicates": 0, "rejected": []}, {}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.path, body))
+        if reply := self.server.reply(self.path, body):
+            status, content, headers = reply
+            self.send_response(status)
+            for header in ({"Access-Control-Allow-Origin": "*"} | headers).items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write((content if isinstance(content, str) else json.dumps(content)).encode())
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def scripted():
+    with Scripted() as mock:
+        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+        yield mock
+        mock.shutdown()
