@@ -73,9 +73,9 @@ tables = st.lists(
 
 @given(st.lists(tables.map(Counts), min_size=1, max_size=4), st.randoms())
 def test_counts_round_trip_and_merge_in_any_order(save, parts, random):
-    total = load_counts(parts, SMALL)
+    total, _ = load_counts(parts, SMALL)
     random.shuffle(parts)
-    assert read_counts(save(format_counts(load_counts(parts, SMALL))), SMALL) == total
+    assert read_counts(save(format_counts(load_counts(parts, SMALL)[0])), SMALL) == total
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,8 @@ def test_counts_that_do_not_fit_are_refused(save, text, message):
 
 
 def test_cohorts_can_be_folded_and_no_file_counts_twice(save):
-    assert read_counts(path := save("1e+05;1;2;3;4\n" * 4), SMALL, True).total == 400_000
+    path = save("1e+05;1;2;3;4\n" * 4)
+    assert read_counts(path, SMALL, True).total == 400_000
     with pytest.raises(InputError, match="twice"):
         load_counts([path, path], SMALL)
 

@@ -22,6 +22,9 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="S", help="Repeat a sim
 Design = Annotated[
     str, typer.Option(metavar="SPEC", help="How answers are randomized: two-coin, forced:yes=1/6,no=1/6, …")
 ]
+DefinitionFile = Annotated[
+    str, typer.Argument(metavar="FILE", show_default=False, help="A collection's TOML.")
+]
 ParamsFile = Annotated[
     str, typer.Option("--params", metavar="FILE", help="The parameters: a CSV with k,h,m,p,q,f[,hash].")
 ]

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deniable.files.cells import BLANK_WORDS, fold, list_values, parse_number, quote, spell
+from deniable.files.output import restore_text
 from deniable.mechanisms.errors import InputError
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
@@ -117,7 +118,7 @@ class DataTable:
         column = self.find(column)
         codes, values = self._factorize(column)
         named = self.value_labels.get(column, {})
-        texts = [spell(named.get(value, value)) for value in values]
+        texts = [restore_text(spell(named.get(value, value))) for value in values]
         keys = [fold(text) for text in texts]
         blank = set(BLANK_WORDS) - {fold(label) for label in keep if label}
         if _lists_regions(texts):

@@ -73,8 +73,9 @@ def build_table(name: str, rows: Iterable[Row], expected: Sequence[str], is_text
             if len(cells) != width:
                 if is_text and _extent(cells) > width:
                     raise InputError(
-                        f"{name}, line {line}: has {_extent(cells)} cells, but the header (line {header_line}) "
-                        f"has {width}. Does a cell hold the separator, without quotes around it?"
+                        f"{name}, line {line}: has {_extent(cells)} cells, but the header (line "
+                        f"{header_line}) has {width}. Does a cell hold the separator, without quotes around "
+                        "it?"
                     )
                 short += [line] * (is_text and len(cells) < _extent(header))
                 batch[index] = line, [*cells[:width], *[""] * (width - len(cells))]

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,13 @@ _ASCII_SPACE = " \t\r\n\v\f"
 
 
 def read_candidates(source: Source) -> list[str]:
-    """One a line, less the spaces around it. As in google/rappor, a blank line is the empty string."""
     with open_unicode(source) as text:
-        candidates = [line.strip(_ASCII_SPACE) for line in itertools.islice(text, MAX_CANDIDATES + 1)]
+        return parse_candidates(source, text)
+
+
+def parse_candidates(source: Source, text: Iterable[str]) -> list[str]:
+    """One a line, less the spaces around it. As in google/rappor, a blank line is the empty string."""
+    candidates = [line.strip(_ASCII_SPACE) for line in itertools.islice(text, MAX_CANDIDATES + 1)]
     if len(candidates) > MAX_CANDIDATES:
         raise place_error(source, f"has more than the limit of {MAX_CANDIDATES:,} candidates")
     if not any(candidates):

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -60,12 +60,14 @@ def read_bytes(source: Source, limit: int) -> bytes:
 @contextmanager
 def open_unicode(source: Source) -> Iterator[TextIO]:
     """UTF-8, UTF-16 or UTF-32 text. No code page is guessed, since a wrong guess would change a hash."""
-    with open_bytes(source) as stream:
-        try:
-            yield io.TextIOWrapper(stream, json.detect_encoding(stream.peek()), newline="")
-        except UnicodeError:
-            pass
-        else:
-            return
+    with open_bytes(source) as stream, decode_unicode(source, stream) as text:
+        yield text
+
+
+@contextmanager
+def decode_unicode(source: Source, stream: io.BufferedReader) -> Iterator[TextIO]:
+    with suppress(UnicodeError):
+        yield io.TextIOWrapper(stream, json.detect_encoding(stream.peek()), newline="")
+        return
     # Raised out here because a decoding error carries the bytes around it, which may be true values.
     raise place_error(source, "is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).")

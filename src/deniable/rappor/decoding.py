@@ -83,7 +83,7 @@ def decode(
     )
     if not candidate_map.names:
         raise InputError("there are no candidates to look for")
-    summed = gather_counts(loaded, counts, reports, adjust_counts_hack)
+    summed, doubts = gather_counts(loaded, counts, reports, adjust_counts_hack)
     problem = pose_problem(loaded, summed, candidate_map, is_given_map=map is not None)
     if loaded.is_yes_no:
         problem = replace(problem, groups=(("yes",),))
@@ -98,7 +98,7 @@ def decode(
         estimates,
         detected,
         title=f"{loaded.variant}: {count_of(summed.total, 'report')} ({loaded})",
-        sentence=DISTRUST * diagnosis.is_contradicted
+        sentence=DISTRUST * (diagnosis.is_contradicted or bool(doubts))
         + state_finding(problem.groups, estimates, detected, rule),
         methods=_METHODS_PARAGRAPH.format(
             reports=count_of(summed.total, "report"),
@@ -108,7 +108,7 @@ def decode(
         ),
         data={"method": method, **diagnosis.figures},
         notes=diagnosis.notes,
-        warnings=diagnosis.warnings,
+        warnings=[*doubts, *diagnosis.warnings],
     )
     if output_dir is not None:
         from deniable.rappor.decoders.export import export_results
@@ -131,18 +131,17 @@ def _protect_inputs(folder: Source, *inputs: object) -> None:
 
 def gather_counts(
     params: Params, counts: CountsInput | None, reports: Any, fold_cohorts: bool = False
-) -> Counts:
+) -> tuple[Counts, list[str]]:
     if (counts is None) == (reports is None):
         raise InputError("give either counts (--counts) or reports (--reports)")
     if counts is None:
         from deniable.rappor.summation import sum_reports
 
-        summed: Counts = sum_reports(reports, params)
-    else:
-        summed = load_counts(counts, params, fold_cohorts)
+        counts = sum_reports(reports, params)
+    summed, doubts = load_counts(counts, params, fold_cohorts)
     if not summed.total:
         raise InputError("there are no reports to decode: every cohort is empty")
-    return summed
+    return summed, doubts
 
 
 def _estimate(problem: Problem, method: str) -> Estimates:

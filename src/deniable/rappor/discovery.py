@@ -45,10 +45,11 @@ def discover(params: ParamsInput, counts: CountsInput | None = None, *, reports:
             f"reports made with hash {loaded.hash} cannot be read without candidates. Use rappor decode, or "
             "collect with the parameters from rappor plan --discover."
         )
-    summed = gather_counts(loaded, counts, reports)
+    summed, doubts = gather_counts(loaded, counts, reports)
     found = find_values(loaded, summed)
     names = [_name(each.body) for each in found]
     estimates, figures, warnings = _estimate(loaded, summed, found, names)
+    warnings += doubts
     reach = predict_reach(loaded, summed.total)
     cut = {name for name, each in zip(names, found, strict=True) if each.body.endswith(tree.CUT_MARK)}
     notes = [

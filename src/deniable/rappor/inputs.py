@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deniable.files.counts_file import read_counts
 from deniable.files.map_file import read_candidates, read_map
@@ -16,6 +17,11 @@ from deniable.stats.candidate_map import CandidateMap, hash_candidates
 from deniable.stats.counts import Counts
 
 __all__ = ["Counts", "Params"]
+
+_SAME_CLIENTS = (
+    "These counts seem to come from the same clients: their cohorts' sizes are too alike for chance. A "
+    "client's reports share its permanent noise, so the intervals are too narrow. Decode each period alone."
+)
 
 ParamsInput = Params | Source
 CandidatesInput = Source | Iterable[str]
@@ -56,16 +62,36 @@ def load_map(
     return hash_candidates(names, params)
 
 
-def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False) -> Counts:
-    """One table of counts, or the sum of several from different clients."""
-    if isinstance(counts, str | os.PathLike):
-        return read_counts(counts, params, fold_cohorts)
-    if isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
-        refuse_repeats([part for part in counts if not isinstance(part, Counts)])
-        return sum((load_counts(part, params, fold_cohorts) for part in counts), Counts.empty(params))
-    loaded = counts if isinstance(counts, Counts) else Counts(np.asarray(counts))
-    loaded.require_fit(params)
-    return loaded
+def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False) -> tuple[Counts, list[str]]:
+    """One table of counts or the sum of several, with a warning if those seem to hold the same clients."""
+    is_list = isinstance(counts, list | tuple) and all(
+        isinstance(x, Counts | str | os.PathLike) for x in counts
+    )
+    parts = counts if is_list else [counts]
+    refuse_repeats([part for part in parts if isinstance(part, str | os.PathLike)])
+    total, sizes = Counts.empty(params), []
+    for part in parts:
+        if isinstance(part, str | os.PathLike):
+            part = read_counts(part, params, fold_cohorts)
+        loaded = part if isinstance(part, Counts) else Counts(np.asarray(part))
+        loaded.require_fit(params)
+        total += loaded
+        sizes.append(loaded.reports.copy())
+    return total, [_SAME_CLIENTS] * _are_too_alike(np.array(sizes))
+
+
+def _are_too_alike(sizes: NDArray[np.int64]) -> bool:
+    """A client keeps its cohort, so the same clients give the same uneven cohorts in every period."""
+    if len(sizes) < 2 or sizes.shape[1] < 2 or not sizes.sum(axis=1).all() or not sizes.sum(axis=0).all():
+        return False
+    if np.ptp(sizes, axis=1).max() <= 1:  # a simulator dealt the cohorts out in turn
+        return False
+    from scipy.special import chdtr
+
+    expected = np.outer(sizes.sum(axis=1), sizes.sum(axis=0) / sizes.sum())
+    return bool(
+        chdtr((len(sizes) - 1) * (sizes.shape[1] - 1), ((sizes - expected) ** 2 / expected).sum()) < 1e-4
+    )
 
 
 def refuse_repeats(sources: Iterable[Source]) -> None:

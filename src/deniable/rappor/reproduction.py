@@ -117,8 +117,9 @@ def reproduce(
     expected_bits = float(example.h * example.q_star + (example.k - example.h) * example.p_star)
     return Result(
         title="The RAPPOR paper's experiments",
-        sentence=f"Each figure is the mean of {formats.count_of(repeats, 'run')}. Error is the Euclidean distance "
-        "from the true shares, and coverage is how many detected values' 95% intervals hold the truth.",
+        sentence=f"Each figure is the mean of {formats.count_of(repeats, 'run')}. Error is the Euclidean "
+        "distance from the true shares, and coverage is how many detected values' 95% intervals hold the "
+        "truth.",
         data={"normal": bells, "experiments": experiments, "sweep": sweep, "expected_bits": expected_bits},
         rows_key="experiments",
         tables=[

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from datetime import date
+from typing import TYPE_CHECKING, Any, Protocol
 
 from deniable.report.formats import visible
 
@@ -30,6 +31,15 @@ class Chart(Protocol):
 def shorten(label: object) -> str:
     text = visible(label)
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def label_days(axes: "Axes", example: object) -> None:
+    """Tidy the x axis, if it holds dates like this one."""
+    if isinstance(example, date):
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        ticks = AutoDateLocator(minticks=1, maxticks=10)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
 
 
 def _scaled(values: Sequence[float], percent: bool) -> list[float]:
@@ -62,7 +72,7 @@ class IntervalChart:
         if self.truths is not None:
             truths = _scaled(self.truths, self.percent)
             axes.plot(truths, places, "|", color=TRUTH, markersize=12, markeredgewidth=2, label="truth")
-            axes.legend()
+            axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
         axes.set_yticks(places, [shorten(label) for label in self.labels])
         axes.set(xlabel=self.axis, ylim=(len(self.labels) - 0.4, -0.6))
         axes.grid(axis="y", visible=False)
@@ -103,7 +113,7 @@ class LineChart:
     """Named lines over one x axis, each with a shaded (low, high) band if `bands` has its name."""
 
     title: str
-    x: Sequence[float]
+    x: Sequence[Any]  # numbers or dates
     lines: Mapping[str, Sequence[float]]
     x_axis: str
     y_axis: str
@@ -122,6 +132,7 @@ class LineChart:
                 axes.fill_between(self.x, low, high, color=drawn[-1].get_color(), alpha=0.15, linewidth=0)
         axes.set(xscale="log" if self.log_x else "linear", yscale="log" if self.log_y else "linear")
         axes.set(xlabel=self.x_axis, ylabel=self.y_axis)
+        label_days(axes, self.x[0])
         # The default labels of a log axis are TeX, which is switched off so that users' text stays text.
         if self.log_x:
             axes.xaxis.set_major_formatter("{x:,.12g}")

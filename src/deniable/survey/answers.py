@@ -83,7 +83,8 @@ def code_yes_no(
     if unknown := [code for code in rest if code not in sides]:
         advice = (
             f"Say which value means yes with {yes_flag} VALUE (in a crosswise design, the one for 'both "
-            "answers the same'), which means no with --no VALUE, and which mean no answer with --missing VALUE."
+            "answers the same'), which means no with --no VALUE, and which mean no answer with --missing "
+            "VALUE."
         )
         raise _refuse(table, column, labels, unknown, "could mean yes, no or no answer", advice)
     return _recode(labels, sides)
@@ -139,8 +140,9 @@ def code_numbers(
             if stands_apart and spell(code) not in accepted:
                 shown = "VALUE" if table.private else spell(code)
                 cause = (
-                    f"{'the value' if table.private else shown} lies far from the other values, and looks like "
-                    f"a code for no answer. Pass --missing={shown} if it is one, or --valid={shown} if not."
+                    f"{'the value' if table.private else shown} lies far from the other values, and looks "
+                    f"like a code for no answer. Pass --missing={shown} if it is one, or --valid={shown} if "
+                    "not."
                 )
                 raise table.error(cause, column, int(np.argmax(numbers == code)))
     return numbers

@@ -33,9 +33,9 @@ _COLUMNS = (
     Column("n", "n", formats.whole),
 )
 _METHODS = (
-    "Answers were randomized independently, which leaves covariances of their unbiased scores unchanged. Each "
-    "covariance was divided by the standard deviations of the true values, on the rows that have both answers. "
-    "Standard errors are linearized, and p-values test the covariance."
+    "Answers were randomized independently, which leaves covariances of their unbiased scores unchanged. "
+    "Each covariance was divided by the standard deviations of the true values, on the rows that have both "
+    "answers. Standard errors are linearized, and p-values test the covariance."
 )
 
 
@@ -89,8 +89,8 @@ def correlate(
         else [],
         notes=[*table.notes, *[outside] * any(abs(point) > 1 for point in points)],
         warnings=[
-            f"With the noise removed, {quote(row['first'])} or {quote(row['second'])} is not shown to vary, so "
-            "their correlation has no bounds."
+            f"With the noise removed, {quote(row['first'])} or {quote(row['second'])} is not shown to vary, "
+            "so their correlation has no bounds."
             for row in rows
             if math.isinf(row["ci_high"])
         ],

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-from deniable.files.design_file import read_design_file
 from deniable.files.sources import place_error
+from deniable.files.toml_file import read_toml
 from deniable.mechanisms.channel import NO_YES, Channel
 from deniable.mechanisms.designs import (
     CHANNEL_NAMES,
@@ -42,7 +42,7 @@ def load_design(spec: DesignSpec, categories: Categories = None) -> Design:
         raise InputError("say how the answers were randomized with a design such as two-coin")
     if isinstance(spec, str) and not spec.lower().endswith(".toml"):
         return _from_spec(spec, labels)
-    settings = read_design_file(spec)
+    settings = read_toml(spec)
     try:
         return _from_settings(settings, labels)
     except InputError as error:

@@ -15,7 +15,7 @@ _SHUFFLES, _MOST_SHUFFLED_CELLS = 9999, 2000
 
 
 def compare_tallies(table: Floats) -> dict[str, float]:
-    """Pearson's test on groups (rows) by reports. One design serves all, so equal truths give equal reports."""
+    """Pearson's test on groups (rows) by reports: under one design, equal truths give equal reports."""
     table = table[:, table.sum(axis=0) > 0].astype(np.int64)
     expected = np.outer(table.sum(axis=1), table.sum(axis=0) / table.sum())
     freedom = (table.shape[0] - 1) * (table.shape[1] - 1)

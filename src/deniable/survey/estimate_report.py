@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.result import DISTRUST, Result
@@ -34,8 +36,8 @@ def present_estimate(data: Row, study: Study, notes: Sequence[str], what_if: boo
         "Estimates", [*map(_label, rows)], points, lows, highs, axis=axis, percent=key != MEAN
     )
     return Result(
-        title=f"{formats.count_of(data['n'], 'randomized answer')} ({data['design']}, "
-        f"ε {formats.state_epsilon(data['privacy']['epsilon'])})",
+        title=f"{formats.count_of(data['n'], 'randomized ' * (data['design'] != 'direct') + 'answer')} "
+        f"({data['design']}, ε {formats.state_epsilon(data['privacy']['epsilon'])})",
         sentence=DISTRUST * bool(doubts) + _state(data, key, show),
         data=data,
         rows_key="estimates",
@@ -120,7 +122,10 @@ def _state(data: Row, key: str, show: Format) -> str:
     else:
         sentence = f"The share whose true answer is yes is estimated at {figure}."
     if not math.isnan(p := data.get("test", {}).get("p_value", math.nan)):
-        sentence += f" It {'differs' if p < 0.05 else 'is not shown to differ'} by {data['by']} ({formats.state_p(p)})."
+        sentence += (
+            f" It {'differs' if p < 0.05 else 'is not shown to differ'} by {data['by']} "
+            f"({formats.state_p(p)})."
+        )
     if "by" not in data and len(gaps := data.get("differences", ())) == 1:
         sentence += (
             f" Asked directly it is {show(data['direct'][0][key])} ({formats.state_p(gaps[0]['p_value'])})."
@@ -133,13 +138,14 @@ def _find_contradictions(data: Row, key: str) -> list[str]:
     shares = [] if key == MEAN else [*data["estimates"], *data.get("overall", ())]
     if outside := [row for row in shares if row["ci_high"] < 0 or row["ci_low"] > 1]:
         doubts.append(
-            f"The data contradict the design: the whole interval for {_label(outside[0])} lies outside 0% to 100%. "
-            "The design may be the wrong one, the labels swapped, or people may not have followed the instructions."
+            f"The data contradict the design: the whole interval for {_label(outside[0])} lies outside 0% "
+            "to 100%. The design may be the wrong one, the labels swapped, or people may not have followed "
+            "the instructions."
         )
     if data.get("fit", {}).get("p_value", 1) < 0.05:
         doubts.append(
-            f"The two groups disagree ({formats.state_p(data['fit']['p_value'])}), so the design does not fit: "
-            "some respondents preferred one option, whatever the instructions."
+            f"The two groups disagree ({formats.state_p(data['fit']['p_value'])}), so the design does not "
+            "fit: some respondents preferred one option, whatever the instructions."
         )
     return doubts
 
@@ -188,12 +194,15 @@ def _describe_methods(data: Row, study: Study) -> str:
         interval = "Student's, widened for skew"
     elif study.estimator.score_table is None:
         interval = "combined from each group's Clopper–Pearson interval (Zou and Donner 2008)"
-    elif sampling.is_complex or sampling.is_finite or study.estimator.score_table.shape[2] > 2:
+    elif (
+        sampling.is_complex or sampling.is_finite or np.unique(study.estimator.score_table.round(9)).size > 2
+    ):
         interval = "Clopper and Pearson's at the effective sample size (Korn and Graubard 1998)"
     else:
         interval = "exact (Clopper–Pearson), mapped from the rate of reported answers"
     steps = [
-        f"{data['n']:,} answers were randomized by the design {design.spec} (ε {formats.state_epsilon(design.epsilon)}).",
+        f"{data['n']:,} answers were randomized by the design {design.spec} (ε "
+        f"{formats.state_epsilon(design.epsilon)}).",
         f"Estimates are unbiased for the known noise, and 95% intervals are {interval}.",
     ]
     if sampling.is_complex:

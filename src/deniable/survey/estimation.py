@@ -133,7 +133,10 @@ class _Rows:
         if by is not None:
             labels = chosen.labels(by, as_labels(self.layout.missing))
             if len(labels.names) * len(estimator.values) > MAX_SUBGROUP_FIGURES:
-                cause = f"has {len(labels.names):,} different values, too many for subgroups. Put them in bands first."
+                cause = (
+                    f"has {len(labels.names):,} different values, too many for subgroups. Put them in bands "
+                    "first."
+                )
                 raise chosen.error(cause, chosen.find(by))
             codes = place(labels.codes, -1)
             order = np.argsort(codes, kind="stable")

@@ -53,7 +53,7 @@ class Estimator:
         )
 
     def estimate(self, rows: Codes) -> dict[str, Figure]:
-        """From rows that hold randomized answers: each of `values`, then a two-group design's other figures."""
+        """From rows of randomized answers: each of `values`, then a two-group design's other figures."""
         design, reports = self.design, self.responses.reports[rows]
         if isinstance(design, Scrambled):
             return {MEAN: estimate_mean(self.sampling, rows, *unscramble(reports, design))}

@@ -171,8 +171,9 @@ class _Rates:
             [self.debias(x) for x in clopper_pearson(total.yes, total.users, 1 - _ALARM / len(names))]
         )
         return [
-            f"The data contradict the design: {names[place]} reports {percent(total.rate[place])}, which no true "
-            "rate could give. Check the flip rate, and that the rows without a conversion were flipped too."
+            f"The data contradict the design: {names[place]} reports {percent(total.rate[place])}, which no "
+            "true rate could give. Check the flip rate, and that the rows without a conversion were "
+            "flipped too."
             for place in np.flatnonzero((sides.max(axis=0) < 0) | (sides.min(axis=0) > 1)).tolist()
         ]
 
@@ -183,7 +184,8 @@ def _check_split(experiment: Experiment, total: Tally, split: str | Mapping[str,
     p_values, warnings = split_p_values(total.users, planned), []
     if p_values.min() < _ALARM:
         sizes = ", ".join(
-            f"{experiment.arms[i]} has {percent(total.users[i] / total.users.sum())} of users, not {percent(planned[i])}"
+            f"{experiment.arms[i]} has {percent(total.users[i] / total.users.sum())} of users, not "
+            f"{percent(planned[i])}"
             for i in np.flatnonzero(p_values < _ALARM)[:5]
         )
         advice = " If an uneven split was planned, state it with --split." * (split is None)

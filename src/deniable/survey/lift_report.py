@@ -7,7 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from deniable.report import formats
-from deniable.report.charts import MUTED, PALETTE, Chart, IntervalChart, shorten
+from deniable.report.charts import MUTED, PALETTE, Chart, IntervalChart, label_days, shorten
 from deniable.report.result import DISTRUST, Result
 from deniable.report.table import Column, Table
 
@@ -156,8 +156,6 @@ class LiftOverTime:
     height: float = 3.8
 
     def draw(self, axes: "Axes") -> None:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
         axes.axhline(0, color=MUTED, linewidth=1)
         names = list(dict.fromkeys(row["arm"] for row in self.days))
         lines, extent = [], [0.0]
@@ -178,7 +176,5 @@ class LiftOverTime:
         if isinstance(self.days[0]["day"], int):
             axes.set_xlabel("Day")
             axes.locator_params(axis="x", integer=True)
-        else:
-            ticks = AutoDateLocator(minticks=2, maxticks=10)  # type: ignore[no-untyped-call]
-            axes.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+        label_days(axes, x[0])
         axes.legend(lines, map(shorten, names), ncols=3, loc="lower right")

@@ -52,7 +52,7 @@ def measure_correlation(figures: Sequence[Figure]) -> Floats:
 def estimate_mean(
     sampling: Sampling, rows: Codes, scores: Floats, noise: Floats, possible: Floats | None = None
 ) -> Figure:
-    """`noise` estimates each score's variance from randomizing. `possible` lists a bounded design's scores."""
+    """`noise` estimates what randomizing adds to each score's variance. `possible` lists bounded scores."""
     people, weights = sampling.people[rows], sampling.weights[rows]
     n, size = float(people.sum()), float(people @ weights)
     mean = float((people * weights) @ scores) / size
@@ -143,7 +143,7 @@ def _reach(figures: Sequence[Figure], scales: Floats, correlation: Floats) -> tu
 
 
 def divide(top: Figure, bottom: Figure) -> Figure:
-    """With Fieller's interval: the ratios at which top − ratio × bottom could be zero. It may be unbounded."""
+    """With Fieller's interval, which may be unbounded: where top − ratio × bottom could be zero."""
     from scipy.optimize import brentq  # slow to load
 
     if bottom.value == 0:

@@ -185,8 +185,8 @@ class _Goal:
         n, share, lift = f"{data['n']:,}", formats.percent(study.share), data["smallest_lift"]
         if self.versus is not None:
             return (
-                f"{n} people in each arm ({data['total']:,} in all) tell {formats.percent(self.versus)} from a "
-                f"control at {share} with {data['power']:.0%} power."
+                f"{n} people in each arm ({data['total']:,} in all) tell {formats.percent(self.versus)} "
+                f"from a control at {share} with {data['power']:.0%} power."
             )
         if self.null is not None:
             return (
@@ -198,6 +198,6 @@ class _Goal:
         if self.n is None or math.isnan(lift["difference"]):
             return sentence
         return (
-            f"{sentence} With that many in each arm, the smallest lift detected with {self.power:.0%} power is to "
-            f"{formats.percent(study.share + lift['difference'])}."
+            f"{sentence} With that many in each arm, the smallest lift detected with {self.power:.0%} power "
+            f"is to {formats.percent(study.share + lift['difference'])}."
         )

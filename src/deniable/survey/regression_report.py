@@ -93,7 +93,8 @@ def _state(data: Row) -> str:
         together = f" Together: {formats.state_p(overall[0])}." if overall else ""
         return f"No single predictor is shown to matter at the 5% level.{together}"
     named = [
-        f"{'higher' if row['estimate'] > 0 else 'lower'} with {row['term']} ({formats.state_p(row['p_value'])})"
+        f"{'higher' if row['estimate'] > 0 else 'lower'} with {row['term']} "
+        f"({formats.state_p(row['p_value'])})"
         for row in clear[:_MOST_NAMED]
     ]
     more = f", and moves with {len(clear) - len(named)} more" * (len(clear) > len(named))
@@ -115,7 +116,10 @@ def _describe_methods(data: Row) -> str:
     if data["log_likelihood"] is None:
         fit = "by least squares on scores that are unbiased for the true values"
     else:
-        fit = f"by {'weighted ' * data['robust']}maximum likelihood, with the designs' known chances in the likelihood"
+        fit = (
+            f"by {'weighted ' * data['robust']}maximum likelihood, with the designs' known chances in the "
+            "likelihood"
+        )
     errors = "robust (sandwich) estimates" if data["robust"] else "from the observed information"
     clusters = "" if data["clusters"] is None else f", over {data['clusters']:,} clusters"
     predictors = "".join(
@@ -123,8 +127,7 @@ def _describe_methods(data: Row) -> str:
     )
     corrected = " Likelihood-ratio tests have Rao and Scott's correction."
     return (
-        f"The outcome was collected by the design {data['design']}.{predictors} A {data['model']} model of the true "
-        f"answers was fitted to {data['n']:,} complete rows {fit}. Standard errors are {errors}{clusters}."
-        + corrected
-        * (data["robust"] and data["log_likelihood"] is not None)
+        f"The outcome was collected by the design {data['design']}.{predictors} A {data['model']} model of "
+        f"the true answers was fitted to {data['n']:,} complete rows {fit}. Standard errors are "
+        f"{errors}{clusters}." + corrected * (data["robust"] and data["log_likelihood"] is not None)
     )

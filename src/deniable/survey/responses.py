@@ -45,7 +45,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """A report is a number, or its place among the design's reports, or if direct its truths. NaN is blank."""
+    """A report is a number, or a place among the design's reports (if direct, truths). NaN is blank."""
 
     reports: Floats
     groups: Codes  # 0, or 1 in the second group of a two-group design
@@ -173,8 +173,8 @@ def _read_groups(table: DataTable, column: str, given: Given, answered: Mask) ->
         raise table.error(cause, table.find(column))
     if (stray := answered & (labels.codes != codes[0]) & (labels.codes != codes[1])).any():
         cause = (
-            f"this answer is in neither group, {quote(names[0])} or {quote(names[1])}. If it was asked directly, "
-            "name its label with --direct. Else leave such rows out with --where."
+            f"this answer is in neither group, {quote(names[0])} or {quote(names[1])}. If it was asked "
+            "directly, name its label with --direct. Else leave such rows out with --where."
         )
         raise table.error(cause, table.find(column), int(stray.argmax()))
     return np.asarray(labels.codes == codes[1], np.int64)

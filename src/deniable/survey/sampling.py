@@ -81,7 +81,7 @@ class Sampling:
         return np.asarray(spread.toarray() if sparse.issparse(spread) else spread)
 
     def freedom(self, influence: Floats, rows: Codes | slice = slice(None)) -> Floats:
-        """Degrees of freedom for each column: fewer where a few clusters or rows decide it (Satterthwaite)."""
+        """Satterthwaite's degrees of freedom for each column: fewer if a few clusters or rows decide it."""
         sizes = np.abs(influence).max(axis=0, initial=1e-300)
         shares = (
             _sum_by(None if self.clusters is None else self.clusters[rows], (influence / sizes) ** 2) + 1e-100

@@ -69,13 +69,13 @@ def _describe(figures: dict[str, float], reports: int) -> list[str]:
     smallest, unlisted = figures["smallest_detectable_share"], figures["unlisted_share"]
     if smallest < 1:
         reach = (
-            f"With {reports:,} reports and this list, a value needs a share of about {percent(smallest)} to be "
-            f"detected {POWER:.0%} of the time. Rarer ones may be there unseen."
+            f"With {reports:,} reports and this list, a value needs a share of about {percent(smallest)} to "
+            f"be detected {POWER:.0%} of the time. Rarer ones may be there unseen."
         )
     else:
         reach = f"{reports:,} reports are too few to detect even a value that everyone holds."
     give_or_take = percent(min(2 * figures["unlisted_std_error"], 1))
-    return [reach, f"No candidate explains {percent(unlisted)} of the reports, give or take {give_or_take}."]
+    return [reach, f"The candidates leave {percent(unlisted)} unexplained, give or take {give_or_take}."]
 
 
 def _measure_holders(problem: Problem, shares: Floats) -> tuple[float, float]:
@@ -111,13 +111,14 @@ def _explain_residual(
     params, regression = problem.params, Regression(problem, 1 / problem.variances)
     if problem.is_crowded:
         diagnosis.warnings.append(
-            f"{len(detected):,} candidates are too many to tell apart with k = {params.k} and m = {params.m}, "
-            "so only the most common can be found. Shorten the list, or collect with more cohorts."
+            f"{len(detected):,} candidates are too many to tell apart with k = {params.k} and m = "
+            f"{params.m}, so only the most common can be found. Shorten the list, or collect with more "
+            "cohorts."
         )
     elif not problem.has_wide_columns:
         diagnosis.warnings.append(
-            "With so few cohorts and hashes, a value that is not on the list can pass for one that is, or add "
-            "to its share. The intervals hold only if the list is complete."
+            "With so few cohorts and hashes, a value that is not on the list can pass for one that is, or "
+            "add to its share. The intervals hold only if the list is complete."
         )
     left = regression.target - regression.predict(estimates.share)
     unexplained, whole = (float((x**2).sum()) - regression.cells for x in (left, regression.target))

@@ -35,7 +35,7 @@ def take_readings(regression: Regression, prior: Prior, start: Floats) -> Readin
 
 
 def read_each_alone(regression: Regression, is_sure: NDArray[np.bool_]) -> Readings:
-    """All values but the sure ones count as noise. Among few cells, a joint fit can settle on a wrong answer."""
+    """All but the sure values count as noise. Among few cells, a joint fit can settle on a wrong answer."""
     shares, overlap = np.zeros(len(is_sure)), regression.overlap(np.flatnonzero(is_sure))
     inverse = np.linalg.pinv(overlap[:, is_sure], hermitian=True)
     shares[is_sure] = inverse @ regression.score(regression.target)[is_sure]

@@ -89,7 +89,8 @@ def fit_by_likelihood(
         outcomes = [Logit(x, outcome) for x in states.columns]
         first, unit = np.append(np.zeros(width), [0.5] * (outcome.slopes is not None)), 1.0
     else:
-        # The fit sees the outcome in units of its residuals, where steps and tolerances have their usual size.
+        # The fit sees the outcome in units of its residuals, where steps and tolerances have their
+        # usual size.
         repeated = np.tile(outcome, len(states.truths))
         plain = basis.columns.T @ repeated / len(repeated)
         unit = float(np.sqrt(np.mean((repeated - basis.columns @ plain) ** 2))) or 1.0

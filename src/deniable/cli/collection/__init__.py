@@ -1,0 +1,1 @@
+"""Collections on a running collector. The token is read from DENIABLE_ADMIN_TOKEN."""

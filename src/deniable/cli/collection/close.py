@@ -1,0 +1,12 @@
+from deniable.cli.collection.shared import Name, Url, connect
+
+
+def command(name: Name, url: Url = None) -> None:
+    """Stop taking reports, for good. The results stay.
+
+    \b
+    Example:
+      deniable collection close exams
+    """
+    connect(url).close(name)
+    print(f"{name} is closed.")

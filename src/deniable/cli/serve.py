@@ -1,0 +1,46 @@
+from typing import Annotated
+
+import typer
+
+from deniable.collector.limits import DEFAULT_RATE
+
+
+def command(
+    db: Annotated[
+        str,
+        typer.Option(
+            metavar="URL", envvar="DENIABLE_DB", help="A SQLite file, or postgresql://USER@HOST/NAME."
+        ),
+    ] = "deniable.db",
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", envvar="DENIABLE_HOST", help="Where to listen.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(min=0, max=65535, metavar="N", envvar="DENIABLE_PORT", help="0 takes any free port."),
+    ] = 8000,
+    proxy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ADDRESS", envvar="DENIABLE_PROXY", help="A proxy whose forwarded headers count."
+        ),
+    ] = None,
+    rate: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="N", envvar="DENIABLE_RATE", help="Reports a minute from one address. 0: any."
+        ),
+    ] = DEFAULT_RATE,
+    new_token: Annotated[bool, typer.Option("--new-token", help="Replace the stored admin token.")] = False,
+) -> None:
+    """Run the collector, with its survey pages, dashboard and lab.
+
+    The admin token is DENIABLE_ADMIN_TOKEN, or else is made at the first start and shown once.
+
+    \b
+    Example:
+      deniable serve
+    """
+    from deniable.web.server import serve
+
+    serve(db, host, port, proxy or [], rate, new_token)

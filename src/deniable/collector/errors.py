@@ -1,0 +1,56 @@
+"""Refusals, each with the HTTP status that tells a client whether to retry."""
+
+from deniable.mechanisms.errors import InputError
+
+
+class Refusal(InputError):
+    status = 400
+    reason = "malformed"
+
+
+class Unauthorized(Refusal):
+    status = 401
+    reason = "unauthorized"
+
+
+class Forbidden(Refusal):
+    status = 403
+    reason = "forbidden"
+
+
+class NotFound(Refusal):
+    status = 404
+    reason = "not_found"
+
+
+class TooSlow(Refusal):
+    status = 408
+    reason = "too_slow"
+
+
+class Conflict(Refusal):
+    status = 409
+    reason = "wrong_fingerprint"
+
+
+class TooLarge(Refusal):
+    status = 413
+    reason = "too_large"
+
+
+class Temporary(Refusal):
+    """The same request may succeed after `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RateLimited(Temporary):
+    status = 429
+    reason = "rate_limited"
+
+
+class Unavailable(Temporary):
+    status = 503
+    reason = "unavailable"

@@ -1,0 +1,22 @@
+"""Every limit of the collector, with its reason."""
+
+MIB = 2**20
+
+MAX_BODY_BYTES = MIB  # a full batch of 512-bit reports fits, and parses in milliseconds
+MAX_CANDIDATES_BYTES = 64 * MIB  # a million candidates. Only the admin may send so much.
+MAX_BATCH = 1000  # one upload cannot hold up a shared commit for long
+BODY_SECONDS = 30  # a stalled upload gives its memory back
+MAX_WAITING_BYTES = 16 * MIB  # uploads that wait for a commit: a slow database cannot fill the memory
+MAX_CONNECTIONS = 1000
+
+# Reports a minute from one address. An office or a mobile network puts many people behind one.
+DEFAULT_RATE = 60_000
+MAX_TRACKED_ADDRESSES = 100_000
+
+DATABASE_WAIT_SECONDS = 5.0  # for a lock or a connection; then the client is told to retry
+MIN_TOKEN_LENGTH = 16
+CACHE_SECONDS = 2.0  # how long another replica may go on showing a deleted definition
+HOUSEKEEPING_SECONDS = 60
+
+DEFAULT_TREND_PERIODS = 30
+MAX_TREND_PERIODS = 400  # each one is decoded on its own

@@ -1,0 +1,122 @@
+"""One replica of the collector: what its routes and pages can ask for."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from sqlalchemy import update
+
+from deniable.collector import catalog, retention
+from deniable.collector.catalog import Collection
+from deniable.collector.database import Database
+from deniable.collector.errors import Conflict, Refusal, Unavailable
+from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, HOUSEKEEPING_SECONDS
+from deniable.collector.metrics import Metrics
+from deniable.collector.rate_limit import RateLimiter
+from deniable.collector.refusals import RefusalCounter
+from deniable.collector.schema import collections
+from deniable.collector.tokens import AdminToken
+from deniable.collector.uploads import Receipt, Upload, check_upload
+from deniable.collector.writer import Writer
+from deniable.mechanisms.definition import Definition
+from deniable.mechanisms.periods import utc_now
+
+
+class Collector:
+    def __init__(
+        self,
+        database: Database,
+        token: str | None = None,
+        rate: int = DEFAULT_RATE,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.database, self.clock = database, clock
+        self.token, self.limiter = AdminToken(database, token), RateLimiter(rate)
+        self.metrics, self.refusals = Metrics(), RefusalCounter(database)
+        self._writer = Writer(database, clock, self.metrics)
+        self._recent: dict[str, tuple[Collection, float]] = {}
+
+    def find(self, name: str) -> Collection:
+        with self.database.reading() as connection:
+            return catalog.find_collection(connection, name)
+
+    async def find_recent(self, name: str) -> Collection:
+        """As it was a moment ago. The commit checks again that it is still there and open."""
+        collection, until = self._recent.get(name, (None, 0.0))
+        if collection is None or time.monotonic() > until:
+            collection = await asyncio.to_thread(self.find, name)
+            self._recent[name] = collection, time.monotonic() + CACHE_SECONDS
+        return collection
+
+    def recall(self, name: str) -> Collection | None:
+        """Without asking the database."""
+        return self._recent[name][0] if name in self._recent else None
+
+    def create(self, definition: Definition) -> bool:
+        """Whether it is new. A definition never changes, so another under its name is refused."""
+        blank = {"ids_expired_through": "", "rows_expired_through": "", "purges_due": 0}
+        insert = self.database.insert(collections).values(
+            name=definition.name, definition=definition.to_json(), **blank
+        )
+        with self.database.writing() as connection:
+            created = (
+                connection.scalar(insert.on_conflict_do_nothing().returning(collections.c.id)) is not None
+            )
+            if catalog.find_collection(connection, definition.name).definition != definition:
+                raise Conflict(
+                    f"{definition.name} exists with another definition, which cannot change. Use a new name."
+                )
+        self._recent.pop(definition.name, None)
+        return created
+
+    def close(self, name: str) -> None:
+        with self.database.writing() as connection:
+            key = catalog.find_collection(connection, name).id
+            self.database.lock_collection(connection, key)
+            still_open = (collections.c.id == key) & collections.c.closed_on.is_(None)
+            connection.execute(update(collections).where(still_open).values(closed_on=self.clock().date()))
+        self._recent.pop(name, None)
+
+    def delete(self, name: str) -> None:
+        with self.database.writing() as connection:
+            key = catalog.find_collection(connection, name).id
+            retention.mark_for_purge(self.database, connection, key, name=None, definition="")
+        self._recent.pop(name, None)
+        with suppress(Unavailable):  # it stays marked, and housekeeping finishes the work
+            retention.purge(self.database)
+
+    async def accept(self, collection: Collection, upload: Upload) -> Receipt:
+        """Returns once what the receipt says is on disk."""
+        reports, receipt = check_upload(collection.definition, upload)
+        if reports:
+            await self._writer.write(collection.id, reports, receipt, upload.size)
+        for rejected in receipt.rejected:
+            self.count_refusal(collection, str(rejected["reason"]))
+        return receipt
+
+    def count_refusal(self, collection: Collection | None, cause: Refusal | str) -> None:
+        reason = cause if isinstance(cause, str) else cause.reason
+        self.metrics.refusals.labels(reason).inc()
+        if collection is not None:
+            self.refusals.add(collection.id, reason)
+
+    def keep_house(self) -> None:
+        self.refusals.save()
+        retention.expire(self.database, self.clock())
+        retention.purge(self.database)
+
+    async def keep_house_for_ever(self) -> None:
+        while True:
+            with suppress(Unavailable):
+                await asyncio.to_thread(self.keep_house)
+            self.limiter.forget_idle()
+            self._recent.clear()
+            await asyncio.sleep(HOUSEKEEPING_SECONDS)
+
+    def stop(self) -> None:
+        self._writer.stop()
+        with suppress(Unavailable):
+            self.refusals.save()
+        self.database.engine.dispose()

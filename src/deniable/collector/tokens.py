@@ -1,0 +1,45 @@
+"""The admin token. Only its SHA-256 is kept, and there is no default."""
+
+import hashlib
+import hmac
+import secrets
+
+from sqlalchemy import delete, insert, select
+
+from deniable.collector.database import Database
+from deniable.collector.schema import admin_tokens
+
+
+class AdminToken:
+    """A token that the operator gives stays out of the database. One made here is shared by all replicas."""
+
+    def __init__(self, database: Database, given: str | None) -> None:
+        self._database = database
+        self._given = _digest(given) if given else None
+
+    def establish(self, replace: bool = False) -> str | None:
+        """Make a token if there is none, or to `replace` the old one. This is the only sight of it."""
+        with self._database.writing() as connection:
+            self._database.lock_setup(connection)
+            if self._given or replace:
+                connection.execute(delete(admin_tokens))
+            if self._given or connection.scalar(select(admin_tokens)):
+                return None
+            token = secrets.token_hex(24)
+            connection.execute(insert(admin_tokens).values(sha256=_digest(token)))
+        return token
+
+    def digest(self) -> str | None:
+        """It changes whenever the token does."""
+        if self._given:
+            return self._given
+        with self._database.reading() as connection:
+            stored: str | None = connection.scalar(select(admin_tokens))
+        return stored
+
+    def matches(self, token: str | None) -> bool:
+        return bool(token) and hmac.compare_digest(_digest(token or ""), self.digest() or "")
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="backslashreplace")).hexdigest()

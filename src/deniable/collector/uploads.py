@@ -1,0 +1,125 @@
+"""Checking an upload against its definition, one report at a time."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from deniable.collector.errors import Conflict, Refusal, TooLarge
+from deniable.collector.limits import MAX_BATCH
+from deniable.mechanisms.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.periods import parse_period
+
+# A RAPPOR question's (cohort, bits), a design's label, or None where a design's question was skipped.
+Answer = tuple[int, str] | str | None
+
+REASONS = {
+    "malformed": "It is not in the form that the API describes.",
+    "bad_id": "The id is not 32 hexadecimal digits.",
+    "bad_period": "The period is not one of this collection's.",
+    "expired_period": "The period no longer accepts reports.",
+    "future_period": "The period has not begun: the client's clock may be wrong.",
+    "closed": "The collection is closed.",
+    "unknown_question": "An answer is for a question that the collection does not have.",
+    "missing_answer": "A RAPPOR question has no answer.",
+    "bad_cohort": "A cohort is not a whole number from 0 to m − 1.",
+    "bad_bits": "The bits are not exactly k zeros and ones.",
+    "bad_category": "An answer is not one of its design's labels.",
+    "wrong_fingerprint": "The upload was made for another definition.",
+    "too_large": "The upload is past the limit on bytes or reports.",
+    "too_slow": "The upload's body did not arrive in time.",
+    "rate_limited": "The address sent more than the rate limit allows.",
+    "unavailable": "The database was busy or down, and the client was told to retry.",
+}
+
+_is_id = re.compile(r"[0-9a-fA-F]{32}").fullmatch
+_is_bits = re.compile(r"[01]*").fullmatch
+_parse_period = lru_cache(256)(parse_period)
+_LONGEST_ECHO = 64
+
+
+class Report(NamedTuple):
+    id: str
+    period: str
+    answers: tuple[Answer, ...]  # in the order of the definition's questions
+
+
+@dataclass(frozen=True)
+class Upload:
+    fingerprint: str
+    reports: list[Any]  # unchecked
+    size: int  # in bytes
+
+    @classmethod
+    def from_json(cls, data: object, size: int = 0) -> "Upload":
+        if not (
+            isinstance(data, dict)
+            and isinstance(data.get("fingerprint"), str)
+            and isinstance(data.get("reports"), list)
+        ):
+            raise Refusal('the body must be {"fingerprint": "...", "reports": [...]}')
+        if len(data["reports"]) > MAX_BATCH:
+            raise TooLarge(f"an upload may hold at most {MAX_BATCH:,} reports")
+        return cls(data["fingerprint"], data["reports"], size)
+
+
+@dataclass
+class Receipt:
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: list[dict[str, str | None]] = field(default_factory=list)
+
+    def reject(self, report_id: object, reason: str) -> None:
+        shown = report_id if isinstance(report_id, str) and len(report_id) <= _LONGEST_ECHO else None
+        self.rejected.append({"id": shown, "reason": reason})
+
+
+class _Rejection(Exception):
+    """Its one argument is a key of `REASONS`."""
+
+
+def check_upload(definition: Definition, upload: Upload) -> tuple[list[Report], Receipt]:
+    """The well-formed reports, and a receipt that lists the others."""
+    if upload.fingerprint != definition.fingerprint:
+        raise Conflict(f"the fingerprint is not that of {definition.name}, which is {definition.fingerprint}")
+    reports, receipt = [], Receipt()
+    for entry in upload.reports:
+        try:
+            reports.append(_check_report(definition, entry))
+        except _Rejection as rejection:
+            receipt.reject(entry.get("id") if isinstance(entry, dict) else None, rejection.args[0])
+    return reports, receipt
+
+
+def _check_report(definition: Definition, entry: object) -> Report:
+    if not isinstance(entry, dict) or not isinstance(answers := entry.get("answers"), dict):
+        raise _Rejection("malformed")
+    report_id, period = entry.get("id"), entry.get("period")
+    if not isinstance(report_id, str) or not _is_id(report_id):
+        raise _Rejection("bad_id")
+    try:
+        label = _parse_period(definition.period, period if isinstance(period, str) else "").label
+    except InputError:
+        raise _Rejection("bad_period") from None
+    questions: Mapping[str, Question] = definition.questions
+    if not answers.keys() <= questions.keys():
+        raise _Rejection("unknown_question")
+    checked = [_check_answer(question, answers.get(name)) for name, question in questions.items()]
+    return Report(report_id, label, tuple(checked))
+
+
+def _check_answer(question: Question, answer: object) -> Answer:
+    if not isinstance(question, RapporQuestion):
+        if answer is None or (isinstance(answer, str) and answer in question.channel.reports):
+            return answer
+        raise _Rejection("bad_category")
+    if not isinstance(answer, dict):
+        raise _Rejection("missing_answer" if answer is None else "malformed")
+    cohort, bits = answer.get("cohort"), answer.get("bits")
+    if type(cohort) is not int or not 0 <= cohort < question.params.m:
+        raise _Rejection("bad_cohort")
+    if not isinstance(bits, str) or len(bits) != question.params.k or not _is_bits(bits):
+        raise _Rejection("bad_bits")
+    return cohort, bits
