@@ -1,0 +1,1 @@
+"""The web application: the API of the collector, and its pages."""

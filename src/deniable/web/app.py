@@ -1,0 +1,100 @@
+"""Puts the routes together, with the headers and error handling that all of them share."""
+
+import asyncio
+import json
+import logging
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from deniable import __version__
+from deniable.collector import admin_api, public_api
+from deniable.collector.errors import Refusal, Temporary
+from deniable.collector.service import Collector
+from deniable.mechanisms.errors import InputError
+from deniable.web import assets, dashboard, lab, sign_in, survey_page
+from deniable.web.pages import render
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+]
+_log = logging.getLogger(__name__)
+
+
+def build_app(collector: Collector) -> FastAPI:
+    @asynccontextmanager
+    async def run(_app: FastAPI) -> AsyncIterator[None]:
+        housekeeping = asyncio.create_task(collector.keep_house_for_ever())
+        yield
+        housekeeping.cancel()
+        collector.stop()
+
+    # The interactive documentation is off, since it loads its scripts from other hosts.
+    app = FastAPI(title="deniable", version=__version__, lifespan=run, docs_url=None, redoc_url=None)
+    app.state.collector, app.state.lab_limiter = collector, lab.make_limiter()
+    app.include_router(public_api.router)
+    app.include_router(admin_api.router)
+    for module in (assets, survey_page, sign_in, dashboard, lab):
+        app.include_router(module.router, include_in_schema=False)
+    for kind in (InputError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(_Guard)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    headers: dict[str, str] = {}
+    if isinstance(error, RequestValidationError):
+        status, message = 400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+    elif isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, dict(error.headers or {})
+    else:
+        status, message = error.status if isinstance(error, Refusal) else 400, str(error)
+    if isinstance(error, Temporary):
+        headers["Retry-After"] = str(error.retry_after)
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    if request.scope["path"].startswith(("/v1/", "/metrics", "/healthz")):
+        return Response(
+            json.dumps({"error": message}), status, headers | public_api.ANY_ORIGIN, "application/json"
+        )
+    page = render("problem.html", status, message=message[:1].upper() + message[1:])
+    page.headers.update(headers)
+    return page
+
+
+class _Guard:
+    """Adds the safety headers, and logs a fault's place but not its message, which could quote a request."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = scope["type"] != "http"
+
+        async def send_safely(message: Message) -> None:
+            nonlocal has_begun
+            if message["type"] == "http.response.start":
+                has_begun, headers = True, [*message["headers"], *_HEADERS]
+                if all(name != b"cache-control" for name, _ in headers):
+                    headers.append((b"cache-control", b"no-store"))
+                message["headers"] = headers
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_safely)
+        except Exception as error:
+            _log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            if not has_begun:
+                await Response('{"error": "a fault in the collector"}', 500)(scope, receive, send_safely)

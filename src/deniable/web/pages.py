@@ -1,0 +1,66 @@
+"""Rendering a page, and reading what its form sent."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.responses import HTMLResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from starlette.datastructures import FormData
+from starlette.types import Message
+
+from deniable.collector.errors import Forbidden
+from deniable.collector.limits import MAX_BODY_BYTES
+from deniable.collector.requests import read_body
+from deniable.mechanisms.epsilon import format_epsilon
+from deniable.report.formats import count_of, percent
+from deniable.report.html import render_data_url
+
+_templates = Environment(
+    loader=ChoiceLoader([PackageLoader("deniable.web"), PackageLoader("deniable.report")]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {
+    "data_url": render_data_url,
+    "epsilon": format_epsilon,
+    "percent": percent,
+    "count_of": count_of,
+}
+
+
+def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    page = _templates.get_template(template).render(values)
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+async def read_form(request: Request, limit: int = MAX_BODY_BYTES) -> FormData:
+    """Of a bounded size, and only from this site's own pages."""
+    origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site")
+    # A proxy may rewrite Host, so the browser's own word is taken where it gives one.
+    is_own = (
+        site == "same-origin"
+        if site
+        else origin is None or origin.partition("://")[2] == request.headers.get("host")
+    )
+    if not is_own:
+        raise Forbidden("this form was sent from another site")
+    body = await read_body(request, limit)
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return await Request(request.scope, replay).form()
+
+
+async def _read_small_form(request: Request) -> FormData:
+    return await read_form(request)
+
+
+Form = Annotated[FormData, Depends(_read_small_form)]
+
+
+def get_text(form: FormData, name: str) -> str:
+    value = form.get(name)
+    return value.strip() if isinstance(value, str) else ""

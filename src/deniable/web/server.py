@@ -1,0 +1,53 @@
+"""Runs the app in a web server that keeps no record of who asked."""
+
+import os
+import socket
+from collections.abc import Sequence
+
+import uvicorn
+from fastapi import FastAPI
+
+from deniable.collector.database import open_database
+from deniable.collector.limits import MAX_CONNECTIONS, MIN_TOKEN_LENGTH
+from deniable.collector.service import Collector
+from deniable.mechanisms.errors import InputError
+from deniable.web.app import build_app
+
+
+def configure(app: FastAPI, proxies: Sequence[str] = ()) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        access_log=False,
+        log_level="error",  # a warning about a bad request would tell its time
+        ws="none",
+        server_header=False,
+        proxy_headers=bool(proxies),
+        forwarded_allow_ips=list(proxies),
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=10,
+    )
+
+
+def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_token: bool) -> None:
+    given = os.environ.get("DENIABLE_ADMIN_TOKEN", "").strip()
+    if given and (len(given) < MIN_TOKEN_LENGTH or not given.isascii()):
+        raise InputError(f"DENIABLE_ADMIN_TOKEN must have at least {MIN_TOKEN_LENGTH} characters, all ASCII")
+    if given and new_token:
+        raise InputError(
+            "the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out --new-token"
+        )
+    try:  # before a token is made, since it is shown only once
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}, port {port} ({error.strerror}). Try another --port."
+        ) from None
+    with listener:
+        collector = Collector(open_database(db), given or None, rate)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        if token := collector.token.establish(new_token):
+            print(f"Admin token, shown only this once: {token}")
+        print(f"Serving on {url}\nThe dashboard is at {url}/dashboard and the lab at {url}/lab", flush=True)
+        uvicorn.Server(configure(build_app(collector), proxies)).run([listener])
