@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from deniable.audit import audit
+from deniable.audit.subjects import choose_inputs
 from deniable.client import limits
+from deniable.mechanisms.params import Params
 from tests.client.test_client import CLIENTS, LETTERS, RETRIES, read_letters
 from tests.servers import EXAMS, NOISE, PAGES, accept_all, canonical
 from tests.statistical import assert_rate
@@ -213,3 +216,19 @@ def test_consent_and_damaged_state(page):
       database.transaction("states", "readwrite").objectStore("states").put({ version: 1, state: {} }, "default");
       return [...seen, await record().catch((error) => error instanceof StateError)]"""
     assert run(page, code, definition=canonical(PAGES)) == [False, False, True, True, True]
+
+
+def test_the_audit_finds_the_claimed_loss_and_no_more(page, tmp_path):
+    params = Params(9, 1, 2, "1/5", "7/10", "1/4", "sha256")
+    definition = canonical(PAGES, questions={"page": {"rappor": params.canonical()}})
+    code = """const read = await readDefinition(definition), rows = ["cohort,irr"];
+      for (let i = 0; i < 8000; i++) {
+        const { cohort, bits } = await encodeAnswer(crypto.getRandomValues(new Uint8Array(32)), read, "page", value);
+        rows.push(`${cohort},${bits}`);
+      }
+      return rows.join("\\n")"""
+    for value in choose_inputs(params):
+        (tmp_path / value).write_text(run(page, code, definition=definition, value=value))
+    result = audit(reports=sorted(tmp_path / value for value in choose_inputs(params)), params=params)
+    assert not result.broken
+    assert result.checks[2].lower_bound > 0.6 * params.epsilon_one

@@ -162,7 +162,7 @@ def _explain_targeting(targeting: dict[str, Any]) -> str:
 def _explain_fakes(fakes: dict[str, Any], share: float) -> str:
     return (
         f"Fake clients: {fakes['fakes']:,} among {fakes['clients']:,} honest ones can move an estimate of "
-        f"{percent(share)} down to {percent(share + fakes['shift_down'])} or up to "
+        f"{percent(share)} down to about {percent(share + fakes['shift_down'])} or up to about "
         f"{percent(share + fakes['shift_up'])}. More noise makes each fake weigh more."
     )
 

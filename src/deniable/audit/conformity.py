@@ -1,0 +1,39 @@
+"""Whether reports have the chances that their parameters state.
+
+A faulty bit leaks only for the values that set it, which two inputs may not. This sees it all the same.
+"""
+
+import numpy as np
+
+from deniable.audit.samples import Sample
+from deniable.mechanisms.params import Params
+from deniable.stats.intervals import clopper_pearson
+
+_FALSE_ALARM = 1e-8
+_MOST_CELLS = 2**23
+_LINKED = 8  # standard errors: by chance under once in 10¹⁴ pairs
+_FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to hold that far out
+
+
+def find_nonconformity(params: Params, sample: Sample) -> str:
+    """For one input, and a new client in each run. Empty if nothing is wrong."""
+    if sample.features.shape[1] != params.k or sample.cohorts.max() >= params.m:
+        return f"not every report is {params.k} bits in one of {params.m} cohorts"
+    least, most = sorted(map(float, (params.p_star, params.q_star)))
+    ones = sample.features.sum(axis=0, dtype=np.int64)
+    low, high = clopper_pearson(ones, len(sample), 1 - _FALSE_ALARM / params.k)
+    for bit in np.flatnonzero((high < least) | (low > most))[:1]:
+        return (
+            f"bit {bit} is set in {ones[bit] / len(sample):.1%} of reports, outside {least:.1%} to {most:.1%}"
+        )
+
+    part = sample[: _MOST_CELLS // params.k]
+    gaps = part.features.astype(np.float32)
+    for cohort in np.unique(part.cohorts):
+        gaps[part.cohorts == cohort] -= gaps[part.cohorts == cohort].mean(axis=0)
+    products, squares = gaps.T @ gaps, (gaps**2).T @ gaps**2
+    variances = products.diagonal() / len(part)
+    is_testable = np.outer(variances, variances) * len(part) > _FEWEST_EXPECTED
+    for bit, other in np.argwhere(np.triu(is_testable & (products**2 > _LINKED**2 * squares), 1))[:1]:
+        return f"bits {bit} and {other} do not have independent noise"
+    return ""

@@ -1,0 +1,97 @@
+"""Many runs of a randomizer on one input, as a table that an attack can read."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.mechanisms.encoder import Report
+from deniable.stats.bits import Reports
+
+_MOST_LABELS = 64
+_is_bits = re.compile("[01]+").fullmatch
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A row a run. A feature is a bit, or the number of times that a bit was set in a client's reports."""
+
+    cohorts: NDArray[np.intp]
+    features: NDArray[np.uint8]
+
+    @classmethod
+    def of_reports(cls, reports: Reports) -> "Sample":
+        return cls(reports.cohorts.astype(np.intp), reports.unpack())
+
+    def __len__(self) -> int:
+        return len(self.cohorts)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Sample":
+        return Sample(self.cohorts[rows], self.features[rows])
+
+    def add_up(self, reports: int) -> "Sample":
+        """Each client's reports, which follow one another, as one run."""
+        sums = self.features.reshape(-1, reports, self.features.shape[1]).sum(axis=1, dtype=np.uint8)
+        return Sample(self.cohorts[::reports], sums)
+
+    def contrast(self, other: "Sample") -> "Sample":
+        """Where each run differs from the same run of another sample."""
+        differences = np.column_stack([self.features ^ other.features, self.cohorts != other.cohorts])
+        return Sample(np.zeros_like(self.cohorts), differences)
+
+
+Outputs = Reports | Sequence[tuple[int, str]]
+
+
+def read_output(output: object) -> tuple[int, str]:
+    """A report's cohort and text, from `(cohort, bits)`, a mapping with those keys, or anything else."""
+    if isinstance(output, Report):
+        return output
+    if isinstance(output, Mapping) and output.keys() == {"cohort", "bits"}:
+        output = output["cohort"], output["bits"]
+    if (
+        isinstance(output, tuple)
+        and len(output) == 2
+        and isinstance(output[0], int)
+        and 0 <= output[0] < 2**16
+    ):
+        return output[0], str(output[1])
+    if isinstance(output, list | np.ndarray) and all(bit in (0, 1) for bit in np.ravel(output)):
+        return 0, "".join("01"[int(bit)] for bit in np.ravel(output)[::-1])
+    return 0, str(output)
+
+
+def tabulate(batches: Sequence[Outputs]) -> list[Sample]:
+    """Samples with the same columns: the bits, and one for each other output, as it may be what leaks."""
+    if all(isinstance(batch, Reports) for batch in batches):
+        return [Sample.of_reports(batch) for batch in batches if isinstance(batch, Reports)]
+    lists = [batch for batch in batches if not isinstance(batch, Reports)]
+    widths = Counter(len(text) for batch in lists for _, text in batch[:1000] if _is_bits(text))
+    width = max(widths, key=widths.__getitem__, default=0)
+    odd = [
+        {row: text for row, (_, text) in enumerate(batch) if len(text) != width or not _is_bits(text)}
+        for batch in lists
+    ]
+    labels = [
+        label
+        for label, _ in Counter(text for each in odd for text in each.values()).most_common(_MOST_LABELS)
+    ]
+    return [_to_sample(batch, width, others, labels) for batch, others in zip(lists, odd, strict=True)]
+
+
+def _to_sample(
+    batch: Sequence[tuple[int, str]], width: int, others: Mapping[int, str], labels: list[str]
+) -> Sample:
+    texts: Iterable[str] = ("0" * width if row in others else text for row, (_, text) in enumerate(batch))
+    features = (np.frombuffer("".join(texts).encode(), np.uint8) & 1).reshape(len(batch), width)[:, ::-1]
+    if labels:
+        places, marks = (
+            {label: place for place, label in enumerate(labels)},
+            np.zeros((len(batch), len(labels) + 1), np.uint8),
+        )
+        marks[list(others), [places.get(text, -1) for text in others.values()]] = 1
+        features = np.hstack([features, marks])
+    return Sample(np.array([cohort for cohort, _ in batch], np.intp), features)
