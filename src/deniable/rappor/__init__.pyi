@@ -9,4 +9,5 @@ from .planning import plan as plan
 from .reproduction import reproduce as reproduce
 from .risk import privacy as privacy
 from .simulation import simulate as simulate
+from .spark import sum_spark as sum_spark
 from .summation import sum_reports as sum_reports
