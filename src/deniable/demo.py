@@ -1,4 +1,4 @@
-"""Both mechanisms from end to end: made-up people, the real randomizers, and the truth beside the estimate."""
+"""Both mechanisms from end to end: made-up people, real randomizers, and truth beside estimate."""
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from deniable.survey import simulation
 
 TITLE = "Measuring a population whose members can each deny their answer"
 INTRODUCTION = (
-    "The people here are made up, so the truth is known. Their answers went through the real randomizers, and "
-    "the estimates come from the noisy reports alone. The noise is fresh on every run."
+    "The people here are made up, so the truth is known. Their answers went through the real randomizers, "
+    "and the estimates come from the noisy reports alone. The noise is fresh on every run."
 )
 
 _RESPONDENTS, _SHARE = 100_000, 0.3

@@ -27,10 +27,9 @@ def test_the_bulk_step_gives_the_same_bits(k, f):
     rng = np.random.default_rng(k)
     secrets = [rng.bytes(32) for _ in range(20)]
     characters = rng.integers(48, 50, (20, k), np.uint8)
-    cohorts = bulk_permanent.derive_cohorts(secrets, "print", 13)
-    words = bulk_permanent.derive_permanent_words(
-        secrets, "print", pack_characters(characters), k, Fraction(f)
-    )
+    rows = np.frombuffer(b"".join(secrets), np.uint8).reshape(20, 32)
+    cohorts = bulk_permanent.derive_cohorts(rows, "print", 13)
+    words = bulk_permanent.derive_permanent_words(rows, "print", pack_characters(characters), k, Fraction(f))
     for secret, bloom, cohort, bits in zip(
         secrets, characters, cohorts, Reports(cohorts, words, k).to_characters(), strict=True
     ):

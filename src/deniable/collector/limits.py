@@ -8,6 +8,7 @@ MAX_BATCH = 1000  # one upload cannot hold up a shared commit for long
 BODY_SECONDS = 30  # a stalled upload gives its memory back
 MAX_WAITING_BYTES = 16 * MIB  # uploads that wait for a commit: a slow database cannot fill the memory
 MAX_CONNECTIONS = 1000
+GATHERING_SECONDS = 0.002  # before a commit, so that the uploads that are arriving share it
 
 # Reports a minute from one address. An office or a mobile network puts many people behind one.
 DEFAULT_RATE = 60_000

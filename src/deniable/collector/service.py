@@ -11,7 +11,7 @@ from sqlalchemy import update
 from deniable.collector import catalog, retention
 from deniable.collector.catalog import Collection
 from deniable.collector.database import Database
-from deniable.collector.errors import Conflict, Refusal, Unavailable
+from deniable.collector.errors import Conflict, NotFound, Refusal, Unavailable
 from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, HOUSEKEEPING_SECONDS
 from deniable.collector.metrics import Metrics
 from deniable.collector.rate_limit import RateLimiter
@@ -45,9 +45,16 @@ class Collector:
     async def find_recent(self, name: str) -> Collection:
         """As it was a moment ago. The commit checks again that it is still there and open."""
         collection, until = self._recent.get(name, (None, 0.0))
-        if collection is None or time.monotonic() > until:
-            collection = await asyncio.to_thread(self.find, name)
+        if collection is not None and time.monotonic() < until:
+            return collection
+        if collection is not None:  # the others go on with it while this request looks again
             self._recent[name] = collection, time.monotonic() + CACHE_SECONDS
+        try:
+            collection = await asyncio.to_thread(self.find, name)
+        except NotFound:
+            self._recent.pop(name, None)
+            raise
+        self._recent[name] = collection, time.monotonic() + CACHE_SECONDS
         return collection
 
     def recall(self, name: str) -> Collection | None:
@@ -112,7 +119,6 @@ class Collector:
             with suppress(Unavailable):
                 await asyncio.to_thread(self.keep_house)
             self.limiter.forget_idle()
-            self._recent.clear()
             await asyncio.sleep(HOUSEKEEPING_SECONDS)
 
     def stop(self) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, text
 from deniable.collector.catalog import Collection, reload_collection
 from deniable.collector.database import Database
 from deniable.collector.errors import NotFound, Unavailable
-from deniable.collector.limits import MAX_WAITING_BYTES
+from deniable.collector.limits import GATHERING_SECONDS, MAX_WAITING_BYTES
 from deniable.collector.metrics import Metrics
 from deniable.collector.rows import add_rows
 from deniable.collector.tallies import add_to_tally
@@ -58,6 +58,7 @@ class Writer:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await asyncio.sleep(GATHERING_SECONDS)
             group, self._waiting, self._waiting_bytes = self._waiting, [], 0
             failure, deleted = None, set()
             try:

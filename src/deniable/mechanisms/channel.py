@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 from . import coins
 from .epsilon import log_ratio_up
 from .errors import InputError
+from .frozen import Frozen
 
 NO_YES = ("no", "yes")
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(Frozen):
     """`table[t][r]` is the chance of `reports[r]` from someone whose answer is `truths[t]`.
 
     Epsilon is the largest |ln P(r | t) / P(r | t′)|. `randomize` draws from the same table, so no report
@@ -27,7 +26,14 @@ class Channel:
     reports: tuple[str, ...]
     table: tuple[tuple[Fraction, ...], ...]
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        spec: str,
+        truths: tuple[str, ...],
+        reports: tuple[str, ...],
+        table: tuple[tuple[Fraction, ...], ...],
+    ) -> None:
+        vars(self).update(spec=spec, truths=truths, reports=reports, table=table)
         for labels in (self.truths, self.reports):
             if len(labels) < 2 or len(set(labels)) < len(labels):
                 raise InputError(f"{self.spec}: a design needs two or more answers, all different")

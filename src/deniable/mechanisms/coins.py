@@ -50,7 +50,7 @@ def biased_bits(probability: Fraction, width: int, next_plane: Callable[[int], i
     comes up 1 if the number is below `probability`. The first digit that differs from the probability's
     decides it, so planes are read until no bit is left undecided.
     """
-    remainder, denominator = probability.numerator, probability.denominator
+    remainder, denominator = probability.as_integer_ratio()
     ones, undecided = 0, (1 << width) - 1
     if remainder == denominator:
         return undecided

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .epsilon import total_up
 from .errors import InputError
 from .exact import parse_whole
 from .fields import read_name, read_optional_text, read_table, read_text
 from .fingerprints import compute_fingerprint
+from .frozen import Frozen
 from .periods import KINDS, ONCE, Period, parse_period, period_at
 from .questions import DesignQuestion, Question, RapporQuestion, read_question
 
@@ -31,21 +31,19 @@ _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}")
 _REDIRECT = re.compile(r"https?://[A-Za-z0-9.:\[\]-]+([/?#][!-~]*)?")
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """Settings of the hosted survey page."""
 
     language: str | None = None
     redirect: str | None = None
-    wording: Mapping[str, str] = field(default_factory=lambda: MappingProxyType({}))
+    wording: Mapping[str, str] = MappingProxyType({})
 
     def canonical(self) -> dict[str, object]:
         form = {"language": self.language, "redirect": self.redirect, "wording": dict(self.wording)}
         return {key: value for key, value in form.items() if value}
 
 
-@dataclass(frozen=True, eq=False)
-class Definition:
+class Definition(Frozen):
     """Make one with `from_mapping`. Two are equal if their fingerprints are.
 
     `questions` keeps the order in which they were written. That order is not part of the fingerprint.
@@ -54,9 +52,9 @@ class Definition:
     name: str
     period: str
     questions: Mapping[str, Question]
-    keep_reports_days: int = 0
-    title: str | None = None
-    page: Page = field(default_factory=Page)
+    keep_reports_days: int
+    title: str | None
+    page: Page
 
     @classmethod
     def from_mapping(cls, mapping: object) -> Definition:
@@ -65,13 +63,16 @@ class Definition:
         name, period = read_name(table.get("name"), "the collection's name"), table.get("period")
         if period not in KINDS:
             raise InputError('period must be "day", "week" or "once"')
-        definition = cls(
-            name,
-            period,
-            _read_questions(table.get("questions", {}), period == ONCE),
-            parse_whole(table.get("keep_reports_days", 0), "keep_reports_days", 0, MAX_KEEP_DAYS),
-            read_optional_text(table, "title"),
-            _read_page(table.get("page", {})),
+        definition = cls()
+        vars(definition).update(
+            name=name,
+            period=period,
+            questions=_read_questions(table.get("questions", {}), period == ONCE),
+            keep_reports_days=parse_whole(
+                table.get("keep_reports_days", 0), "keep_reports_days", 0, MAX_KEEP_DAYS
+            ),
+            title=read_optional_text(table, "title"),
+            page=_read_page(table.get("page", {})),
         )
         _require_small(len(definition.to_json().encode()))
         return definition

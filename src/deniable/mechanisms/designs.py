@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from difflib import get_close_matches
 from fractions import Fraction
+from types import MappingProxyType
+from typing import NamedTuple
 
 from .channel import Channel
 from .errors import InputError
@@ -15,13 +15,12 @@ MAX_CATEGORIES = 256
 _HALF = Fraction(1, 2)
 
 
-@dataclass(frozen=True)
-class _YesNo:
+class _YesNo(NamedTuple):
     """A design's letters, and its (a, b): the chance of a yes from a true no and from a true yes."""
 
     keys: tuple[str, ...]
     rates: Callable[..., tuple[Fraction, Fraction]]
-    defaults: Mapping[str, Fraction] = field(default_factory=dict)
+    defaults: Mapping[str, Fraction] = MappingProxyType({})
 
 
 def _truth_or_yes(truth: Fraction, yes: Fraction) -> tuple[Fraction, Fraction]:
@@ -72,6 +71,8 @@ def parse_channel(spec: str | Channel, categories: Sequence[str] | None = None) 
 
 
 def unknown_design(name: str, known: Sequence[str]) -> InputError:
+    from difflib import get_close_matches  # an app that imports the client should not wait for it
+
     hint = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
     return InputError(f"there is no design called {name[:40]!r}.{hint} Designs: {', '.join(known)}")
 

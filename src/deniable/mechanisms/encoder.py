@@ -46,7 +46,7 @@ class Encoder:
 
     def bloom_bits(self, value: object) -> int:
         """The value's own bits, with no noise. They must never leave the device."""
-        return sum(1 << bit for bit in set(self._locate(value, self.cohort)))
+        return sum({1 << bit for bit in self._locate(value, self.cohort)})
 
     def permanent_bits(self, value: object) -> int:
         """The bits after the permanent step. They must never leave the device either."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 import hashlib
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 from . import tree
 from .errors import InputError
@@ -22,8 +21,7 @@ _ANSWERS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(
 Locator = Callable[[object, int], Sequence[int]]
 
 
-@dataclass(frozen=True)
-class DigestRule:
+class DigestRule(NamedTuple):
     """Bit i is big-endian word i of the digest of (cohort as 4 big-endian bytes + value), mod k."""
 
     digest: Callable[[bytes], Any]
@@ -98,5 +96,10 @@ def _locate_in_tree(params: Params, value: object, cohort: int) -> Sequence[int]
 def _make_index_locator(params: Params) -> Locator:
     if params.values is None:
         raise InputError("hash index (Basic RAPPOR) needs the list of values, one a bit (--candidates)")
-    positions = {value: (bit,) for bit, value in enumerate(params.values)}
+    positions = _index_values(params.values)
     return lambda value, _cohort: positions.get(value, ()) if isinstance(value, str) else ()
+
+
+@lru_cache(64)
+def _index_values(values: tuple[str, ...]) -> dict[str, Sequence[int]]:
+    return {value: (bit,) for bit, value in enumerate(values)}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import cached_property
@@ -15,6 +14,7 @@ from .epsilon import PRECISE, log_ratio_up, to_decimal
 from .errors import InputError
 from .exact import Number, format_fraction, parse_probability, parse_whole
 from .fingerprints import compute_fingerprint
+from .frozen import Frozen
 
 MAX_BITS = 4096
 MAX_COHORTS = 65_536
@@ -26,8 +26,7 @@ MAX_HASHES = {"md5": 16, "md5-java": 8, "sha256": 8, "index": 1, "tree": 1}
 _Exact = TypeVar("_Exact", Fraction, Decimal)
 
 
-@dataclass(frozen=True, init=False)
-class Params:
+class Params(Frozen):
     """`h` of `k` bits are set, by the hashes of one of `m` cohorts.
 
     The permanent step flips each bit with chance `f`/2. Each report then sends a 1 with chance `q` where

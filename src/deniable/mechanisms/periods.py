@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
+from typing import NamedTuple
 
 from .errors import InputError
 
@@ -25,8 +25,7 @@ _WEEK = re.compile(r"([12]\d{3})-W(\d\d)", re.ASCII)
 _EXAMPLES = {"day": "a day such as 2026-12-31", "week": "a week such as 2026-W53", ONCE: "once"}
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(NamedTuple):
     """From `start` up to, but not including, `end`. The period `once` has neither."""
 
     label: str

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hmac
 from fractions import Fraction
+from functools import lru_cache
 
 from .coins import biased_bits
 
@@ -19,8 +20,12 @@ COHORT_BYTES = 8
 
 def build_message(purpose: str, fingerprint: str, question: str, bloom: bytes = b"") -> bytes:
     """The four parts, each after its length as 4 big-endian bytes."""
-    parts = (purpose.encode(), fingerprint.encode(), question.encode(), bloom)
-    return b"".join(len(part).to_bytes(4, "big") + part for part in parts)
+    return _build_start(purpose, fingerprint, question) + len(bloom).to_bytes(4, "big") + bloom
+
+
+@lru_cache(256)
+def _build_start(*texts: str) -> bytes:
+    return b"".join(len(part).to_bytes(4, "big") + part for part in map(str.encode, texts))
 
 
 def derive_block(secret: bytes, message: bytes, counter: int) -> bytes:
@@ -37,7 +42,12 @@ def derive_permanent_bits(
 ) -> int:
     """The Bloom bits, each flipped with chance exactly f/2, and the same way every time."""
     message = build_message(PERMANENT, fingerprint, question, bloom.to_bytes((k + 7) // 8, "little"))
-    return bloom ^ biased_bits(f / 2, k, _Stream(secret, message).take)
+    return bloom ^ biased_bits(_halve(*f.as_integer_ratio()), k, _Stream(secret, message).take)
+
+
+@lru_cache(256)
+def _halve(numerator: int, denominator: int) -> Fraction:
+    return Fraction(numerator, 2 * denominator)
 
 
 class _Stream:

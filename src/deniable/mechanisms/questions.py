@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from .channel import Channel
 from .designs import MAX_CATEGORIES, parse_channel
@@ -26,8 +25,7 @@ MAX_VALUES_LIMIT = 1000
 _MAX_EDGE_TERM = 2**53
 
 
-@dataclass(frozen=True)
-class RapporQuestion:
+class RapporQuestion(NamedTuple):
     """Strings, listed values (`params.values`), yes/no (k = 1) or binned numbers.
 
     n edges in `bins` make n + 1 bins, each holding its lower edge. `params.values` then has their labels.
@@ -75,8 +73,7 @@ class RapporQuestion:
         return {**text, "rappor": rappor, **domain, "max_values": self.max_values}
 
 
-@dataclass(frozen=True)
-class DesignQuestion:
+class DesignQuestion(NamedTuple):
     """A survey design, asked once. Its answer is one of `channel.reports`."""
 
     name: str

@@ -12,6 +12,7 @@ from deniable.mechanisms.hashing import make_locator
 from deniable.mechanisms.params import Params
 from deniable.stats import bulk_coins
 from deniable.stats.bits import Reports, Words, count_words
+from deniable.stats.bulk_hmac import Rows
 from deniable.stats.bulk_permanent import derive_cohorts, derive_permanent_words
 
 _TABLE_WORDS = 2**23  # 64 MiB of Bloom filters, kept so that a value is hashed once a cohort
@@ -28,6 +29,7 @@ class BulkEncoder:
         pairs, words = len(distinct) * params.m, count_words(params.k)
         kept = pairs if pairs * words <= _TABLE_WORDS else 0
         self._blooms, self._hashed = np.zeros((kept, words), np.uint64), np.zeros(kept, bool)
+        self._is_complete = False
 
     def encode_once(self, codes: Codes, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients who never report again. Their two noisy steps are then one coin a bit, at p* or q*."""
@@ -35,9 +37,7 @@ class BulkEncoder:
         chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
         return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
 
-    def encode(
-        self, codes: Codes, secrets: Sequence[bytes], cohorts: NDArray[np.int64] | None = None
-    ) -> Reports:
+    def encode(self, codes: Codes, secrets: Rows, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""
         params = self._params
         if cohorts is None or NO_COHORT in cohorts:
@@ -62,7 +62,10 @@ class BulkEncoder:
         if not len(self._hashed):
             new, places = np.unique(pairs, return_inverse=True)
             return self._hash(new)[places]
-        if (new := np.unique(pairs[~self._hashed.take(pairs)])).size:
+        if len(pairs) >= len(self._hashed) and not self._is_complete:
+            new, self._is_complete = np.flatnonzero(~self._hashed), True
+            self._blooms[new] = self._hash(new)
+        if not self._is_complete and (new := np.unique(pairs[~self._hashed.take(pairs)])).size:
             self._blooms[new], self._hashed[new] = self._hash(new), True
         return self._blooms.take(pairs, axis=0)
 

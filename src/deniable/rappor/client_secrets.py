@@ -1,6 +1,5 @@
 """The secrets of the clients in a file of values, and whether any client appears twice."""
 
-import hmac
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,18 +9,20 @@ import numpy as np
 
 from deniable.mechanisms import coins
 from deniable.mechanisms.encoder import SECRET_BYTES
+from deniable.stats.bulk_hmac import Rows, sign_each
 
 _PILES = 64
 
 
-def derive_secrets(master: bytes, clients: Sequence[str]) -> list[bytes]:
+def derive_secrets(master: bytes, clients: Sequence[str]) -> Rows:
     """HMAC(master, id), since anyone could guess an id. A row without one is a new client."""
-    return [
-        hmac.digest(master, client.encode(errors="surrogatepass"), "sha256")
-        if client
-        else coins.random_bytes(SECRET_BYTES)
-        for client in clients
-    ]
+    return sign_each(
+        master,
+        [
+            client.encode(errors="surrogatepass") or b"\xff" + coins.random_bytes(SECRET_BYTES)
+            for client in clients
+        ],
+    )
 
 
 class RepeatCounter:
@@ -33,11 +34,9 @@ class RepeatCounter:
             for _ in range(_PILES)
         ]
 
-    def add(self, secrets: Sequence[bytes]) -> None:
+    def add(self, secrets: Rows) -> None:
         # A 64-bit tag gives no secret away. Among 100 million clients, two share one in 1 run of 3,700.
-        tags = np.bitwise_xor.reduce(
-            np.frombuffer(b"".join(secrets), np.uint64).reshape(len(secrets), -1), axis=1
-        )
+        tags = np.bitwise_xor.reduce(secrets.view(np.uint64), axis=1)
         places = tags % _PILES
         for place, pile in enumerate(self._piles):
             pile.write(tags[places == place].tobytes())

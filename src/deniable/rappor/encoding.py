@@ -1,7 +1,7 @@
 """From true values to reports."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -37,20 +37,24 @@ class Encoded(Result):
     """What `encode` did, and the reports unless they went to a file. `sum_reports` and `decode` take it."""
 
     params: Params
-    reports: Reports | None
+    batches: Sequence[Reports] | None  # joining them would take longer than making them did
 
-    def get_reports(self, params: Params) -> Reports:
-        if self.reports is None:
+    @property
+    def reports(self) -> Reports:
+        return join_reports(self.get_batches(self.params), self.params.k)
+
+    def get_batches(self, params: Params) -> Sequence[Reports]:
+        if self.batches is None:
             raise InputError("these reports were written to a file: pass the file's name")
         if str(params) != str(self.params) or params.values not in (None, self.params.values):
             raise InputError(f"the reports were made with other parameters or values ({self.params})")
-        return self.reports
+        return self.batches
 
     def tidy(self) -> "pd.DataFrame":
         """A row a report, in the order of the values: `cohort`, and `irr` with bit k − 1 first."""
         import pandas as pd
 
-        reports = self.get_reports(self.params)
+        reports = self.reports
         texts = reports.to_characters().view(f"S{reports.k}").ravel().astype(str)
         return pd.DataFrame({"cohort": reports.cohorts.astype(int), "irr": texts})
 
@@ -82,10 +86,11 @@ def encode(
     with ExitStack() as cleanup:
         run = _Run(params, secret_file, RepeatCounter(cleanup), progress)
         batches = run.encode(load_values(values, params.m))
-        if output is not None:
-            refuse_overwrite(output, *inputs)
-            write_reports(output, batches, params)
-        return run.describe(join_reports(batches, params.k) if output is None else None)
+        if output is None:
+            return run.describe(list(batches))
+        refuse_overwrite(output, *inputs)
+        write_reports(output, batches, params)
+        return run.describe(None)
 
 
 class _Run:
@@ -140,12 +145,12 @@ class _Run:
         self._rows += len(batch.codes)
         self._blank_lines += batch.blank_lines
         outside = np.array([not self._is_in_domain(value) for value in batch.distinct], bool)
-        self._outside += int(np.count_nonzero(outside.take(batch.codes)))
+        self._outside += int(np.count_nonzero(outside[batch.codes]))
 
     def _is_in_domain(self, value: object) -> bool:
         return read_yes_no(value) is not None if self._params.is_yes_no else bool(self._locate(value, 0))
 
-    def describe(self, reports: Reports | None) -> Encoded:
+    def describe(self, batches: Sequence[Reports] | None) -> Encoded:
         params, warnings = self._params, []
         if self._repeats:
             warnings.append(
@@ -174,5 +179,5 @@ class _Run:
             notes=[f"Skipped {count_of(self._blank_lines, 'empty line')}."] if self._blank_lines else [],
             warnings=warnings,
             params=params,
-            reports=reports,
+            batches=batches,
         )

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -84,26 +84,26 @@ def _split(reports: Any, params: Params) -> Iterator[Task]:
         yield from split_reports(file, params)
     for part in parts:
         if not isinstance(part, str | os.PathLike):
-            packed = _pack(part, params)
-            for start in range(0, len(packed), _TASK_REPORTS):
-                yield partial(packed.__getitem__, slice(start, start + _TASK_REPORTS))
+            for packed in _pack(part, params):
+                for start in range(0, len(packed), _TASK_REPORTS):
+                    yield partial(packed.__getitem__, slice(start, start + _TASK_REPORTS))
 
 
-def _pack(reports: Any, params: Params) -> Reports:
+def _pack(reports: Any, params: Params) -> Sequence[Reports]:
     from deniable.rappor.encoding import Encoded
 
     if isinstance(reports, Encoded):
-        return reports.get_reports(params)
+        return reports.get_batches(params)
     if isinstance(reports, Reports):
         if reports.k != params.k or reports.cohorts.max(initial=0) >= params.m:
             raise InputError(f"the reports do not fit k = {params.k} and m = {params.m}")
-        return reports
+        return [reports]
     try:
         table = pa.table(reports)
     except (TypeError, ValueError):
         raise InputError("reports must be files, or a table with the columns cohort and irr") from None
     cohorts, bits = require_columns(table.column_names)
-    return parse_reports(table.column(cohorts), table.column(bits), params)
+    return [parse_reports(table.column(cohorts), table.column(bits), params)]
 
 
 def _run_on_threads(work: Callable[[Task], int], tasks: Iterable[Task]) -> Iterator[int]:

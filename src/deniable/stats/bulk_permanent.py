@@ -1,6 +1,5 @@
 """The permanent step for many clients at once. It gives the same bits as `mechanisms.permanent`."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -8,17 +7,16 @@ from numpy.typing import NDArray
 
 from deniable.mechanisms import permanent
 from deniable.stats.bits import Words, pack_bytes
+from deniable.stats.bulk_hmac import Rows, sign_rows
 
 
-def derive_cohorts(secrets: Sequence[bytes], fingerprint: str, m: int) -> NDArray[np.uint16]:
+def derive_cohorts(secrets: Rows, fingerprint: str, m: int) -> NDArray[np.uint16]:
     message = permanent.build_message(permanent.COHORT, fingerprint, "")
-    blocks = b"".join([permanent.derive_block(secret, message, 0) for secret in secrets])
-    return np.asarray(np.frombuffer(blocks, "<u8")[:: permanent.BLOCK_BITS // 64] % np.uint64(m), np.uint16)
+    blocks = _derive_blocks(secrets, _repeat(message, len(secrets)), 0)
+    return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(m), np.uint16)
 
 
-def derive_permanent_words(
-    secrets: Sequence[bytes], fingerprint: str, blooms: Words, k: int, f: Fraction
-) -> Words:
+def derive_permanent_words(secrets: Rows, fingerprint: str, blooms: Words, k: int, f: Fraction) -> Words:
     """Each row of `blooms`, with each bit flipped with chance exactly f/2 by that row's secret."""
     streams = _Streams(secrets, fingerprint, blooms, k)
     flips, rows = np.zeros_like(blooms), np.arange(len(blooms))
@@ -41,27 +39,37 @@ def _pack(bits: NDArray[np.uint8]) -> Words:
     return pack_bytes(np.packbits(bits, axis=1, bitorder="little"))
 
 
+def _repeat(data: bytes, rows: int) -> Rows:
+    return np.broadcast_to(np.frombuffer(data, np.uint8), (rows, len(data)))
+
+
+def _derive_blocks(secrets: Rows, messages: Rows, counter: int) -> Rows:
+    return sign_rows(secrets, np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(secrets))]))
+
+
 class _Streams:
     """Each client's stream of bits, read in step."""
 
-    def __init__(self, secrets: Sequence[bytes], fingerprint: str, blooms: Words, k: int) -> None:
-        width, data = (k + 7) // 8, blooms.tobytes()
+    def __init__(self, secrets: Rows, fingerprint: str, blooms: Words, k: int) -> None:
+        width = (k + 7) // 8
         start = permanent.build_message(permanent.PERMANENT, fingerprint, "", bytes(width))[:-width]
-        messages = [start + data[at : at + width] for at in range(0, len(data), 8 * blooms.shape[1])]
-        self._keys = list(zip(secrets, messages, strict=True))
+        self._secrets = secrets
+        self._messages = np.hstack([_repeat(start, len(blooms)), blooms.view(np.uint8)[:, :width]])
         self._unread, self._blocks = np.empty((len(blooms), 0), np.uint8), 0
 
     def take(self, width: int) -> NDArray[np.uint8]:
         parts = [self._unread]
         while sum(part.shape[1] for part in parts) < width:
-            blocks = [permanent.derive_block(secret, message, self._blocks) for secret, message in self._keys]
-            bits = np.unpackbits(np.frombuffer(b"".join(blocks), np.uint8), bitorder="little")
-            parts.append(bits.reshape(-1, permanent.BLOCK_BITS))
+            blocks = _derive_blocks(self._secrets, self._messages, self._blocks)
+            parts.append(np.unpackbits(blocks, axis=1, bitorder="little"))
             self._blocks += 1
         unread = np.concatenate(parts, axis=1)
         self._unread = unread[:, width:]
         return unread[:, :width]
 
     def keep(self, going: NDArray[np.bool_]) -> None:
-        self._keys = [self._keys[row] for row in np.flatnonzero(going).tolist()]
-        self._unread = self._unread[going]
+        self._secrets, self._messages, self._unread = (
+            self._secrets[going],
+            self._messages[going],
+            self._unread[going],
+        )

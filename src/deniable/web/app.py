@@ -40,8 +40,15 @@ def build_app(collector: Collector) -> FastAPI:
         housekeeping.cancel()
         collector.stop()
 
-    # The interactive documentation is off, since it loads its scripts from other hosts.
-    app = FastAPI(title="deniable", version=__version__, lifespan=run, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="deniable",
+        version=__version__,
+        lifespan=run,
+        docs_url=None,  # these pages load their scripts from other hosts
+        redoc_url=None,
+        # Traces would hold each request's address and time, wherever the environment names an exporter.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.collector, app.state.lab_limiter = collector, lab.make_limiter()
     app.include_router(public_api.router)
     app.include_router(admin_api.router)

@@ -1,7 +1,9 @@
 """Runs the app in a web server that keeps no record of who asked."""
 
+import gc
 import os
 import socket
+import sys
 from collections.abc import Sequence
 
 import uvicorn
@@ -50,4 +52,10 @@ def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_
         if token := collector.token.establish(new_token):
             print(f"Admin token, shown only this once: {token}")
         print(f"Serving on {url}\nThe dashboard is at {url}/dashboard and the lab at {url}/lab", flush=True)
-        uvicorn.Server(configure(build_app(collector), proxies)).run([listener])
+        server = uvicorn.Server(configure(build_app(collector), proxies))
+        # Under load the garbage collector would walk the libraries again and again, and the thread that
+        # commits would wait 5 ms for the interpreter after each statement.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        sys.setswitchinterval(0.0005)
+        server.run([listener])
