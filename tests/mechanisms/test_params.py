@@ -1,4 +1,3 @@
-import dataclasses
 import itertools
 import math
 from fractions import Fraction
@@ -114,7 +113,7 @@ def test_no_encoder_accepts_an_unbounded_loss(p, q):
 def test_parameters_are_exact_and_immutable():
     params = Params(**{**PAPER, "f": 0.3})
     assert params.f == Fraction(3, 10)
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         params.f = 0
 
 

@@ -34,7 +34,7 @@ def fail_at_first(batches):
         yield batch
 
 text = session.read.csv(f"{folder}/text.csv", header=True).repartition(2)
-flaky = text.mapInArrow(fail_at_first, text.schema)
+flaky = text.mapInArrow(fail_at_first, text.schema).withColumnRenamed("ab", "a.b")
 for key, counts in rappor.sum_spark(flaky, sys.argv[1], ["cell", "a.b"]).items():
     counts.tidy().to_csv(f"{folder}/counts/{key}", header=False, index=False)
 rappor.sum_spark(text, sys.argv[1])[()].tidy().to_csv(f"{folder}/counts/all", header=False, index=False)
@@ -52,7 +52,7 @@ def test_spark_gives_exactly_the_counts_of_one_machine_even_when_tasks_are_retri
         for part in "ab":
             rappor.encode(["x"] * 5000, PARAMS, output=folder / f"{part}.parquet")
         expected[f"{day}.csv"] = rappor.sum_reports(folder, PARAMS)
-    text = rappor.encode(["y"] * 9000, PARAMS).tidy().assign(**{"cell": ["u", "v", None] * 3000, "a.b": "c"})
+    text = rappor.encode(["y"] * 9000, PARAMS).tidy().assign(cell=["u", "v", None] * 3000, ab="c")
     text.to_csv(tmp_path / "text.csv", index=False)
     expected["all"] = rappor.sum_reports(text[["cohort", "irr"]], PARAMS)
     for place, key in enumerate(("u", "v", None)):
@@ -69,6 +69,7 @@ def test_spark_gives_exactly_the_counts_of_one_machine_even_when_tasks_are_retri
     environment = {
         "SPARK_HOME": str(home),
         "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_WORKER_DIR": str(tmp_path / "work"),
         "SPARK_SCALA_VERSION": "2.13",
         "PYSPARK_PYTHON": sys.executable,
     }

@@ -86,7 +86,8 @@ def _to_sample(
     batch: Sequence[tuple[int, str]], width: int, others: Mapping[int, str], labels: list[str]
 ) -> Sample:
     texts: Iterable[str] = ("0" * width if row in others else text for row, (_, text) in enumerate(batch))
-    features = (np.frombuffer("".join(texts).encode(), np.uint8) & 1).reshape(len(batch), width)[:, ::-1]
+    digits = np.frombuffer("".join(texts).encode(), np.uint8) & np.uint8(1)
+    features = digits.reshape(len(batch), width)[:, ::-1]
     if labels:
         places, marks = (
             {label: place for place, label in enumerate(labels)},

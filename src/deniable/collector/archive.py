@@ -51,7 +51,7 @@ class Archive:
         questions = self.definition.questions
         if not name and len(questions) == 1:
             return next(iter(questions.values()))
-        if name not in questions:
+        if not name or name not in questions:
             raise (NotFound if name else Refusal)(f"name one of the questions: {', '.join(questions)}")
         return questions[name]
 

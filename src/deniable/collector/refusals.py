@@ -50,4 +50,4 @@ class RefusalCounter:
 
 def read_refusals(connection: Connection, collection: int) -> dict[str, int]:
     query = select(refusals.c.reason, refusals.c["count"]).where(refusals.c.collection == collection)
-    return dict(connection.execute(query.order_by(refusals.c.reason)).tuples().all())
+    return dict(connection.execute(query.order_by(refusals.c.reason)).all())

@@ -64,10 +64,9 @@ def load_map(
 
 def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False) -> tuple[Counts, list[str]]:
     """One table of counts or the sum of several, with a warning if those seem to hold the same clients."""
-    is_list = isinstance(counts, list | tuple) and all(
-        isinstance(x, Counts | str | os.PathLike) for x in counts
-    )
-    parts = counts if is_list else [counts]
+    parts: list[Any] = [counts]
+    if isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
+        parts = list(counts)
     refuse_repeats([part for part in parts if isinstance(part, str | os.PathLike)])
     total, sizes = Counts.empty(params), []
     for part in parts:

@@ -30,7 +30,7 @@ def watch_client(encoder: Encoder, value: str, reports: int) -> Watched:
         format(bits, f"0{params.k}b") for bits in (encoder.bloom_bits(value), encoder.permanent_bits(value))
     ]
     texts += [encoder.encode(value).bits for _ in range(reports)]
-    rows = (np.frombuffer("".join(texts).encode(), np.uint8) & 1).reshape(-1, params.k)[:, ::-1]
+    rows = (np.frombuffer("".join(texts).encode(), np.uint8) & np.uint8(1)).reshape(-1, params.k)[:, ::-1]
     rates = rows[2:].cumsum(axis=0) / np.arange(1, reports + 1)[:, None]
     guesses = abs(rates - float(params.q)) < abs(rates - float(params.p))
     return Watched(rows[0], rows[1], rows[2:], guesses.astype(np.uint8))

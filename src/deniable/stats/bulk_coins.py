@@ -42,9 +42,8 @@ def uniform_below(bound: int, count: int) -> NDArray[np.unsignedinteger[Any]]:
     stream, kind = _Keystream(), np.min_scalar_type(bound)
 
     def draw(size: int) -> NDArray[np.unsignedinteger[Any]]:
-        return stream.take(size * kind.itemsize // 8 + 1).view(kind)[:size] & (
-            (1 << (bound - 1).bit_length()) - 1
-        )
+        numbers = stream.take(size * kind.itemsize // 8 + 1).view(kind)[:size]
+        return np.asarray(numbers & ((1 << (bound - 1).bit_length()) - 1), kind)
 
     draws = draw(count)
     rejected = np.flatnonzero(draws >= bound)

@@ -120,7 +120,7 @@ def show_count(archive: NamedArchive) -> Response:
 def replace_candidates(archive: NamedArchive, form: OwnForm) -> Response:
     if not isinstance(upload := form.get("file"), UploadFile):
         raise Refusal("choose a file with one candidate a line")
-    with decode_unicode("the file", io.BufferedReader(io.BytesIO(upload.file.read()))) as text:  # type: ignore[arg-type]
+    with decode_unicode("the file", io.BufferedReader(io.BytesIO(upload.file.read()))) as text:
         listed = parse_candidates("the file", text)
     archive.write_candidates(archive.choose_question(get_text(form, "question")), listed)
     return _go_to(archive.definition.name)

@@ -43,8 +43,10 @@ class HeatMap:
         axes.figure.colorbar(mesh, format=PERCENT)
         rows, columns = values.shape
         axes.set_yticks(np.arange(rows) + 0.5, map(shorten, self.first.labels))
-        slant = {"rotation": 45, "ha": "right"} if columns > 4 else {}
-        axes.set_xticks(np.arange(columns) + 0.5, map(shorten, self.second.labels), **slant)
+        axes.set_xticks(np.arange(columns) + 0.5, map(shorten, self.second.labels))
+        if columns > 4:
+            for label in axes.get_xticklabels():
+                label.set(rotation=45, ha="right")
         axes.set(xlabel=shorten(self.second.name), ylabel=shorten(self.first.name), ylim=(rows, 0))
         axes.grid(visible=False)
         for (row, column), value in np.ndenumerate(values if columns <= _MOST_NUMBERED_COLUMNS else []):

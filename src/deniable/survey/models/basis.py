@@ -60,6 +60,8 @@ class Basis:
 def _refuse_collinear(triangle: Floats, names: Sequence[str]) -> None:
     for place in np.flatnonzero(np.abs(np.diag(triangle)) < _COLLINEAR)[:1].tolist():
         parts = linalg.solve_triangular(triangle[:place, :place], triangle[:place, place])
-        others = [names[i] for i in np.flatnonzero(np.abs(parts) > 1e-6) if names[i] != "Intercept"]
+        others = [
+            name for name, part in zip(names, parts, strict=False) if abs(part) > 1e-6 and name != "Intercept"
+        ]
         cause = f"is determined by {', '.join(others)}" if others else "is the same in every row used"
         raise FitError(f"{names[place]} {cause}, so it has no effect of its own. Take it out of the formula.")
