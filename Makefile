@@ -1,24 +1,50 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench wheels
 
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,postgres]'
+	$(INSTALL) --editable .
+	touch $@
+
+# Two test tools are only of use beside other programs: Spark needs Java, and axe-core comes through npm.
+.venv/tools: .venv/installed
+	$(INSTALL) --editable '.[dev,postgres]'
+	touch $@
+
+.venv/spark: .venv/tools
+	$(INSTALL) --editable '.[spark]'
+	touch $@
+
+.venv/axe/installed: | .venv/tools
+	npm install --silent --prefix .venv/axe axe-core@4.14.1
 	touch $@
 
 demo: setup
 	$(BIN)/deniable demo
 
 # One BLAS thread a worker: the workers already fill the cores.
-test: setup
+test: .venv/tools $(if $(shell command -v java),.venv/spark) $(if $(shell command -v npm),.venv/axe/installed)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
-lint: setup
+lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement benchmarks/peers.txt
+	touch $@
+
+bench: .venv/tools .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
+
+wheels: .venv/tools
+	$(BIN)/python -m build --wheel --outdir dist .
+	$(BIN)/python -m build --wheel --outdir dist packaging/client
