@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.services import TOKEN
 from deniable import survey
-from deniable.web.wording import DEFAULTS
+from deniable.collector.wording import DEFAULTS
 from tests.browsers import find_barriers
 from tests.collector.test_analysis import LIGHT, collect
 from tests.servers import EXAMS, PAGES, make_report

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from deniable.web.wording import DEFAULTS
+from deniable.collector.wording import DEFAULTS
 from tests.browsers import find_barriers
 from tests.servers import EXAMS, NOISE
 
@@ -174,6 +174,11 @@ def test_wording_is_translated_and_a_panel_gets_its_redirect(visit, server, scri
     submit(page)
     page.wait_for_url(f"{scripted.url}/complete?code=A1")
     assert server.describe("exams")["reports"] == 1
+
+
+def test_a_mistyped_wording_is_refused(server):
+    refused = server.http.put("/v1/collections/exams", json=EXAMS | {"page": {"wording": {"submitt": "Los"}}})
+    assert refused.status_code == 400 and "Did you mean submit?" in refused.text
 
 
 def test_the_docs_list_every_wording():

@@ -30,7 +30,7 @@ from deniable.report.result import Result
 from deniable.report.table import Column, Table
 from deniable.survey.designs import Categories, DesignSpec, load_channel
 
-OWN_RUNS, USUAL_RUNS, QUICK_RUNS = 400_000, 400_000, 20_000
+USUAL_RUNS, QUICK_RUNS = 400_000, 20_000
 _COLUMNS = (
     Column("randomizer", "randomizer"),
     Column("check", "check"),
@@ -74,7 +74,6 @@ def audit(
         raise InputError(
             "give one of --randomizer, --client and --reports, with one of --params, --design and --epsilon"
         )
-    usual = QUICK_RUNS if quick else USUAL_RUNS if given else OWN_RUNS
     if not given:
         subjects, widest = list_own_subjects(), 128
     else:
@@ -96,7 +95,9 @@ def audit(
             Subject(name, claim, draw, inputs or choose_inputs(claim), bool(client), fork and CAN_FORK)
         ]
         widest = claim.k if isinstance(claim, Params) else 128
-    count = parse_whole(usual if runs is None else runs, "runs", FEWEST_RUNS, MOST_BITS // max(widest, 128))
+    most = MOST_BITS // max(widest, 128)
+    usual = min(QUICK_RUNS if quick else USUAL_RUNS, most)
+    count = parse_whole(usual if runs is None else runs, "runs", FEWEST_RUNS, most)
 
     rows = []
     for subject in subjects:

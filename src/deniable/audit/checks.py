@@ -38,13 +38,9 @@ _OUTSIDE = "a value that no list has"
 
 
 def _get_epsilon(claim: Claim) -> float:
-    return (
-        claim.epsilon_one
-        if isinstance(claim, Params)
-        else claim.epsilon
-        if isinstance(claim, Channel)
-        else claim
-    )
+    if isinstance(claim, Params):
+        return claim.epsilon_one
+    return claim.epsilon if isinstance(claim, Channel) else claim
 
 
 def _judge(

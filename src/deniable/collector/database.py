@@ -184,7 +184,9 @@ class _PostgreSQL(Database):
                 hide_parameters=True,
             )
         except ImportError:
-            raise InputError("PostgreSQL needs its driver: pip install 'deniable[postgres]'") from None
+            raise InputError(
+                "PostgreSQL needs its driver: install deniable with the extra postgres"
+            ) from None
         event.listen(self.engine, "connect", self._configure)
 
     def _configure(self, connection: Any, _record: object) -> None:

@@ -19,6 +19,7 @@ from deniable.collector.refusals import RefusalCounter
 from deniable.collector.schema import collections
 from deniable.collector.tokens import AdminToken
 from deniable.collector.uploads import Receipt, Upload, check_upload
+from deniable.collector.wording import require_known_wording
 from deniable.collector.writer import Writer
 from deniable.mechanisms.definition import Definition
 from deniable.mechanisms.periods import utc_now
@@ -63,6 +64,7 @@ class Collector:
 
     def create(self, definition: Definition) -> bool:
         """Whether it is new. A definition never changes, so another under its name is refused."""
+        require_known_wording(definition)
         blank = {"ids_expired_through": "", "rows_expired_through": "", "purges_due": 0}
         insert = self.database.insert(collections).values(
             name=definition.name, definition=definition.to_json(), **blank

@@ -16,6 +16,7 @@ from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.requests import get_address, get_collector
 from deniable.collector.statement import write_statement
 from deniable.collector.uploads import Upload
+from deniable.collector.wording import STEPS_PREFIX, Wording
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.definition import Definition, DesignQuestion
 from deniable.mechanisms.designs import parse_channel
@@ -24,7 +25,6 @@ from deniable.mechanisms.periods import ONCE
 from deniable.rappor.attackers import bound_belief
 from deniable.survey.instructions import write_instructions
 from deniable.web.pages import Form, get_text, render
-from deniable.web.wording import STEPS_PREFIX, Wording
 
 DONE = "done"
 _COOKIE_SECONDS = 365 * 86_400

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
+
+from deniable.mechanisms.definition import Definition
+from deniable.mechanisms.errors import InputError
 
 DEFAULTS = {
     "intro": "Chance decides whether a protected answer is sent as it is or changed. Nobody can tell which "
@@ -71,3 +75,12 @@ class Wording:
     def __call__(self, key: str, **values: object) -> str:
         """Only plain `{name}` is filled in: the text is the survey owner's, and is not a template."""
         return re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), self.texts[key])
+
+
+def require_known_wording(definition: Definition) -> None:
+    """A definition never changes, so a mistyped key would leave the English there for good."""
+    known = [*DEFAULTS, *(STEPS_PREFIX + name for name in definition.questions)]
+    for key in definition.page.wording:
+        if key not in known:
+            hint = "".join(f" Did you mean {match}?" for match in get_close_matches(key, known, 1))
+            raise InputError(f"the page has no wording called {key}.{hint}")
