@@ -97,6 +97,8 @@ def _split_fields(
         uneven.append(row)
         return "error" if row.text.strip(f' \t"{layout.delimiter}') else "skip"
 
+    if np.frombuffer(block, np.uint8).max() > 127:  # Arrow cannot hand an uneven row over unless it is UTF-8
+        block = memoryview(str(block, errors="replace").encode())
     names = [str(index) for index in range(layout.fields)]
     wanted = [names[index] for index in layout.columns]
     try:
