@@ -36,3 +36,10 @@ def test_false_alarms_are_rare(name):
 
 def test_ignoring_the_clusters_fails_the_same_check():
     assert measure(lambda rng: INTERVALS["12 clusters"](rng, cluster=None), RUNS) < 0.89
+
+
+def test_a_mean_that_rests_on_a_few_large_numbers_is_not_stated_with_confidence():
+    rng = np.random.default_rng(0)
+    even, rare = rng.exponential(5, 1000), (rng.random(1000) < 0.02) * rng.exponential(20, 1000)
+    found = [survey.estimate(x, design="multiplicative:mean=1,sd=0.1") for x in (even, rare, even[:12] // 99)]
+    assert [len(each.warnings) for each in found] == [0, 1, 1] and "too skewed" in found[1].warnings[0]

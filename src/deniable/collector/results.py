@@ -97,12 +97,16 @@ def _decode(question: RapporQuestion, tally: Tally, hashed: CandidateMap | None)
     return result if params.is_yes_no else _explain_no_value(question, result)
 
 
+def _describe_no_value(figures: Mapping[str, Any]) -> str:
+    share, reach = figures["no_value_share"], 2 * figures["no_value_std_error"]
+    if reach > 0.5:
+        return "not known from so few reports"
+    return f"{min(max(share, 0), 1):.1%} (± {reach:.1%})"
+
+
 def _explain_no_value(question: RapporQuestion, result: Result) -> Result:
     share, reach = result.no_value_share, 2 * result.no_value_std_error
-    note = (
-        f'{formats.percent(min(max(share, 0), 1))} of reports say "no value", give or take '
-        f"{formats.percent(reach)}."
-    )
+    note = f'The share of reports that say "no value" is {_describe_no_value(result.data)}.'
     has_room = question.once or (question.params.is_basic and question.params.k <= question.max_values)
     caution = (
         f"{note} That may hide a trend: a client that has already reported "
@@ -159,12 +163,16 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         return f"{row['share']:.1%} ({row['ci_low']:.1%} to {row['ci_high']:.1%})"
 
     summary = [
-        {"period": label, "n": x.n, "no_value_share": x.no_value_share} for label, x in results.items()
+        {"period": label, **{key: x.data[key] for key in ("n", "no_value_share", "no_value_std_error")}}
+        for label, x in results.items()
     ]
     columns = [Column("period", "period"), Column("reports", "n", formats.whole)]
     columns += [Column(value, str(place), describe) for place, value in enumerate(traced)]
-    columns += [Column("no value", "no_value_share", formats.percent)] * (not question.params.is_yes_no)
-    table = [row | {str(i): cells[value, row["period"]] for i, value in enumerate(traced)} for row in summary]
+    columns += [Column("no value", "all", _describe_no_value)] * (not question.params.is_yes_no)
+    table = [
+        row | {"all": row} | {str(i): cells[value, row["period"]] for i, value in enumerate(traced)}
+        for row in summary
+    ]
     days = [
         start.date() if (start := archive.definition.parse_period(label).start) else date.min
         for label in labels

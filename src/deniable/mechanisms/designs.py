@@ -111,6 +111,6 @@ def read_settings(
     return {key: given[key] for key in keys}
 
 
-def canonical_spec(name: str, numbers: Mapping[str, Fraction]) -> str:
+def canonical_spec(name: str, numbers: Mapping[str, Fraction | str]) -> str:
     settings = ",".join(f"{key}={number}" for key, number in numbers.items())
     return f"{name}:{settings}" if settings else name

@@ -17,7 +17,7 @@ from deniable.mechanisms.designs import (
     unknown_design,
 )
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import parse_fraction, parse_probability
+from deniable.mechanisms.exact import format_fraction, parse_fraction, parse_probability
 from deniable.survey.catalogue import CATALOGUE, OTHER_KEYS, OTHER_NAMES, force_categories, mirror_cards
 from deniable.survey.families import Design, Scrambled, TwoAnswers, TwoGroup
 
@@ -93,12 +93,17 @@ def _from_spec(spec: str, categories: Sequence[str] | None) -> Design:
         return mirror_cards(canonical_spec(name, cards), list(cards.values()))
     entry = CATALOGUE[name]
     numbers = read_settings(name, text, entry.keys.split(), entry.defaults, _parse_setting)
-    return entry.build(canonical_spec(name, numbers), *numbers.values())
+    shown = {key: format_fraction(x) if _is_amount(key) else x for key, x in numbers.items()}
+    return entry.build(canonical_spec(name, shown), *numbers.values())
+
+
+def _is_amount(key: str) -> bool:
+    return any(word in key for word in ("mean", "sd", "draws"))
 
 
 def _parse_setting(text: str, name: str) -> Fraction:
     key = name.rpartition(" ")[2]
-    if not any(word in key for word in ("mean", "sd", "draws")):
+    if not _is_amount(key):
         return parse_probability(text, name)
     number = parse_fraction(text, name)
     if abs(number) > _LARGEST_MOMENT or (number < 0 and "mean" not in key):
@@ -155,7 +160,7 @@ def _take_moments(settings: dict[str, Any]) -> dict[str, object]:
         raise InputError("give either mean and sd, or values with one probability each, adding up to 1")
     mean = sum(p * value for p, value in zip(chances, values, strict=True))
     variance = sum(p * (value - mean) ** 2 for p, value in zip(chances, values, strict=True))
-    return {"mean": mean, "sd": float(variance) ** 0.5}
+    return {"mean": mean, "sd": f"{float(variance) ** 0.5:.12g}"}
 
 
 def _from_table(settings: dict[str, Any], categories: Sequence[str] | None) -> Channel:

@@ -19,6 +19,7 @@ Row = Mapping[str, Any]
 Format = Callable[[float], str]
 
 _MOST_CHARTED = 40
+_FEW_NUMBERS = 100
 
 
 def present_estimate(data: Row, study: Study, notes: Sequence[str], what_if: bool) -> Result:
@@ -161,11 +162,21 @@ def _warn(data: Row, key: str) -> list[str]:
             warnings.append(
                 f'The interval for "{row["label"]}" lies outside 0% to 100%, so the model does not fit.'
             )
-    if key == MEAN and min(row["n"] for row in data["estimates"]) < 30:
+    if key == MEAN and any(map(_is_too_skewed, data["estimates"])):
         warnings.append(
-            "With under 30 answers, the interval for a mean may be too narrow if the numbers are skewed."
+            "The numbers are too skewed for so few answers, so the interval for a mean may be too narrow."
+        )
+    elif key == MEAN and min(row["n"] for row in data["estimates"]) < _FEW_NUMBERS:
+        warnings.append(
+            f"With under {_FEW_NUMBERS} answers, rare large numbers may be missing from the sample, and the "
+            "interval for a mean is then too narrow."
         )
     return list(dict.fromkeys(warnings))
+
+
+def _is_too_skewed(row: Row) -> bool:
+    """Cochran's rule asks for n above 25 × skewness². Short of that, an interval is this lopsided."""
+    return bool(abs(row["ci_low"] + row["ci_high"] - 2 * row[MEAN]) > 0.58 * row["std_error"])
 
 
 def _explain(data: Row, study: Study, is_crosswise: bool) -> list[str]:
