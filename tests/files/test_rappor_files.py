@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deniable import InputError
+from deniable import InputError, rappor
 from deniable.files.counts_file import format_counts, read_counts
 from deniable.files.map_file import format_map, read_candidates, read_map
 from deniable.files.output import defuse_formula, format_csv, open_output, restore_text
@@ -137,3 +137,17 @@ def test_a_file_is_written_whole_or_not_at_all(tmp_path):
         stream.write(b"new")
         raise ZeroDivisionError
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "old")]
+
+
+@pytest.mark.parametrize("damage", ["n/a", "#DIV/0!", "about 3"])
+def test_a_damaged_first_row_is_not_taken_for_a_title(save, damage):
+    with pytest.raises(InputError, match="line 1"):
+        read_map(save(f"a,{damage},2,5,6\nb,1,3,7,8\n"), SMALL)
+    with pytest.raises(InputError, match="line 1, column 1"):
+        read_counts(save(f"{damage},1,2,3,4\n9,1,2,3,4\n"), SMALL)
+
+
+def test_whole_numbers_as_a_spreadsheet_or_pandas_writes_them(save):
+    assert read_counts(save('"1,287",1.0,2,3,4\n1\u202f000,1,2,3,4\n'), SMALL).total == 2287
+    assert read_map(save("a,1.0,2.0,5.0,\n"), SMALL).cells.tolist() == [[0, 1, 4, 0]]
+    assert rappor.sum_reports(save("cohort,irr\n1.0,0011\n"), SMALL).table[1].tolist() == [1, 1, 1, 0, 0]

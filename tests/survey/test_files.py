@@ -153,7 +153,7 @@ def test_a_condition_is_parsed_and_never_run(read, where):
 
 
 def test_text_from_a_file_stays_text(cli, tmp_path):
-    content = b"z,g\n1,<script>x</script>\n0,<script>x</script>\n1,\x1b[2J$a$\n0,\x1b[2J$a$\n"
+    content = b"z,g\n" + b"1,<script>x</script>\n0,<script>x</script>\n" * 9 + b"1,\x1b[2J$a$\n0,\x1b[2J$a$\n"
     run = cli(
         "survey",
         "estimate",
@@ -181,3 +181,29 @@ def test_a_report_cannot_replace_the_data(cli, tmp_path):
             "survey", "estimate", path, "--column", "cheated", "--design", "two-coin", "--html", path
         ).refusal
     )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [
+        ("utf-8", "嫉疤摧辈"),
+        ("utf-8", "Lufo 👨‍🔬 ✅"),
+        ("cp1252", "Não"),
+        ("cp1252", "Größe"),
+        ("utf-16-le", "Sí"),
+    ],
+)
+def test_a_few_foreign_letters_among_many_numbers_keep_their_spelling(tmp_path, encoding, label):
+    rows = "".join(f"{i % 2},{label if i % 3 else 'Other'},{i},0.8\n" for i in range(300))
+    (tmp_path / "t.csv").write_bytes(f"z,g,id,w\n{rows}".encode(encoding))
+    found = survey.estimate(tmp_path / "t.csv", "z", design="two-coin", by="g")
+    assert {row.group for row in found.estimates} == {label, "Other"}
+
+
+def test_a_typed_full_stop_makes_no_new_answer(read):
+    assert read(CLEAN.replace("Yes", "Yes.", 2)).estimates == read(CLEAN).estimates
+
+
+def test_a_word_among_an_outcomes_numbers_is_named():
+    with pytest.raises(InputError, match="row 21, column 'y': 'about 5' is not a number"):
+        survey.regress({"y": [*range(20), "about 5"], "x": range(21)}, "y ~ x", design="direct")

@@ -31,8 +31,12 @@ def spell(value: object) -> str:
 
 
 def fold(value: object) -> str:
-    """The same text for spellings that differ only in case, spacing or typography, or as 1 and 1.0."""
+    """The same text for spellings that differ only in case, spacing, typography or a full stop, or
+    as 1 and 1.0.
+    """
     text = " ".join(unicodedata.normalize("NFKC", spell(value)).translate(_PLAIN_MARKS).casefold().split())
+    if text[-2:-1].isalpha():
+        return text.removesuffix(".")
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)
     return whole[1] if whole else text
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
+from deniable.files.delimited import TITLE_LINES, find_first_row, is_row_of_numbers, read_rows
 from deniable.files.sources import Source, open_unicode, place_error
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.params import Params
@@ -14,6 +14,7 @@ from deniable.stats.counts import MAX_REPORTS, Counts
 
 # R writes 100000 as 1e+05, exactly. A spreadsheet's 1.23457E+11 has lost digits, and is refused.
 _NUMBER = re.compile(r"\d{1,18}(\.\d{0,18})?(e\+\d\d)?", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+")
 
 
 def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> Counts:
@@ -21,7 +22,7 @@ def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> C
     table, rows = np.zeros((params.m, params.k + 1), np.int64), 0
     with open_unicode(source) as text:
         head = list(itertools.islice(text, TITLE_LINES))
-        found = find_first_row(head, _starts_with_numbers)
+        found = find_first_row(head, lambda cells: sum(map(bool, cells)) >= 2 and is_row_of_numbers(cells))
         if found is None:
             raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
         index, delimiter, _ = found
@@ -37,10 +38,6 @@ def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> C
         raise place_error(source, error) from None
 
 
-def _starts_with_numbers(cells: list[str]) -> bool:
-    return len(cells) >= 2 and all(re.match(r"-?\d[\d.,e+ ]*$", cell) for cell in cells[:2])
-
-
 def _parse_row(source: Source, line: int, cells: list[str], k: int) -> list[int]:
     while not cells[-1].strip():
         cells.pop()
@@ -49,6 +46,8 @@ def _parse_row(source: Source, line: int, cells: list[str], k: int) -> list[int]
         raise place_error(source, cause, line)
     numbers = []
     for column, cell in enumerate(map(str.strip, cells), 1):
+        if _GROUPED.fullmatch(cell):
+            cell = re.sub(r"\D", "", cell)
         number = (int(cell) if cell.isdigit() else Fraction(cell)) if _NUMBER.fullmatch(cell) else None
         if number is None or number.denominator != 1 or number > MAX_REPORTS:
             cause = f"{cell[:40]!r} is not a whole number from 0 to {MAX_REPORTS:,}, written in plain digits"

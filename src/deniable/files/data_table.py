@@ -148,6 +148,14 @@ class DataTable:
             for text in texts - BLANK_WORDS - set(_TRUTH_VALUES)
         )
 
+    def is_mostly_numeric(self, column: str, missing: Iterable[object] = ()) -> bool:
+        """A few words among many numbers are a fault, which `numbers` names. They are not categories."""
+        if self.is_numeric(column, missing := tuple(missing)):
+            return True
+        names = self.labels(column, missing).names
+        numbers = sum(parse_number(fold(name).replace(",", ".")) is not None for name in names)
+        return numbers > max(5, len(names) / 2)
+
     def numbers(self, column: str, missing: Iterable[object] = ()) -> NDArray[np.float64]:
         """A column as numbers, NaN where blank or `missing`. TRUE is 1. Other text is an error."""
         column, missing = self.find(column), tuple(missing)
@@ -182,19 +190,6 @@ class DataTable:
         if (wrong := (numbers < 0) | (numbers > most) | (numbers % 1 > 0)).any():
             raise self.error(f"must be a whole number from 0 to {most:,}", column, int(wrong.argmax()))
         return numbers
-
-    def to_frame(self, columns: Sequence[str], missing: Iterable[object] = ()) -> pd.DataFrame:
-        """Columns for a model, under the names asked for: floats where numeric, else categories."""
-        missing = tuple(missing)
-        return pd.DataFrame(
-            {
-                name: self.numbers(name, missing)
-                if self.is_numeric(name, missing)
-                else self.labels(name, missing).to_categorical()
-                for name in columns
-            },
-            index=self.frame.index,
-        )
 
     def _factorize(self, column: str) -> tuple[NDArray[np.intp], list[Any]]:
         try:

@@ -1,6 +1,7 @@
 """Rows of the delimited files that RAPPOR uses, however a spreadsheet has saved them."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -23,6 +24,17 @@ def find_first_row(
             if is_first(cells):
                 return index, delimiter, cells
     return None
+
+
+def is_row_of_numbers(cells: Sequence[str]) -> bool:
+    """Half are enough, so that a damaged first row is refused, and not dropped as a title."""
+    filled = [cell for cell in cells if cell]
+    return 0 < len(filled) <= 2 * sum(bool(re.fullmatch(r"-?\d[\d.,e+\s']*", cell)) for cell in filled)
+
+
+def drop_zero_decimals(cell: str) -> str:
+    """A table library writes 3 as 3.0 once its column has a blank."""
+    return cell.strip().removesuffix(".0")
 
 
 def read_rows(

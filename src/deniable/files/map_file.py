@@ -8,7 +8,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
+from deniable.files.delimited import (
+    TITLE_LINES,
+    drop_zero_decimals,
+    find_first_row,
+    is_row_of_numbers,
+    read_rows,
+)
 from deniable.files.output import defuse_formula, restore_text
 from deniable.files.sources import Source, open_unicode, place_error
 from deniable.mechanisms.params import Params
@@ -39,7 +45,7 @@ def read_map(source: Source, params: Params) -> CandidateMap:
     lines = []
     with open_unicode(source) as text:
         head = list(itertools.islice(text, TITLE_LINES))
-        found = find_first_row(head, lambda cells: len(cells) >= 2 and cells[1].isdigit())
+        found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
         if found is None:
             raise place_error(source, "is not a map: each row is a candidate and then its m × h positions")
         index, delimiter, _ = found
@@ -57,7 +63,7 @@ def read_map(source: Source, params: Params) -> CandidateMap:
 
 
 def _parse_positions(source: Source, line: int, cells: list[str], params: Params) -> NDArray[np.int32]:
-    width, filled = params.m * params.h, list(filter(str.strip, cells))
+    width, filled = params.m * params.h, list(filter(None, map(drop_zero_decimals, cells)))
     if not params.m <= len(filled) <= width:
         cause = f"has {len(filled)} positions, but m = {params.m} and h = {params.h} give {width}"
         raise place_error(source, f"{cause}. Was the map made with other parameters?", line)

@@ -78,6 +78,7 @@ def _parse_block(source: Source, block: memoryview, lines: range, layout: _Layou
         pass
     # Only an untidy block pays for trimming, and for dropping empty rows and the headers of joined files.
     cohorts, bits = pc.ascii_trim_whitespace(cohorts), pc.ascii_trim_whitespace(bits)
+    cohorts = pc.replace_substring_regex(cohorts, r"(\d)\.0$", r"\1")
     empty = pc.and_(pc.equal(cohorts, ""), pc.equal(bits, ""))
     kept = pc.invert(pc.or_(empty, pc.equal(pc.ascii_lower(cohorts), COHORT_COLUMN)))
     try:

@@ -110,13 +110,15 @@ def _guarded(name: str, kind: str, read: Callable[[], DataTable]) -> DataTable:
 
 
 def _read_text(name: str, data: bytes, expected: Sequence[str]) -> DataTable:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    text = from_bytes(data, preemptive_behaviour=False).best()
-    if text is None:
+    if (encoding := detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]) is None:
         raise InputError(f"{name}: is not a table in CSV, TSV, xlsx, Parquet, SPSS or Stata format")
-    rows, delimiter = split_text(name, str(text), expected)
+    rows, delimiter = split_text(name, data.decode(encoding, "replace"), expected)
     table = build_table(name, rows, expected, is_text=True)
+    if not data.isascii() and not encoding.lower().startswith("utf"):
+        note = f"The text is not UTF-8, and was read as {encoding}. If letters look wrong, save it as UTF-8."
+        table = replace(table, notes=(note, *table.notes))
     # Semicolons separate cells where the comma is the decimal mark, and there 1.234 may be a thousand.
     return replace(table, usual_decimal=None) if delimiter == ";" else table
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TextIO
 
-from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
+from deniable.files.delimited import TITLE_LINES, drop_zero_decimals, find_first_row, read_rows
 from deniable.files.sources import Source, open_unicode, place_error
 
 COLUMNS = ("client", "cohort", "value")
@@ -96,7 +96,7 @@ def _batch_rows(
             batch.clients.append(cells[client].strip())
             size += len(cells[client])
         if cohort is not None:
-            batch.cohorts.append(_parse_cohort(source, line, cells[cohort].strip(), m))
+            batch.cohorts.append(_parse_cohort(source, line, drop_zero_decimals(cells[cohort]), m))
         if len(batch.values) == _BATCH_ROWS or size > _BATCH_CHARACTERS:
             yield batch
             batch, size = ValueRows(), 0

@@ -60,7 +60,7 @@ class Definition(Frozen):
     def from_mapping(cls, mapping: object) -> Definition:
         """Check the structure that TOML or JSON gives, as written by hand or in canonical form."""
         table = read_table(mapping, "the definition", _KEYS)
-        name, period = read_name(table.get("name"), "the collection's name"), table.get("period")
+        name, period = read_name(table.get("name"), "the collection's name"), str(table.get("period")).lower()
         if period not in KINDS:
             raise InputError('period must be "day", "week" or "once"')
         definition = cls()

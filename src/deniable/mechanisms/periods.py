@@ -40,14 +40,8 @@ class Period(NamedTuple):
     def is_early(self, now: datetime) -> bool:
         return self.start is not None and now < self.start - EARLY_WINDOW
 
-    def has_ended(self, now: datetime) -> bool:
-        return self.end is not None and now >= self.end
-
     def has_expired(self, now: datetime) -> bool:
         return self.expires is not None and now >= self.expires
-
-    def accepts(self, now: datetime) -> bool:
-        return not self.is_early(now) and not self.has_expired(now)
 
 
 def utc_now() -> datetime:

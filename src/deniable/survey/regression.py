@@ -152,16 +152,13 @@ def regress(
 
 
 def _read_covariates(table: DataTable, names: list[str], missing: Given, valid: Given) -> pd.DataFrame:
-    """Numbers, or categories. A few words among many numbers are a fault, not categories."""
-    frame = table.to_frame(names, as_labels(missing))
-    for name in names:
-        levels = frame[name].cat.categories if frame[name].dtype == "category" else None
-        numbers = (
-            0 if levels is None else sum(parse_number(fold(x).replace(",", ".")) is not None for x in levels)
-        )
-        if levels is None or (numbers > 5 and numbers > len(levels) / 2):
-            frame[name] = code_numbers(table, name, missing, valid)
-    return frame
+    columns = {
+        name: code_numbers(table, name, missing, valid)
+        if table.is_mostly_numeric(name, as_labels(missing))
+        else table.labels(name, as_labels(missing)).to_categorical()
+        for name in names
+    }
+    return pd.DataFrame(columns, index=table.frame.index)
 
 
 def _drop_unused_levels(column: "pd.Series[Any]") -> Any:

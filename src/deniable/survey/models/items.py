@@ -94,7 +94,7 @@ def read_item(table: DataTable, design: Design, layout: Layout) -> Trait | Amoun
 
 def _holds_amounts(table: DataTable, column: str, layout: Layout) -> bool:
     missing = as_labels(layout.missing)
-    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_numeric(column, missing):
+    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_mostly_numeric(column, missing):
         return False
     values = table.numbers(column, missing)
     return np.unique(values[values >= 0]).size > 2 or np.unique(values[values < 0]).size > 2
