@@ -151,3 +151,9 @@ def test_whole_numbers_as_a_spreadsheet_or_pandas_writes_them(save):
     assert read_counts(save('"1,287",1.0,2,3,4\n1\u202f000,1,2,3,4\n'), SMALL).total == 2287
     assert read_map(save("a,1.0,2.0,5.0,\n"), SMALL).cells.tolist() == [[0, 1, 4, 0]]
     assert rappor.sum_reports(save("cohort,irr\n1.0,0011\n"), SMALL).table[1].tolist() == [1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("read", [read_counts, read_map, lambda path, _: read_candidates(path)])
+def test_an_endless_line_is_refused(save, read):
+    with pytest.raises(InputError, match="line 1: is longer than the limit"):
+        read(save("1," * 2**20), SMALL)

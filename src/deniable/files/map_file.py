@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from deniable.files.delimited import (
     read_rows,
 )
 from deniable.files.output import defuse_formula, restore_text
-from deniable.files.sources import Source, open_unicode, place_error
+from deniable.files.sources import MAX_LINE, Source, open_unicode, place_error, read_lines
 from deniable.mechanisms.params import Params
 from deniable.stats.candidate_map import CandidateMap, require_room
 
@@ -29,9 +29,10 @@ def read_candidates(source: Source) -> list[str]:
         return parse_candidates(source, text)
 
 
-def parse_candidates(source: Source, text: Iterable[str]) -> list[str]:
+def parse_candidates(source: Source, text: TextIO) -> list[str]:
     """One a line, less the spaces around it. As in google/rappor, a blank line is the empty string."""
-    candidates = [line.strip(_ASCII_SPACE) for line in itertools.islice(text, MAX_CANDIDATES + 1)]
+    lines = itertools.islice(read_lines(source, text), MAX_CANDIDATES + 1)
+    candidates = [line.strip(_ASCII_SPACE) for line in lines]
     if len(candidates) > MAX_CANDIDATES:
         raise place_error(source, f"has more than the limit of {MAX_CANDIDATES:,} candidates")
     if not any(candidates):
@@ -43,7 +44,8 @@ def read_map(source: Source, params: Params) -> CandidateMap:
     """A row's positions are a set, in any order, and empty cells are skipped."""
     rows: dict[str, NDArray[np.int32]] = {}
     lines = []
-    with open_unicode(source) as text:
+    with open_unicode(source) as stream:
+        text = read_lines(source, stream, MAX_LINE + 16 * params.m * params.h)
         head = list(itertools.islice(text, TITLE_LINES))
         found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
         if found is None:

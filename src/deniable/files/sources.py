@@ -13,6 +13,7 @@ from deniable.mechanisms.errors import InputError
 
 Source = str | os.PathLike[str]
 PEEK_BYTES = 2**18
+MAX_LINE = 2**20
 
 
 def name_source(source: Source) -> str:
@@ -51,10 +52,18 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
 
 def read_bytes(source: Source, limit: int) -> bytes:
     with open_bytes(source) as stream:
-        data = stream.read(limit + 1)
-    if len(data) > limit:
+        size = 0 if source == "-" else Path(source).stat().st_size  # a pipe has none
+        data = stream.read(limit + 1 if size <= limit else 0)
+    if max(size, len(data)) > limit:
         raise place_error(source, f"is larger than the limit of {limit / 2**20:,.0f} MiB")
     return data
+
+
+def read_lines(source: Source, text: TextIO, limit: int = MAX_LINE) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(limit), ""), 1):
+        if len(line) == limit:
+            raise place_error(source, f"is longer than the limit of {limit:,} characters", number)
+        yield line
 
 
 @contextmanager

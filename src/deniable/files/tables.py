@@ -110,9 +110,10 @@ def _guarded(name: str, kind: str, read: Callable[[], DataTable]) -> DataTable:
 
 
 def _read_text(name: str, data: bytes, expected: Sequence[str]) -> DataTable:
-    from chardet import detect
+    from chardet import EncodingEra, detect
 
-    if (encoding := detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]) is None:
+    guess = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1, prefer_superset=True)
+    if (encoding := guess["encoding"]) is None:
         raise InputError(f"{name}: is not a table in CSV, TSV, xlsx, Parquet, SPSS or Stata format")
     rows, delimiter = split_text(name, data.decode(encoding, "replace"), expected)
     table = build_table(name, rows, expected, is_text=True)

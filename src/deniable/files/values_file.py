@@ -4,14 +4,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TextIO
 
 from deniable.files.delimited import TITLE_LINES, drop_zero_decimals, find_first_row, read_rows
-from deniable.files.sources import Source, open_unicode, place_error
+from deniable.files.sources import Source, open_unicode, place_error, read_lines
 
 COLUMNS = ("client", "cohort", "value")
 NO_COHORT = -1
-MAX_LINE = 2**20
+
 _BATCH_ROWS, _BATCH_CHARACTERS = 2**17, 2**24
 _ROW_WITHOUT_HEADER = re.compile(r"[^,;\t]*([,;\t]) *\d* *\1")
 
@@ -29,7 +28,7 @@ class ValueRows:
 def read_values(source: Source, m: int) -> Iterator[ValueRows]:
     """Batches of bounded size. A value is kept exactly as it is written."""
     with open_unicode(source) as text:
-        lines = _read_lines(source, text)
+        lines = read_lines(source, text)
         head = list(itertools.islice(lines, TITLE_LINES))
         if found := _find_header(source, head):
             index, delimiter, names = found
@@ -37,13 +36,6 @@ def read_values(source: Source, m: int) -> Iterator[ValueRows]:
             yield from _batch_rows(source, rows, names, m)
         else:
             yield from _batch_lines(itertools.chain(head, lines))
-
-
-def _read_lines(source: Source, text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-        if len(line) == MAX_LINE:
-            raise place_error(source, f"is longer than the limit of {MAX_LINE:,} characters", number)
-        yield line
 
 
 def _find_header(source: Source, head: list[str]) -> tuple[int, str, list[str]] | None:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from deniable.files.report_columns import parse_reports, require_columns
 from deniable.files.reports_file import list_files, split_reports
@@ -60,20 +61,17 @@ def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], Non
     result of `encode`, or a list of these. `progress` is called with the size of each batch.
     """
     params = load_params(params)
-    table, adding = np.zeros((params.m, params.k + 1), np.int64), threading.Lock()
+    make_table = partial(np.zeros, (params.m, params.k + 1), np.int64)
+    by_thread: defaultdict[int, NDArray[np.int64]] = defaultdict(make_table)
 
     def add(task: Task) -> int:
-        nonlocal table
-        batch, part = task(), np.zeros_like(table)
-        add_reports(part, batch)
-        with adding:
-            table += part
+        add_reports(by_thread[threading.get_ident()], batch := task())
         return len(batch)
 
     for size in _run_on_threads(add, _split(reports, params)):
         if progress:
             progress(size)
-    return Summed(table)
+    return Summed(sum(by_thread.values(), make_table()))
 
 
 def _split(reports: Any, params: Params) -> Iterator[Task]:

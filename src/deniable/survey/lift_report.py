@@ -144,8 +144,11 @@ def _choose_charts(data: Row, level: str) -> list[Chart]:
     title = f"Lift over {shorten(data['control']['arm'])}"
     names = [arm["arm"] for arm in arms]
     charts: list[Chart] = [IntervalChart(title, names, estimates, lows, highs, axis=axis, percent=False)]
-    if len({row["day"] for row in data["days"]}) > 1:
-        charts.append(LiftOverTime(f"Lift so far, with {level} intervals that hold every day", data["days"]))
+    clearest = {arm["arm"] for arm in sorted(arms, key=lambda arm: arm["p_value"])[: len(PALETTE)]}
+    days = [row for row in data["days"] if row["arm"] in clearest]
+    if len({row["day"] for row in days}) > 1:
+        which = f" of the {len(clearest)} clearest arms" * (len(clearest) < len(arms))
+        charts.append(LiftOverTime(f"Lift{which} so far, with {level} intervals that hold every day", days))
     return charts
 
 
