@@ -61,8 +61,8 @@ def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], Non
     result of `encode`, or a list of these. `progress` is called with the size of each batch.
     """
     params = load_params(params)
-    make_table = partial(np.zeros, (params.m, params.k + 1), np.int64)
-    by_thread: defaultdict[int, NDArray[np.int64]] = defaultdict(make_table)
+    shape = (params.m, params.k + 1)
+    by_thread: defaultdict[int, NDArray[np.int64]] = defaultdict(lambda: np.zeros(shape, np.int64))
 
     def add(task: Task) -> int:
         add_reports(by_thread[threading.get_ident()], batch := task())
@@ -71,7 +71,7 @@ def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], Non
     for size in _run_on_threads(add, _split(reports, params)):
         if progress:
             progress(size)
-    return Summed(sum(by_thread.values(), make_table()))
+    return Summed(sum(by_thread.values(), np.zeros(shape, np.int64)))
 
 
 def _split(reports: Any, params: Params) -> Iterator[Task]:
