@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from deniable.files.association_files import look_up_variable, write_association
 from deniable.files.cells import quote
@@ -71,7 +72,8 @@ def joint(
     second = read_side(table, Question(var2, params2, design2, candidates2, map2), most)
 
     fitting = time.perf_counter()
-    fitted = estimate_table(first, second)
+    with threadpool_limits(1):  # the fit has threads of its own, and those of BLAS would fight them
+        fitted = estimate_table(first, second)
     data = {"n": len(table), "missing": int(is_blank.sum()), **_describe(first, second, fitted)}
     if output_dir is not None:
         seconds = {

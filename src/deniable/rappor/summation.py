@@ -2,9 +2,8 @@
 
 import os
 import threading
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,12 +19,12 @@ from deniable.rappor.inputs import ParamsInput, load_params, refuse_repeats
 from deniable.report.formats import count_of
 from deniable.stats.bits import Reports, add_reports
 from deniable.stats.counts import Counts
+from deniable.stats.threads import run_on_threads
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_MAX_THREADS = 8  # one thread reads the files, and cannot feed more
 _TASK_REPORTS = 2**20
 
 Task = Callable[[], Reports]
@@ -68,7 +67,7 @@ def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], Non
         add_reports(by_thread[threading.get_ident()], batch := task())
         return len(batch)
 
-    for size in _run_on_threads(add, _split(reports, params)):
+    for size in run_on_threads(add, _split(reports, params)):
         if progress:
             progress(size)
     return Summed(sum(by_thread.values(), np.zeros(shape, np.int64)))
@@ -102,15 +101,3 @@ def _pack(reports: Any, params: Params) -> Sequence[Reports]:
         raise InputError("reports must be files, or a table with the columns cohort and irr") from None
     cohorts, bits = require_columns(table.column_names)
     return [parse_reports(table.column(cohorts), table.column(bits), params)]
-
-
-def _run_on_threads(work: Callable[[Task], int], tasks: Iterable[Task]) -> Iterator[int]:
-    """Like `Executor.map`, but reads only a few tasks ahead."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    running: deque[Future[int]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            running.append(pool.submit(work, task))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)

@@ -7,7 +7,7 @@ Imagined people are added to every cell and taken off afterwards, as in Agresti 
 heavy noise they change nothing. Under light noise they keep an empty cell from looking certain.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import optimize
 
 from deniable.mechanisms.errors import InputError
+from deniable.stats.threads import run_on_threads
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -22,6 +23,7 @@ Singles = NDArray[np.float32]
 IMAGINED_PEOPLE = 2.0  # in each cell
 _SAMPLE_ROWS = 20_000  # enough to steer Newton's method; the gradient always comes from every row
 _CHUNK_ROWS = 2048  # keeps the work in the processor's cache
+_TASK_ROWS = 8 * _CHUNK_ROWS
 _CLOSE = 0.05  # in log likelihood: a third of a standard error, which the last step then removes
 _MOST_STEPS = 200
 
@@ -91,28 +93,35 @@ def _climb(table: Floats, pairs: Sequence[Pairs], guide: Sequence[Pairs]) -> Flo
     raise InputError("no table fits these reports. Were they made with these parameters?")
 
 
-def _chunks(pairs: Sequence[Pairs]) -> Iterator[tuple[Floats, Floats, float]]:
-    for part in pairs:
-        for rows in split_rows(len(part.first)):
-            yield part.first[rows].astype(float), part.second[rows].astype(float), part.weight
+def _add_up(measure: Callable[[Floats, Floats], Floats], pairs: Sequence[Pairs]) -> Floats:
+    """The weighted sum over chunks of rows, in an order that does not depend on the threads."""
+
+    def add_chunks(task: tuple[Pairs, int]) -> Floats:
+        part, start = task
+        first, second = (side[start : start + _TASK_ROWS] for side in (part.first, part.second))
+        terms = (measure(first[x].astype(float), second[x].astype(float)) for x in split_rows(len(first)))
+        return part.weight * np.asarray(sum(terms))
+
+    tasks = [(part, start) for part in pairs for start in range(0, len(part.first), _TASK_ROWS)]
+    return np.asarray(sum(run_on_threads(add_chunks, tasks)))
 
 
 def _evaluate(table: Floats, pairs: Sequence[Pairs]) -> tuple[float, Floats]:
-    value, gradient = -float(table.sum()), np.full(table.shape, -1.0)
-    for first, second, weight in _chunks(pairs):
+    def measure(first: Floats, second: Floats) -> Floats:
         likelihoods = np.einsum("nb,nb->n", first @ table, second)
-        value += weight * float(np.log(likelihoods).sum())
-        gradient += first.T @ (second * (weight / likelihoods)[:, None])
-    return value, gradient
+        return np.append(np.log(likelihoods).sum(), first.T @ (second / likelihoods[:, None]))
+
+    sums = _add_up(measure, pairs)
+    return float(sums[0] - table.sum()), sums[1:].reshape(table.shape) - 1
 
 
 def _information(table: Floats, pairs: Sequence[Pairs]) -> Floats:
-    information = np.zeros((table.size, table.size))
-    for first, second, weight in _chunks(pairs):
-        second *= (np.sqrt(weight) / np.einsum("nb,nb->n", first @ table, second))[:, None]
+    def measure(first: Floats, second: Floats) -> Floats:
+        second /= np.einsum("nb,nb->n", first @ table, second)[:, None]
         scores = (first.T.copy()[:, None] * second.T.copy()).reshape(table.size, -1)
-        information += scores @ scores.T
-    return information
+        return np.asarray(scores @ scores.T)
+
+    return _add_up(measure, pairs)
 
 
 def _decompose(information: Floats, table: Floats) -> tuple[Floats, Floats]:

@@ -11,6 +11,7 @@ from deniable.rappor.pairs.fit import IMAGINED_PEOPLE, Floats, Pairs, Singles, f
 from deniable.rappor.pairs.independence import Independence, assess_independence
 from deniable.rappor.pairs.sides import BloomSide, Side
 from deniable.stats.intervals import normal_quantile
+from deniable.stats.threads import run_on_threads
 
 MAX_CELLS = 2_000
 MAX_LIKELIHOODS = 2**28  # reports × both sides' classes: about 3 GiB of work space
@@ -83,29 +84,38 @@ def _lower_limit(part: Floats, rest: Floats, of_part: Floats, between: Floats, o
 def estimate_table(first: Side, second: Side) -> JointTable:
     shape = first.merger.shape[1], second.merger.shape[1]
     _require_room(first, second, sum(shape))
-    real = Pairs(first.compute_likelihoods(), second.compute_likelihoods())
+    one, two = run_on_threads(lambda side: side.compute_likelihoods(), (first, second))
+    real = Pairs(one, two)
     imagined = _imagine_pairs(first, second, shape)
     fit = fit_table(real, imagined)
 
     padded = fit.people + IMAGINED_PEOPLE
-    scores = (
-        _score(real.first, imagined.first, imagined.weight, padded.sum(axis=1), first.merger),
-        _score(real.second, imagined.second, imagined.weight, padded.sum(axis=0), second.merger),
+    one, two = run_on_threads(
+        lambda arguments: _score(*arguments),
+        [
+            (one, imagined.first, imagined.weight, padded.sum(axis=1), first.merger),
+            (two, imagined.second, imagined.weight, padded.sum(axis=0), second.merger),
+        ],
     )
     del real
+    hashed = [
+        (side, others)
+        for side, others in ((first, two), (second, one))
+        if isinstance(side, BloomSide) and side.is_hashed
+    ]
     merger = np.kron(first.merger, second.merger)
     covariance, uneven = merger @ fit.covariance @ merger.T, []
-    for side, others in zip((first, second), reversed(scores), strict=True):
-        if isinstance(side, BloomSide) and side.is_hashed:
-            found = measure_background(side, others)
-            factors = (found.own, found.across) if side is first else (found.across, found.own)
-            covariance += len(side) ** 2 * np.kron(*factors)
-            uneven += [side.name] * found.is_uneven
+    for (side, _), found in zip(
+        hashed, run_on_threads(lambda x: measure_background(*x), hashed), strict=True
+    ):
+        factors = (found.own, found.across) if side is first else (found.across, found.own)
+        covariance += len(side) ** 2 * np.kron(*factors)
+        uneven += [side.name] * found.is_uneven
     return JointTable(
         people=first.merger @ np.maximum(fit.people, 0) @ second.merger.T,
         unbounded=first.merger @ fit.unbounded @ second.merger.T,
         covariance=covariance,
-        independence=assess_independence(scores, (first.cohorts, second.cohorts)),
+        independence=assess_independence((one, two), (first.cohorts, second.cohorts)),
         uneven=tuple(uneven),
     )
 
