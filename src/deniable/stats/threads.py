@@ -8,7 +8,8 @@ from typing import TypeVar
 
 _MAX_THREADS = 8  # one thread hands the tasks out, and cannot feed more
 
-_Task, _Outcome = TypeVar("_Task"), TypeVar("_Outcome")
+_Task = TypeVar("_Task")
+_Outcome = TypeVar("_Outcome")
 
 
 def run_on_threads(work: Callable[[_Task], _Outcome], tasks: Iterable[_Task]) -> Iterator[_Outcome]:

@@ -100,7 +100,7 @@ def _add_up(measure: Callable[[Floats, Floats], Floats], pairs: Sequence[Pairs])
         part, start = task
         first, second = (side[start : start + _TASK_ROWS] for side in (part.first, part.second))
         terms = (measure(first[x].astype(float), second[x].astype(float)) for x in split_rows(len(first)))
-        return part.weight * np.asarray(sum(terms))
+        return np.asarray(part.weight * sum(terms))
 
     tasks = [(part, start) for part in pairs for start in range(0, len(part.first), _TASK_ROWS)]
     return np.asarray(sum(run_on_threads(add_chunks, tasks)))
