@@ -8,6 +8,7 @@ import json
 import os
 import random
 import re
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -79,8 +80,8 @@ def measure(name: str, db: str, replicas: int, rounds: int = 1) -> None:
         processes = [cleanup.enter_context(run_collector(db, "--rate", "0")) for _ in range(replicas)]
         urls = [process.url for process in processes]
         one, hundred = prepare_uploads(urls[0], 1), prepare_uploads(urls[0], 100)
-        pairs = [(load(urls, lambda: EMPTY, 6400, 128), load(urls, one, 6400, 128)) for _ in range(3)]
-        empty, single = map(max, zip(*pairs, strict=True))
+        pairs = [(load(urls, lambda: EMPTY, 6400, 128), load(urls, one, 6400, 128)) for _ in range(7)]
+        empty, single = map(statistics.median, zip(*pairs, strict=True))
         rates, memory = [], []
         for _ in range(rounds):
             rates.append(100 * load(urls, hundred, 2000, 40))

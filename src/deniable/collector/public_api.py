@@ -12,6 +12,7 @@ from deniable.collector.uploads import REASONS, Upload
 
 ANY_ORIGIN = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "Retry-After"}
 
+_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
 _BITS = {
     "cohort": {"type": "integer"},
     "bits": {"type": "string", "description": "k zeros and ones, bit k-1 first"},
@@ -46,10 +47,11 @@ def document_json(properties: dict[str, Any]) -> dict[str, Any]:
 @router.post(
     "/v1/collections/{name}/reports",
     responses={200: document_json(_RECEIPT)},
-    openapi_extra={"requestBody": document_json(_UPLOAD)},
+    openapi_extra={"parameters": [_NAME], "requestBody": document_json(_UPLOAD)},
 )
-async def upload_reports(request: Request, name: str) -> Response:
+async def upload_reports(request: Request) -> Response:
     """Each id counts once, and the answer comes after the commit. Retry on 408, 429 and 5xx."""
+    name = request.path_params["name"]  # as an argument, FastAPI would validate it on this hot path
     collector, address, collection = get_collector(request), get_address(request), None
     try:
         collector.limiter.spend(address)
