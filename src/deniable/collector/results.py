@@ -160,7 +160,7 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         return [cells[value, label][key] for label in labels]
 
     def describe(row: Mapping[str, Any]) -> str:
-        return f"{row['share']:.1%} ({row['ci_low']:.1%} to {row['ci_high']:.1%})"
+        return f"{row['share']:.1%} ({100 * row['ci_low']:.1f}–{100 * row['ci_high']:.1f})"
 
     summary = [
         {"period": label, **{key: x.data[key] for key in ("n", "no_value_share", "no_value_std_error")}}
