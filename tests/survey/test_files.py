@@ -207,3 +207,31 @@ def test_a_typed_full_stop_makes_no_new_answer(read):
 def test_a_word_among_an_outcomes_numbers_is_named():
     with pytest.raises(InputError, match="row 21, column 'y': 'about 5' is not a number"):
         survey.regress({"y": [*range(20), "about 5"], "x": range(21)}, "y ~ x", design="direct")
+
+
+def test_a_code_for_no_answer_holds_in_conditions_and_can_be_kept_to_one_column():
+    table = {"q": [1, 1, 0, 0, 9, 1], "age": [-99, 19, 19, 30, 19, 19], "hours": [9, 2, 9, 20, 2, 2]}
+    found = survey.estimate(table, "q", design="two-coin", missing=[-99, 9], where="age < 25")
+    assert (found.n, found.missing, found.excluded) == (3, 1, 2)
+    with pytest.raises(InputError, match=r"'hours': 9 is among.*--missing COLUMN=9"):
+        survey.estimate(table, "q", design="two-coin", missing=9, by="hours")
+    found = survey.estimate(table, "q", design="two-coin", missing="Q=9", by="hours")
+    assert [(row.group, row.n) for row in found.estimates] == [("2", 2), ("9", 2), ("20", 1)]
+
+
+@pytest.mark.parametrize("total", [",Total,12", "Total (n=3),,12"])
+def test_a_row_of_totals_is_nobody(read, total):
+    found = read(f"id,town,x\n1,a,3\n2,b,4\n3,c,5\n{total}\n", "x", design="additive:mean=0,sd=1")
+    assert (found.n, found.estimates[0].mean) == (3, 4)
+
+
+def test_a_first_answer_in_the_users_own_words_is_not_a_header(read):
+    assert read("Ja\nNein\nNein\n", None, yes="Ja", no="Nein").n == 3
+
+
+def test_an_option_given_twice_is_refused(cli):
+    twice = ["--where", "id > 2", "--where", "id < 9"]
+    run = cli(
+        "survey", "estimate", "-", "--column", "cheated", "--design", "two-coin", *twice, stdin=CLEAN.encode()
+    )
+    assert "--where is given 2 times" in run.refusal

@@ -175,3 +175,33 @@ def test_no_design_at_the_same_epsilon_beats_the_best(share):
     for a in np.linspace(0.01, 0.74, 20):
         b = min(3 * a, 1 - (1 - a) / 3)
         assert survey.plan(design=f"forced:yes={a},no={1 - b}", share=share, margin=0.02).n >= 0.998 * best.n
+
+
+@pytest.mark.parametrize(("days", "day"), [(14, "day"), (2, "day"), (14, None)])
+def test_running_totals_after_a_big_first_day_are_not_added_up(days, day):
+    running = by_day(range(days), yes=lambda x: 1400 + 90 * x.day, n=lambda x: 20_000 + 1300 * x.day)
+    with pytest.raises(InputError, match="running totals"):
+        survey.lift(running, day=day, **SUMS)
+
+
+def test_an_arms_own_total_is_not_counted_again():
+    table = pd.DataFrame({"arm": [*"aaabbb"], "yes": [70, 60, 130, 65, 80, 145], "n": [1000, 900, 1900] * 2})
+    with pytest.raises(InputError, match="row 3: is the total"):
+        survey.lift(table, **SUMS | {"control": "a"})
+
+
+@pytest.mark.parametrize(
+    ("design", "words"),
+    [
+        ("crosswise:p=1/4", ["January to March", '"Same"']),
+        ("warner:p=2/3", ["1, 2, 3 or 4, answer the survey's question", "5 or 6, answer its opposite"]),
+        (
+            "unrelated:p=1/2,rate=1/12",
+            ["heads, answer the survey's", "tails, answer this: Was your mother born in January?"],
+        ),
+        ("mangat-singh:t=1/2,p=1/2", ["the same chances as mangat-singh"]),
+    ],
+)
+def test_a_plan_gives_the_designs_own_instructions(design, words):
+    script = survey.plan(design=design, share=0.1, margin=0.05, instructions=True).instructions
+    assert all(each in " ".join([script.title, *script.steps]) for each in words)

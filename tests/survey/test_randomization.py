@@ -82,3 +82,16 @@ def test_a_simulation_repeats_with_its_seed(cli):
 
     assert run(1) == run(1) != run(2)
     assert run(1)["estimates"][0]["share"] == pytest.approx(0.3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name,year,hiv\nA,1,no\nB,positive\n", "line 3: has fewer cells"),
+        ("HIV positive,A\nno,B\n", "no column"),
+    ],
+)
+def test_a_true_answer_out_of_its_place_is_neither_kept_nor_shown(cli, content, message):
+    flags = ["--column", "hiv", "--design", "two-coin", "--keep", "year"]
+    refusal = cli("survey", "randomize", "-", *flags, stdin=content.encode()).refusal
+    assert message in refusal and "positive" not in refusal

@@ -144,3 +144,20 @@ def test_results_go_side_by_side_with_text_kept_as_text(cli, table, tmp_path):
     assert rf"a\_b \& $<$c$>$ &  & {slope:.3f}\rlap{{$^{{***}}$}} \\" in latex
     assert "a_b &amp; &lt;c&gt;" in html
     assert "Observations & 6,000 & 6,000" in latex
+
+
+@pytest.mark.parametrize("normal_errors", [False, True])
+def test_a_direct_arm_holds_for_a_randomized_predictor(normal_errors):
+    rng = np.random.default_rng(0)
+    truth, is_direct = rng.random(8000) < 0.3, rng.random(8000) < 0.5
+    said = truth ^ (~is_direct & (rng.random(8000) < 0.25))
+    table = {"y": rng.normal(-5 * truth, 4), "lied": said, "arm": np.where(is_direct, "asked", "coins")}
+    options = {
+        "randomized": {"lied": "two-coin"},
+        "arm": "arm",
+        "direct": "asked",
+        "normal_errors": normal_errors,
+    }
+    assert survey.regress(table, "y ~ lied", design="direct", **options).terms[1].estimate == pytest.approx(
+        -5, abs=0.5
+    )

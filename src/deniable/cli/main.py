@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from deniable import __version__, cli
+from deniable.cli.options import Command
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import visible
 
@@ -33,7 +34,7 @@ def _build_group(package: ModuleType) -> typer.Typer:
         if entry.ispkg:
             group.add_typer(_build_group(module), name=entry.name)
         elif hasattr(module, "command"):
-            group.command(entry.name, cls=getattr(module, "COMMAND_CLASS", None))(module.command)
+            group.command(entry.name, cls=getattr(module, "COMMAND_CLASS", Command))(module.command)
     return group
 
 

@@ -1,10 +1,13 @@
 """Options that several commands share, so that each is spelt and explained once."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+
+from deniable.mechanisms.errors import InputError
 
 
 def text_option(flag: str, metavar: str, explanation: str) -> Any:
@@ -39,7 +42,17 @@ ReportsFiles = Annotated[
 ]
 
 
-class ManyFilesCommand(TyperCommand):
+class Command(TyperCommand):
+    """Refuses an option that is given twice, where all but the last would be dropped without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
+            if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise InputError(f"{option.opts[0]} is given {times} times, and takes one value")
+        return super().parse_args(ctx, args)
+
+
+class ManyFilesCommand(Command):
     """Reads `--counts a b c`, which is what a shell makes of `--counts *.csv`, as three `--counts`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

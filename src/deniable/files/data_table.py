@@ -55,6 +55,9 @@ class DataTable:
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
     private: bool = False  # the cells are true answers, so no message may show one
     blank_lines: tuple[int, ...] = ()  # rows that have cells, but nothing in any of them
+    short_lines: tuple[int, ...] = ()  # rows with fewer cells than the header
+    missing: tuple[tuple[str | None, str], ...] = ()  # a column (None: any) and a value that means no answer
+    answer_columns: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -95,13 +98,36 @@ class DataTable:
         known |= {fold(column): column for column in self.columns}
         close = get_close_matches(wanted, known, 1) or [text for text in known if wanted and wanted in text]
         hint = f" Did you mean {known[close[0]][:300]!r}?" if close else ""
+        hint += f" The columns are {list_values(self.columns, 30)}."
         # Without a header, the "names" would be someone's answers.
-        listing = "" if self.private else f" The columns are {list_values(self.columns, 30)}."
-        raise self.error(f"there is no column {quote(name)}.{hint}{listing}")
+        raise self.error(f"there is no column {quote(name)}.{'' if self.private else hint}")
 
     def keep(self, rows: NDArray[np.bool_], note: str = "") -> Self:
         """The table of just these rows, with a note about the others."""
         return replace(self, frame=self.frame[rows], notes=(*self.notes, note) if note else self.notes)
+
+    def with_missing(self, given: Iterable[str], answer_columns: Iterable[str | None]) -> Self:
+        """`given` holds the values that mean no answer, each alone or as COLUMN=VALUE."""
+        missing = tuple(
+            (self.find(column), fold(value)) if sign and self.matches(column) else (None, fold(text))
+            for text in given
+            for column, sign, value in [text.partition("=")]
+        )
+        named = tuple(self.find(name) for name in answer_columns if name is not None)
+        return replace(self, missing=missing, answer_columns=named or self.columns[:1])
+
+    def _list_missing(self, column: str) -> set[str]:
+        """The 9 that means no answer to a question may be a real number of hours in another column."""
+        listed = {value for own, value in self.missing if own in (None, column)}
+        general = {value for own, value in self.missing if own is None and parse_number(value) is not None}
+        if general and column not in self.answer_columns:
+            texts = {fold(value) for value in self._factorize(column)[1]}
+            others = [x for x in map(parse_number, texts - listed) if x is not None]
+            for value in sorted(general & texts):
+                if others and min(others) < (parse_number(value) or 0) < max(others):
+                    cause = f"{value} is among its ordinary numbers. Say in which column it means no answer"
+                    raise self.error(f"{cause}: --missing COLUMN={value}", column)
+        return listed
 
     def with_blank_rows(self) -> Self:
         """A blank row between others is someone who answered nothing. Before or after them, it is nobody."""
@@ -113,7 +139,7 @@ class DataTable:
             else self
         )
 
-    def labels(self, column: str, missing: Iterable[object] = (), keep: Iterable[str] = ()) -> Labels:
+    def labels(self, column: str, keep: Iterable[str] = ()) -> Labels:
         """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
         column = self.find(column)
         codes, values = self._factorize(column)
@@ -123,7 +149,7 @@ class DataTable:
         blank = set(BLANK_WORDS) - {fold(label) for label in keep if label}
         if _lists_regions(texts):
             blank.discard("na")
-        blank |= {fold(value) for value in missing}
+        blank |= self._list_missing(column)
         stored = [fold(value) for value in values] if named else keys
         spelling: dict[str, str] = {}
         for index in np.argsort(-np.bincount(codes + 1, minlength=len(values) + 1)[1:], kind="stable"):
@@ -137,37 +163,37 @@ class DataTable:
             np.array([*recoded, -1], np.int64)[codes], tuple(map(spelling.__getitem__, place)), aliases
         )
 
-    def is_numeric(self, column: str, missing: Iterable[object] = ()) -> bool:
+    def is_numeric(self, column: str) -> bool:
         """Whether every filled cell holds a number, TRUE or FALSE."""
         column = self.find(column)
         if pd.api.types.is_numeric_dtype(self.frame[column]):
             return True
-        texts = {fold(value) for value in self._factorize(column)[1]} - {fold(value) for value in missing}
+        texts = {fold(value) for value in self._factorize(column)[1]} - self._list_missing(column)
         return all(
             parse_number(text) is not None or parse_number(text, ",") is not None
             for text in texts - BLANK_WORDS - set(_TRUTH_VALUES)
         )
 
-    def is_mostly_numeric(self, column: str, missing: Iterable[object] = ()) -> bool:
+    def is_mostly_numeric(self, column: str) -> bool:
         """A few words among many numbers are a fault, which `numbers` names. They are not categories."""
-        if self.is_numeric(column, missing := tuple(missing)):
+        if self.is_numeric(column):
             return True
-        names = self.labels(column, missing).names
+        names = self.labels(column).names
         numbers = sum(parse_number(fold(name).replace(",", ".")) is not None for name in names)
         return numbers > max(5, len(names) / 2)
 
-    def numbers(self, column: str, missing: Iterable[object] = ()) -> NDArray[np.float64]:
+    def numbers(self, column: str) -> NDArray[np.float64]:
         """A column as numbers, NaN where blank or `missing`. TRUE is 1. Other text is an error."""
-        column, missing = self.find(column), tuple(missing)
+        column = self.find(column)
         if pd.api.types.is_numeric_dtype(self.frame[column]):
             numbers = self.frame[column].to_numpy(float, na_value=np.nan, copy=True)
             if np.isinf(numbers).any():
                 raise self.error("infinity is not a usable number", column, int(np.isinf(numbers).argmax()))
-            if missing:
-                numbers[self.labels(column, missing).codes < 0] = np.nan
+            if self.missing:
+                numbers[self.labels(column).codes < 0] = np.nan
             return numbers
         codes, values = self._factorize(column)
-        blank = BLANK_WORDS | {fold(value) for value in missing}
+        blank = BLANK_WORDS | self._list_missing(column)
         texts = [fold(value) for value in values]
         readings: dict[str, list[float | None]] = {
             mark: [

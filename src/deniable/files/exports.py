@@ -13,7 +13,7 @@ from deniable.files.data_table import DataTable
 _QUALTRICS_TITLES = {"startdate": "start date", "responseid": "response id", "recordeddate": "recorded date"}
 _PREVIEW_WORDS = ("survey preview", "survey test", "offline survey preview", "survey preview spam")
 _PREVIEW_CODES = ("1", "2", "9", "17")  # the same four, in an export of numeric values
-_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean)( ?\(.*\))?:?")
 
 
 def drop_non_respondents(table: DataTable) -> DataTable:
@@ -114,7 +114,8 @@ def _drop_previews(table: DataTable, from_qualtrics: bool) -> DataTable:
 def _drop_total(table: DataTable) -> DataTable:
     if len(table) < 2 or len(table.columns) < 2:
         return table
-    label = _row(table, -1)[0]
-    if not _TOTAL.fullmatch(fold(label)) or _copies_of(table, [label]).sum() > 1:
+    cells = _row(table, -1)
+    start = cells[: next((place + 1 for place, cell in enumerate(cells) if cell), 1)]
+    if not _TOTAL.fullmatch(fold(start[-1])) or _copies_of(table, start).sum() > 1:
         return table
     return _drop_total(_leave_out(table, np.arange(len(table)) == len(table) - 1, "row of totals"))

@@ -90,7 +90,9 @@ def build_table(name: str, rows: Iterable[Row], expected: Sequence[str], is_text
         )
     frame = pd.concat(batches) if batches else pd.DataFrame(columns=range(width))
     frame = frame.set_axis([spell(cell) for cell in header], axis=1)
-    return DataTable(name, frame, tuple(notes), row_word=word, blank_lines=tuple(blank_lines))
+    return DataTable(
+        name, frame, tuple(notes), row_word=word, blank_lines=tuple(blank_lines), short_lines=tuple(short)
+    )
 
 
 def _set_aside_blanks(rows: Iterable[Row], blank_lines: list[int]) -> Iterator[Row]:

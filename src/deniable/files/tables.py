@@ -15,7 +15,7 @@ from deniable.files.cells import fold, list_values, parse_number, quote, spell
 from deniable.files.data_table import DataTable, Labels
 from deniable.files.exports import drop_non_respondents
 from deniable.files.grids import Row, build_table, split_text
-from deniable.files.sources import Source, name_source, read_bytes
+from deniable.files.sources import Source, name_source, place_error, read_bytes
 from deniable.mechanisms.errors import InputError
 
 __all__ = ["DataTable", "Labels", "TableSource", "read_table"]
@@ -44,6 +44,8 @@ def read_table(
     """
     if isinstance(source, DataTable):
         return source
+    if not all(isinstance(name, str | None) for name in expected):
+        raise InputError("give each column by its name, as text")
     if decimal not in (None, ".", ","):
         raise InputError("--decimal must be . or ,")
     if isinstance(source, str | os.PathLike):
@@ -52,6 +54,9 @@ def read_table(
             table = _restore_first_answer(table, answers)
     else:
         table = _from_memory(source)
+    if private and table.short_lines:
+        cause = "has fewer cells than the header, so a true answer may stand in the wrong column"
+        raise place_error(table.name, cause, table.short_lines[0])
     table = drop_non_respondents(replace(table, decimal=decimal, private=private))
     if not len(table):
         raise table.error(" ".join(["has a header but no rows of answers.", *table.notes]))

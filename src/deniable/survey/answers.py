@@ -48,7 +48,6 @@ def code_yes_no(
     column: str,
     yes: Given = None,
     no: Given = None,
-    missing: Given = None,
     yes_flag: str = "--yes",
 ) -> Codes:
     """1 for yes, 0 for no and −1 for no answer.
@@ -56,10 +55,11 @@ def code_yes_no(
     Yes/No, TRUE/FALSE and 1/0 need no help. Once `yes` or `no` is named, one other value is its opposite.
     """
     column, given = table.find(column), (as_labels(no), as_labels(yes))
-    named = [fold(label) for labels in (*given, as_labels(missing)) for label in set(map(fold, labels))]
+    missing = [value for own, value in table.missing if own in (None, column)]
+    named = [label for labels in (*given, missing) for label in set(map(fold, labels))]
     if len(set(named)) < len(named):
         raise InputError("a value can be given to only one of --yes, --no and --missing")
-    labels = table.labels(column, as_labels(missing))
+    labels = table.labels(column)
     sides: dict[int, int] = {}
     for side in (0, 1):
         found = [code for label in given[side] if (code := labels.index(label)) is not None]
@@ -98,12 +98,12 @@ def _is_lone_opposite(rest: Sequence[str], given: Sequence[str], side: int) -> b
     return swapped or rest[0] not in _WORDS[side]
 
 
-def code_categories(table: DataTable, column: str, categories: Sequence[str], missing: Given = None) -> Codes:
+def code_categories(table: DataTable, column: str, categories: Sequence[str]) -> Codes:
     """Each answer's position in `categories`, or −1 for no answer."""
     column = table.find(column)
     if len(set(map(fold, categories))) < len(categories):
         raise InputError("the categories must differ by more than case or spacing")
-    labels = table.labels(column, as_labels(missing), keep=categories)
+    labels = table.labels(column, keep=categories)
     places = {code: i for i, name in enumerate(categories) if (code := labels.index(name)) is not None}
     if unknown := [code for code in range(len(labels.names)) if code not in places]:
         cause = f"is not one of the design's answers ({list_values(categories)})"
@@ -111,23 +111,19 @@ def code_categories(table: DataTable, column: str, categories: Sequence[str], mi
     return _recode(labels, places)
 
 
-def code_answers(
-    table: DataTable, column: str, answers: Sequence[str], yes: Given, no: Given, missing: Given
-) -> Codes:
+def code_answers(table: DataTable, column: str, answers: Sequence[str], yes: Given, no: Given) -> Codes:
     """Each answer's position in `answers`, or −1 for no answer."""
     if tuple(answers) == NO_YES:
-        return code_yes_no(table, column, yes, no, missing)
+        return code_yes_no(table, column, yes, no)
     if as_labels(yes) or as_labels(no):
         raise InputError("--yes and --no apply only where the answers are yes or no")
-    return code_categories(table, column, answers, missing)
+    return code_categories(table, column, answers)
 
 
-def code_numbers(
-    table: DataTable, column: str, missing: Given = None, valid: Given = None
-) -> NDArray[np.float64]:
-    """Numbers, with NaN for no answer. A stray −99 or 999 must be declared `missing` or `valid`."""
+def code_numbers(table: DataTable, column: str, valid: Given = None) -> NDArray[np.float64]:
+    """Numbers, with NaN for no answer. A stray −99 or 999 must be declared missing or `valid`."""
     column = table.find(column)
-    numbers = table.numbers(column, as_labels(missing))
+    numbers = table.numbers(column)
     values = np.unique(numbers[~np.isnan(numbers)])
     whole = values[values == values.round()].tolist()
     accepted = set(map(fold, as_labels(valid)))

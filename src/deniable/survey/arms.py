@@ -77,23 +77,23 @@ def read_experiment(table: DataTable, layout: Layout, columns: ArmColumns) -> Ex
     ]
     if columns.cumulative:
         sums = _undo_running_totals(table, *sums)
-    elif (
-        columns.cumulative is None
-        and columns.trials is not None
-        and len(days) > 3
-        and _look_cumulative(*sums)
-    ):
-        raise table.error(
-            "the numbers grow like running totals, and adding those up would count each user many times. "
-            "If they are, pass --cumulative. If each row has only that day's new users, pass --daily."
-        )
+    elif columns.trials is not None:
+        outcomes = np.array([yes, users]).T
+        rows = [np.flatnonzero(used & (labels.codes == code)) for code in order]
+        _refuse_totals(table, outcomes, rows)
+        series = [x[x[:, 1] > 0] for x in np.transpose(sums)] if days else [outcomes[x] for x in rows]
+        if columns.cumulative is None and _look_cumulative(series, bool(days)):
+            raise table.error(
+                "the numbers grow like running totals, and adding those up would count each user many times. "
+                "If they are, pass --day and --cumulative. If each row has only its own users, pass --daily."
+            )
     missing = 0 if columns.trials else int((~used & (labels.codes >= 0)).sum())
     return Experiment([labels.names[code] for code in order], Tally(*sums), days, missing)
 
 
 def _read_outcomes(table: DataTable, layout: Layout, columns: ArmColumns) -> tuple[Floats, Floats]:
     if layout.columns and columns.successes is None and columns.trials is None:
-        codes = code_yes_no(table, layout.columns[0], layout.yes, layout.no, layout.missing)
+        codes = code_yes_no(table, layout.columns[0], layout.yes, layout.no)
         return np.asarray(codes == 1, float), np.asarray(codes >= 0, float)
     if layout.columns or columns.successes is None or columns.trials is None:
         raise InputError("give --column for a row a user, or else both --successes and --trials")
@@ -130,8 +130,19 @@ def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[
     return list(places), np.array([places[day] for day in parsed])[labels.codes]
 
 
-def _look_cumulative(yes: Codes, users: Codes) -> bool:
-    return bool((np.diff([yes, users], axis=1) >= 0).all() and (users[-1] > 2 * users[0]).all())
+def _refuse_totals(table: DataTable, outcomes: Floats, rows: Sequence[Codes]) -> None:
+    """A row that adds up its arm's other rows would count their users twice."""
+    for own in rows:
+        if len(own) > 2 and (is_total := (2 * outcomes[own] == outcomes[own].sum(axis=0)).all(axis=1)).any():
+            cause = "is the total of its arm's other rows. Delete it, or leave it out with --where."
+            raise table.error(cause, row=int(own[is_total.argmax()]))
+
+
+def _look_cumulative(series: Sequence[Floats], is_in_order: bool) -> bool:
+    """Whether each arm's (successes, trials) only ever grow, from the first row or else from the last."""
+    steps = [np.diff(own, axis=0) for own in series]
+    ways = (1,) if is_in_order else (1, -1)
+    return any(all((way * own >= 0).all() and own.any() for own in steps) for way in ways)
 
 
 def _undo_running_totals(table: DataTable, yes: Codes, users: Codes) -> list[Codes]:

@@ -1,5 +1,6 @@
 """What answers given without care do to a yes/no estimate, and the correction from an anchor question."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -15,6 +16,11 @@ from deniable.survey.sampling import Codes, Floats, Sampling
 
 CROSSWISE = ("crosswise", "extended-crosswise")
 _CARELESS_SHARES = (0.05, 0.1, 0.2, 0.3)
+
+
+def explain_same(designs: Iterable[Design]) -> list[str]:
+    note = 'Yes (1, TRUE, or the label named for it) was read as "both answers are the same".'
+    return [note] * any(name_design(design) in CROSSWISE for design in designs)
 
 
 def read_anchor_rate(design: Design, rate: Number | None) -> Fraction:

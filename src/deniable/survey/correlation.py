@@ -13,7 +13,8 @@ from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.result import Result
 from deniable.report.table import Column, Table
-from deniable.survey.answers import Given
+from deniable.survey.answers import Given, as_labels
+from deniable.survey.carelessness import explain_same
 from deniable.survey.designs import DesignSpec, load_design
 from deniable.survey.filters import apply_where
 from deniable.survey.models.inference import Row, describe_estimate
@@ -58,19 +59,21 @@ def correlate(
 
     `yes` and `no` apply to the randomized columns.
     """
-    if not 2 <= len(columns) <= MAX_COLUMNS:
+    if not isinstance(columns, Mapping) or not 2 <= len(columns) <= MAX_COLUMNS:
         raise InputError(f"give from 2 to {MAX_COLUMNS} columns, each as --column NAME=DESIGN")
     sample = SampleColumns(weights, strata, cluster)
-    table, _ = apply_where(read_table(data, [*columns, *sample.names], sheet=sheet, decimal=decimal), where)
+    designs = {name: load_design(spec) for name, spec in columns.items()}
+    whole = read_table(data, [*columns, *sample.names], sheet=sheet, decimal=decimal)
+    randomized = [name for name, design in designs.items() if design.spec != "direct"]
+    table, _ = apply_where(whole.with_missing(as_labels(missing), randomized), where)
     items = []
-    for name, spec in columns.items():
-        design = load_design(spec)
+    for name, design in designs.items():
         if getattr(design, "groups", None) or design.spec.startswith("unrelated-two-answers"):
             raise InputError(
                 f"{design.spec} cannot be correlated. Use survey regress, which fits its unknown rate."
             )
         labels = (None, None) if design.spec == "direct" else (yes, no)
-        items.append(read_item(table, design, Layout([name], *labels, missing, valid)))
+        items.append(read_item(table, design, Layout([name], *labels, valid)))
     rows = [_correlate_pair(table, pair, sample) for pair in combinations(items, 2)]
 
     known = [row for row in rows if math.isfinite(row["estimate"])]
@@ -87,7 +90,11 @@ def correlate(
         charts=[IntervalChart("Correlations", names, points, lows, highs, axis=axis, percent=False)]
         if known
         else [],
-        notes=[*table.notes, *[outside] * any(abs(point) > 1 for point in points)],
+        notes=[
+            *table.notes,
+            *explain_same(designs.values()),
+            *[outside] * any(abs(point) > 1 for point in points),
+        ],
         warnings=[
             f"With the noise removed, {quote(row['first'])} or {quote(row['second'])} is not shown to vary, "
             "so their correlation has no bounds."

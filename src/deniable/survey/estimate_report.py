@@ -10,7 +10,7 @@ from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.result import DISTRUST, Result
 from deniable.report.table import Column, Table
-from deniable.survey.carelessness import CROSSWISE
+from deniable.survey.carelessness import CROSSWISE, explain_same
 from deniable.survey.designs import name_design
 from deniable.survey.estimators import MEAN
 from deniable.survey.findings import Study
@@ -44,7 +44,7 @@ def present_estimate(data: Row, study: Study, notes: Sequence[str], what_if: boo
         rows_key="estimates",
         tables=tables,
         charts=[chart] if rows else [],
-        notes=[*notes, *_explain(data, study, is_crosswise)],
+        notes=[*notes, *_explain(data, study)],
         warnings=[*doubts, *_warn(data, key)],
         methods=_describe_methods(data, study),
     )
@@ -143,6 +143,13 @@ def _find_contradictions(data: Row, key: str) -> list[str]:
             "to 100%. The design may be the wrong one, the labels swapped, or people may not have followed "
             "the instructions."
         )
+    if any(
+        x["name"] == "careful" and (x["ci_high"] < 0 or x["ci_low"] > 1) for x in data.get("parameters", ())
+    ):
+        doubts.append(
+            "The anchor contradicts the design: no share of careful answers could give it. Check "
+            "--anchor-rate, and which option means the same."
+        )
     if data.get("fit", {}).get("p_value", 1) < 0.05:
         doubts.append(
             f"The two groups disagree ({formats.state_p(data['fit']['p_value'])}), so the design does not "
@@ -154,11 +161,15 @@ def _find_contradictions(data: Row, key: str) -> list[str]:
 def _warn(data: Row, key: str) -> list[str]:
     warnings = []
     for row in data.get("parameters", ()):
-        if row["name"] == "careful" and row["ci_low"] <= 0:
+        if row["name"] == "careful" and row["ci_low"] <= 0 <= row["ci_high"]:
             warnings.append(
                 "The anchor cannot rule out that everyone answered at random, so nothing is known."
             )
-        elif key != MEAN and row["name"] != "uncorrected" and (row["ci_high"] < 0 or row["ci_low"] > 1):
+        elif (
+            key != MEAN
+            and row["name"] not in ("careful", "uncorrected")
+            and (row["ci_high"] < 0 or row["ci_low"] > 1)
+        ):
             warnings.append(
                 f'The interval for "{row["label"]}" lies outside 0% to 100%, so the model does not fit.'
             )
@@ -179,7 +190,7 @@ def _is_too_skewed(row: Row) -> bool:
     return bool(abs(row["ci_low"] + row["ci_high"] - 2 * row[MEAN]) > 0.58 * row["std_error"])
 
 
-def _explain(data: Row, study: Study, is_crosswise: bool) -> list[str]:
+def _explain(data: Row, study: Study) -> list[str]:
     notes = []
     if data["missing"]:
         notes.append(f"Left out {formats.count_of(data['missing'], 'row')} with no answer.")
@@ -188,8 +199,7 @@ def _explain(data: Row, study: Study, is_crosswise: bool) -> list[str]:
             "Removing the noise can put an estimate outside 0% to 100%. It is shown as it is, since clipping "
             'would bias it. "Bounded" is the nearest possible share.'
         )
-    if is_crosswise:
-        notes.append('Yes (1, TRUE, or what --yes names) was read as "both answers are the same".')
+    notes += explain_same([study.estimator.design])
     if "fit" in data and data["fit"]["p_value"] >= 0.05:
         notes.append(
             f"The two groups agree, as the design requires ({formats.state_p(data['fit']['p_value'])})."

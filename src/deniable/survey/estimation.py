@@ -71,20 +71,20 @@ def estimate(
     argument under the name of its flag.
     """
     loaded = load_design(design, categories)
-    layout = Layout(
-        as_labels(column), yes, no, missing, valid, group, groups, arm, direct, direct_column, direct_yes
-    )
+    layout = Layout(as_labels(column), yes, no, valid, group, groups, arm, direct, direct_column, direct_yes)
     size = None if population is None else parse_whole(population, "--population", 1, MAX_COUNT)
     sample = SampleColumns(weights, strata, cluster, probability, size)
     if anchor is None and anchor_rate is not None:
         raise InputError("--anchor-rate needs the anchor question's column, --anchor")
     rate = None if anchor is None else read_anchor_rate(loaded, anchor_rate)
-    names = [*layout.names, *sample.names, *filter(None, (by, anchor))]
+    names = [*layout.names, *sample.names, *(name for name in (by, anchor) if name is not None)]
 
     if (data is None) == (count is None):
         raise InputError("give either a file with its --column, or a --count such as 4/8")
     if data is not None:
-        table = read_table(data, names, sheet=sheet, decimal=decimal, answers=getattr(loaded, "reports", ()))
+        answers = [*getattr(loaded, "reports", ()), *as_labels(yes), *as_labels(no), *as_labels(missing)]
+        table = read_table(data, names, sheet=sheet, decimal=decimal, answers=answers)
+        table = table.with_missing(as_labels(missing), [*layout.columns, direct_column, anchor])
         source = _Rows(table, loaded, layout, sample, where)
         study, notes = source.build_study(by, anchor, rate), source.notes
     elif names or where or any(map(as_labels, (yes, no, missing, direct))):
@@ -131,7 +131,7 @@ class _Rows:
         estimator = Estimator(self.design, placed, self.sample.read(self.table.keep(usable)))
         subgroups = {}
         if by is not None:
-            labels = chosen.labels(by, as_labels(self.layout.missing))
+            labels = chosen.labels(by)
             if len(labels.names) * len(estimator.values) > MAX_SUBGROUP_FIGURES:
                 cause = (
                     f"has {len(labels.names):,} different values, too many for subgroups. Put them in bands "

@@ -79,9 +79,10 @@ def lift(
         data is not None and arm is not None and control is not None and not (control_count or treated_count)
     ):
         names = [column, arm, successes, trials, day]
-        table, _ = apply_where(read_table(data, names, sheet=sheet, decimal=decimal), where)
+        whole = read_table(data, names, sheet=sheet, decimal=decimal)
+        table, _ = apply_where(whole.with_missing(as_labels(missing), [column]), where)
         columns = ArmColumns(arm, str(control), successes, trials, day, day_first, cumulative, user)
-        experiment = read_experiment(table, Layout(as_labels(column), yes, no, missing), columns)
+        experiment = read_experiment(table, Layout(as_labels(column), yes, no), columns)
         notes = [
             *table.notes,
             *[f"Left out {count_of(experiment.missing, 'blank row')}."] * bool(experiment.missing),

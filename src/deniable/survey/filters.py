@@ -39,6 +39,8 @@ def apply_where(table: DataTable, where: str | None) -> tuple[DataTable, int]:
     """The rows that meet a condition, with a note on the others, and how many were excluded."""
     if where is None:
         return table, 0
+    if not isinstance(where, str):
+        raise InputError(f"where must be text. {_USAGE}")
     condition = _Condition(table, where)
     truth = condition.evaluate()
     kept = truth == 1

@@ -17,6 +17,8 @@ FACES = {"coin": ("heads", "tails"), "die": ("1", "2", "3", "4", "5", "6")}
 _MOST_THROWS = {"coin": 12, "die": 5}
 _MOST_NAMED_TOSSES = 3  # more tosses than this are written down as a number
 
+_CLOSING = "Never show or say what you got. That way, your answer proves nothing about you."
+
 Reports = tuple[str, ...]  # what to say for each of the design's true answers, in their order
 
 
@@ -57,10 +59,33 @@ class Instructions:
 def write_instructions(channel: Channel, device: str | None = None) -> Instructions:
     """The steps for a `"coin"` or a `"die"`; by default, for whichever makes them simpler."""
     channel.require_noise()
+    answers, chances = zip(*_split_into_actions(channel), strict=True)
+    device, throws, lots = _deal_outcomes(chances, device)
+    rules = tuple(
+        Rule(tuple(own), reports, _say_outcomes(own, device), _say_action(reports, channel))
+        for reports, own in zip([*answers, None], lots, strict=True)
+        if own
+    )
+    return Instructions(device, throws, channel.truths, _say_throws(device, throws), rules, _CLOSING)
+
+
+def write_lottery(chance: Fraction, choices: tuple[str, str], device: str | None) -> list[str]:
+    """The steps that lead to the first choice with that chance, and else to the second."""
+    device, throws, lots = _deal_outcomes([chance, 1 - chance], device)
+    pairs = zip([*choices, "start again"], lots, strict=True)
+    rules = [
+        f"If you got {_say_outcomes(own, device)}, {then.removesuffix('.')}." for then, own in pairs if own
+    ]
+    return [_say_throws(device, throws), *rules, _CLOSING]
+
+
+def _deal_outcomes(
+    chances: Sequence[Fraction], device: str | None
+) -> tuple[str, int, list[list[tuple[str, ...]]]]:
+    """The device, its throws, the outcomes that make each chance, and last those that are left over."""
     if device is not None and device not in FACES:
         raise InputError(f"instructions are for a coin or a die, not {device[:40]!r}")
-    actions = _split_into_actions(channel)
-    parts = math.lcm(*(chance.denominator for _, chance in actions))
+    parts = math.lcm(*(chance.denominator for chance in chances))
     devices = [device] if device else list(FACES)
     ways = [
         (name, throws)
@@ -70,21 +95,14 @@ def write_instructions(channel: Channel, device: str | None = None) -> Instructi
     ]
     if not ways:
         raise InputError(
-            f"the chances of {channel.spec} are too fine to make with a {' or a '.join(devices)}. "
+            f"the design's chances are too fine to make with a {' or a '.join(devices)}. "
             "Use rounder numbers, such as sixths, eighths or hundredths."
         )
     device, throws = min(ways, key=lambda way: _effort(way[0], way[1], parts))
     outcomes = list(product(FACES[device], repeat=throws))
     used = len(outcomes) - len(outcomes) % parts
-    edges = [0, *accumulate(int(chance * used) for _, chance in actions), len(outcomes)]
-    answers = [*(reports for reports, _ in actions), None]
-    rules = tuple(
-        Rule(tuple(own), reports, _say_outcomes(own, device), _say_action(reports, channel))
-        for reports, (start, stop) in zip(answers, pairwise(edges), strict=True)
-        if (own := outcomes[start:stop])
-    )
-    closing = "Never show or say what you got. That way, your answer proves nothing about you."
-    return Instructions(device, throws, channel.truths, _say_throws(device, throws), rules, closing)
+    edges = [0, *accumulate(int(chance * used) for chance in chances), len(outcomes)]
+    return device, throws, [outcomes[start:stop] for start, stop in pairwise(edges)]
 
 
 def _effort(device: str, throws: int, parts: int) -> float:

@@ -79,10 +79,13 @@ def _state_finding(data: Row, level: str) -> str:
     if not found:
         best = max(data["arms"], key=lambda arm: arm["difference"]["estimate"])
         low, high = (points(best["difference"][side]) for side in ("ci_low", "ci_high"))
+        alone = ", before allowing for several comparisons" * (
+            len(data["arms"]) > 1 and not data["sequential"]
+        )
         subject = best["arm"] if len(data["arms"]) == 1 else f"the leading arm, {best['arm']},"
         return (
             f"No difference from {control} is shown{' yet' if data['sequential'] else ''}: the lift of "
-            f"{subject} may be anywhere from {low} to {high} points ({level} interval)."
+            f"{subject} may be anywhere from {low} to {high} points ({level} interval{alone})."
         )
     findings = [_state_lift(arm, control, level) for arm in found[:_MOST_NAMED]]
     if more := len(found) - len(findings):

@@ -18,9 +18,9 @@ from deniable.report.table import Column, Table
 from deniable.stats.searching import find_smallest
 from deniable.survey.arms import MAX_ARMS
 from deniable.survey.designs import DesignSpec, load_design
-from deniable.survey.instructions import write_instructions
 from deniable.survey.power import MAX_PEOPLE, Study, ask_directly, trust_curator
 from deniable.survey.precision import choose_design, predict_variance
+from deniable.survey.scripts import write_script
 
 Row = dict[str, Any]
 
@@ -110,8 +110,9 @@ def plan(
     if instructions or device:
         if not isinstance(chosen, Channel):
             raise InputError(f"{chosen.spec} has no steps that one coin or die could follow")
-        data["instructions"] = (steps := write_instructions(chosen, device)).to_dict()
-        tables.append(Table([Column("", "step")], [{"step": x} for x in steps.steps], "For the respondent"))
+        data["instructions"] = write_script(chosen, device)
+        rows = [{"step": step} for step in data["instructions"]["steps"]]
+        tables.append(Table([Column("", "step")], rows, data["instructions"]["title"]))
     sizes = np.geomspace(max(found["n"] / 10, 2), found["n"] * 10, 30).tolist()
     lines = {name: [each.margin(size) for size in sizes] for name, each in studies.items()}
     return Result(

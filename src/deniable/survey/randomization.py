@@ -60,11 +60,13 @@ def randomize(
     channel = load_channel(design, categories)
     channel.require_noise()
     refuse_overwrite(output, data if isinstance(data, str | os.PathLike) else None)
-    table = read_table(data, [column, *as_labels(keep)], sheet=sheet, private=True, answers=channel.truths)
+    answers = [*channel.truths, *as_labels(yes), *as_labels(no), *as_labels(missing)]
+    table = read_table(data, [column, *as_labels(keep)], sheet=sheet, private=True, answers=answers)
+    table = table.with_missing(as_labels(missing), [column])
     name, kept = choose_column(table, column), [table.find(other) for other in as_labels(keep)]
     if name in kept:
         raise InputError("--keep cannot name the column of true answers")
-    reports = randomize_codes(channel, code_answers(table, name, channel.truths, yes, no, missing))
+    reports = randomize_codes(channel, code_answers(table, name, channel.truths, yes, no))
     order = bulk_coins.permutation(len(table))
     columns = {other: table.frame[other].astype(object).fillna("").to_numpy()[order] for other in kept}
     # In a file of one column, the "header" may be the first person's answer.

@@ -1,7 +1,7 @@
 """Who has the trait: regression with a randomized outcome, randomized predictors, or both."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from deniable.files.tables import DataTable, TableSource, read_table
 from deniable.mechanisms.errors import InputError
 from deniable.report.result import Result
 from deniable.survey.answers import Given, as_labels, code_numbers
-from deniable.survey.designs import DesignSpec, load_design
+from deniable.survey.carelessness import explain_same
+from deniable.survey.designs import Design, DesignSpec, load_design
 from deniable.survey.families import TwoGroup
 from deniable.survey.filters import apply_where
 from deniable.survey.models import hidden
@@ -68,39 +69,22 @@ def regress(
     """
     name, right = split_formula(formula)
     loaded, sample = load_design(design), SampleColumns(weights, strata, cluster)
+    if not isinstance(randomized, Mapping | None):
+        raise InputError('randomized must give each column its design, as in {"cheated": "two-coin"}')
     designs = {column: load_design(spec) for column, spec in (randomized or {}).items()}
-    own_group = group if isinstance(loaded, TwoGroup) or not designs else None
-    layout = Layout(
-        [name, *as_labels(second_column)],
-        yes,
-        no,
-        missing,
-        valid,
-        own_group,
-        groups,
-        arm,
-        direct,
-        direct_column,
-        direct_yes,
-    )
+    outcomes = [name, *as_labels(second_column)]
+    layout = Layout(outcomes, yes, no, valid, group, groups, arm, direct, direct_column, direct_yes)
     whole = read_table(data, [*layout.names, *sample.names], sheet=sheet, decimal=decimal)
+    whole = whole.with_missing(as_labels(missing), [*outcomes, *designs, direct_column])
     table, excluded = apply_where(whole, where)
+    layout, own_layouts = _share_layout(layout, loaded, designs, predictor_yes)
     outcome, predictors = read_item(table, loaded, layout), Predictors(right, table.find)
     if outcome.column in predictors.aliases:
         raise InputError(f"{quote(outcome.column)} is the outcome, so it cannot be a predictor too")
 
     traits = {}
     for column, each in designs.items():
-        own = Layout(
-            [column],
-            predictor_yes,
-            None,
-            missing,
-            None,
-            group if isinstance(each, TwoGroup) else None,
-            groups,
-        )
-        trait = read_item(table, each, own)
+        trait = read_item(table, each, own_layouts[column])
         if not isinstance(trait, Trait) or trait.column not in predictors.aliases:
             raise InputError(f"--randomized {quote(column)} must be a yes/no predictor in the formula")
         traits[trait.column] = trait
@@ -111,7 +95,7 @@ def regress(
     others = None if trait_formula is None else Predictors(trait_formula.rpartition("~")[2], table.find)
 
     names = [*predictors.aliases, *(others.aliases if others else ())]
-    frame = _read_covariates(table, [x for x in dict.fromkeys(names) if x not in traits], missing, valid)
+    frame = _read_covariates(table, [x for x in dict.fromkeys(names) if x not in traits], valid)
     blanks = {item.column: item.blank for item in (outcome, *traits.values())}
     rows = find_complete_rows(table, blanks | {x: frame[x].isna().to_numpy() for x in frame.columns}, sample)
     columns = {x: _drop_unused_levels(frame[x][rows.kept]) for x in frame.columns}
@@ -148,14 +132,41 @@ def regress(
         "tests": fit.tests,
         **more,
     }
-    return present_regression(found, [*table.notes, *rows.describe()], fit.on_edge)
+    notes = [*table.notes, *rows.describe(), *explain_same([loaded, *designs.values()])]
+    return present_regression(found, notes, fit.on_edge)
 
 
-def _read_covariates(table: DataTable, names: list[str], missing: Given, valid: Given) -> pd.DataFrame:
+def _share_layout(
+    given: Layout, outcome: Design, predictors: Mapping[str, Design], predictor_yes: Given
+) -> tuple[Layout, dict[str, Layout]]:
+    """The outcome's layout and each predictor's. The groups and the direct arm hold for all that
+    have them.
+    """
+    if not predictors:
+        return given, {}
+    if given.direct_column is not None and len(predictors) + (outcome.spec != "direct") > 1:
+        raise InputError("--direct-column can serve only one randomized column. Use --arm and --direct.")
+
+    def fit(layout: Layout, design: Design) -> Layout:
+        if design.spec == "direct":
+            return Layout(layout.columns, layout.yes, layout.no, layout.valid)
+        if isinstance(design, TwoGroup):
+            return layout
+        return replace(
+            layout, group=None, arm=layout.arm or (layout.group if as_labels(layout.direct) else None)
+        )
+
+    own = replace(given, yes=predictor_yes, no=None)
+    return fit(given, outcome), {
+        x: fit(replace(own, columns=[x]), design) for x, design in predictors.items()
+    }
+
+
+def _read_covariates(table: DataTable, names: list[str], valid: Given) -> pd.DataFrame:
     columns = {
-        name: code_numbers(table, name, missing, valid)
-        if table.is_mostly_numeric(name, as_labels(missing))
-        else table.labels(name, as_labels(missing)).to_categorical()
+        name: code_numbers(table, name, valid)
+        if table.is_mostly_numeric(name)
+        else table.labels(name).to_categorical()
         for name in names
     }
     return pd.DataFrame(columns, index=table.frame.index)

@@ -27,7 +27,6 @@ class Layout:
     columns: Sequence[str] = ()
     yes: Given = None
     no: Given = None
-    missing: Given = None
     valid: Given = None
     group: str | None = None
     groups: Given = None
@@ -130,9 +129,9 @@ def _read_randomized(
 
 def _read_column(table: DataTable, design: Design, layout: Layout, column: str) -> Floats:
     if is_numeric(design):
-        return code_numbers(table, column, layout.missing, layout.valid)
+        return code_numbers(table, column, layout.valid)
     reports = design.reports if isinstance(design, Channel) else NO_YES
-    codes = code_answers(table, column, reports, layout.yes, layout.no, layout.missing)
+    codes = code_answers(table, column, reports, layout.yes, layout.no)
     if isinstance(design, Channel) and (impossible := np.isin(codes, _list_impossible(design))).any():
         raise table.error(f"{design.spec} cannot produce this answer", column, int(impossible.argmax()))
     return np.where(codes < 0, np.nan, codes)
@@ -144,17 +143,17 @@ def _list_impossible(channel: Channel) -> list[int]:
 
 def _read_direct(table: DataTable, design: Design, layout: Layout, column: str) -> Floats:
     if is_numeric(design):
-        return code_numbers(table, column, layout.missing, layout.valid)
+        return code_numbers(table, column, layout.valid)
     if list_truths(design) == NO_YES:
-        codes = code_yes_no(table, column, layout.direct_yes, None, layout.missing, yes_flag="--direct-yes")
+        codes = code_yes_no(table, column, layout.direct_yes, None, yes_flag="--direct-yes")
     else:
-        codes = code_answers(table, column, list_truths(design), None, None, layout.missing)
+        codes = code_answers(table, column, list_truths(design), None, None)
     return np.where(codes < 0, np.nan, codes)
 
 
 def read_anchor(table: DataTable, layout: Layout, column: str) -> Floats:
     """An anchor question offers the same options as the main one."""
-    codes = code_yes_no(table, column, layout.yes, layout.no, layout.missing)
+    codes = code_yes_no(table, column, layout.yes, layout.no)
     return np.where(codes < 0, np.nan, codes)
 
 

@@ -21,7 +21,8 @@ Yes = Annotated[
 ]
 No = Annotated[list[str] | None, text_option("--no", "LABEL", "The value that means no.")]
 Missing = Annotated[
-    list[str] | None, text_option("--missing", "LABEL", "A value that means no answer. Repeat for several.")
+    list[str] | None,
+    text_option("--missing", "LABEL", "A value, or C=VALUE, that means no answer. Repeat for several."),
 ]
 Valid = Annotated[
     list[str] | None, text_option("--valid", "NUMBER", "A number such as 999 that is a real answer.")

@@ -48,6 +48,8 @@ def command(
 
     if any("=" not in pair for pair in label or ()):
         raise InputError('write --label as TERM=TEXT, such as --label "age=Age in years"')
+    if Path(output or "").suffix.lower() in (".doc", ".docx", ".pdf", ".xlsx"):
+        raise InputError("write the table to a .tex file, or to an .html file to copy into Word")
     for target in (output, html):
         refuse_overwrite(target, *files)
     labels = {term.strip(): text.strip() for term, _, text in (pair.rpartition("=") for pair in label or ())}

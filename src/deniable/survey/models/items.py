@@ -69,7 +69,7 @@ class Amount:
 def read_item(table: DataTable, design: Design, layout: Layout) -> Trait | Amount:
     column = table.find(layout.columns[0])
     if design.spec == "direct" and _holds_amounts(table, column, layout):
-        return Amount(column, code_numbers(table, column, layout.missing, layout.valid), np.zeros(len(table)))
+        return Amount(column, code_numbers(table, column, layout.valid), np.zeros(len(table)))
     responses = read_responses(table, design, layout)
     reports, direct = responses.reports, responses.is_direct
     if isinstance(design, Scrambled):
@@ -93,10 +93,9 @@ def read_item(table: DataTable, design: Design, layout: Layout) -> Trait | Amoun
 
 
 def _holds_amounts(table: DataTable, column: str, layout: Layout) -> bool:
-    missing = as_labels(layout.missing)
-    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_mostly_numeric(column, missing):
+    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_mostly_numeric(column):
         return False
-    values = table.numbers(column, missing)
+    values = table.numbers(column)
     return np.unique(values[values >= 0]).size > 2 or np.unique(values[values < 0]).size > 2
 
 
