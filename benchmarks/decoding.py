@@ -14,11 +14,13 @@ from deniable.stats.candidate_map import hash_candidates
 
 PAPER = Params(128, 2, 16, 0.5, 0.75, 0.5, "sha256")
 NARROW = Params(16, 1, 64, 0.7, 0.2, 0.3, "sha256")
+LIGHT = Params(256, 1, 16, "0.000336", 0.5, 0, "sha256")  # ε = 8
 VALUES = 200
 # The parameters, the clients, the ranks of the held values that are listed, and the candidates nobody holds.
 CASES = {
     "whole list": (PAPER, 10**6, range(VALUES), 200),
     "whole list, k = 16, h = 1, m = 64": (NARROW, 10**6, range(VALUES), 200),
+    "whole list, 20,000 clients at ε = 8": (LIGHT, 20_000, range(VALUES), 200),
     "every third value unlisted": (PAPER, 10**7, [x for x in range(VALUES) if x % 3 != 2], 200),
     "the commonest three unlisted": (PAPER, 10**7, range(3, VALUES), 200),
     "no real value listed": (PAPER, 10**7, [], 100),

@@ -228,3 +228,22 @@ def test_numbers_and_bins_are_charted_in_order(values, order):
 def test_bad_input_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         rappor.decode(PAPER, **{"counts": np.ones((16, 129), int), "candidates": ["a"]} | options)
+
+
+@METHODS
+@pytest.mark.parametrize(("p", "m", "clients"), [("0.000336", 16, 20_000), ("0.018", 128, 2000)])
+def test_common_values_keep_their_coverage_under_light_noise(collect, method, p, m, clients):
+    params, errors = Params(256, 1, m, p, 0.5, 0, "sha256"), []
+    for seed in range(20):
+        names, counts, truth = collect(params, np.array([0.5, 0.5]), clients, seed)
+        rows = rappor.decode(params, counts, candidates=[*names, "absent"], method=method).estimates[:2]
+        errors += [(row.share - truth[row.value]) / (row.ci_high - row.share) for row in rows]
+    assert np.mean(np.abs(errors) < 1) >= 0.9 and abs(np.mean(errors)) < 0.25
+
+
+def test_common_unlisted_values_under_light_noise_are_not_blamed_on_the_hash(collect):
+    params = Params(256, 1, 16, "0.000336", 0.5, 0, "sha256")
+    for seed in range(6):
+        names, counts, _ = collect(params, shape_shares("zipf", 100), 20_000, seed)
+        (warning,) = rappor.decode(params, counts, candidates=names[3:]).warnings
+        assert "misses common values" in warning

@@ -41,10 +41,12 @@ class DetectionRule:
         object.__setattr__(self, "correction", name)
 
     def detect(self, p_values: NDArray[np.float64]) -> NDArray[np.bool_]:
-        if self.correction == "Bonferroni":
-            return adjust_bonferroni(p_values) <= self.alpha
-        adjusted = adjust_benjamini_hochberg(p_values)
-        if not self.is_adaptive or len(p_values) < _FEWEST_TO_ADAPT or adjusted.min() > self.alpha:
+        adjust = adjust_bonferroni if self.correction == "Bonferroni" else adjust_benjamini_hochberg
+        adjusted = adjust(p_values)
+        if len(p_values) < _FEWEST_TO_ADAPT:
+            # A short list is read row by row, so each detection must also pass its own two-sided test.
+            return (adjusted <= self.alpha) & (p_values <= self.alpha / 2)
+        if self.correction == "Bonferroni" or not self.is_adaptive or adjusted.min() > self.alpha:
             return adjusted <= self.alpha
         # Storey's estimate of the share of candidates that nobody holds.
         absent = min(1.0, 2 * (1 + int((p_values > 0.5).sum())) / len(p_values))

@@ -40,7 +40,7 @@ class Forecast:
 
     def detection_limit(self, clients: float, power: float = POWER) -> float:
         """The share that is detected with that chance, even if it is the only one on the list."""
-        threshold = -special.ndtri(ALPHA / self.candidates) * self.std_error(clients)
+        threshold = -special.ndtri(ALPHA / max(self.candidates, 2)) * self.std_error(clients)
         share = threshold
         for _ in range(3):
             share = threshold + special.ndtri(power) * self.std_error(clients, min(share, 1))

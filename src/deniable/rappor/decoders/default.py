@@ -37,11 +37,14 @@ def estimate_by_default(problem: Problem) -> Estimates:
         # A doubtful candidate has no say in which cells are trusted, or it would keep those that flatter it.
         shares, newly_sure = readings.shares, (p_value * len(shares) < _SURE) & ~is_sure
         is_sure = (p_value * len(shares) < _SURE) | (is_sure & problem.is_crowded)
-        renewed = _reweigh(problem, shares * is_sure)
+        refitted = problem.expecting(shares * is_sure)
+        renewed = _reweigh(refitted, shares * is_sure)
         change = np.abs(renewed / renewed.mean() - weights / weights.mean())
+        change += np.abs(np.log(refitted.variances / problem.variances))
         if fit == _MOST_FITS or (change.max() < 0.3 and not (problem.is_crowded and newly_sure.any())):
             break
-        weights, regression = renewed, Regression(problem, renewed)
+        problem, weights, regression = refitted, renewed, Regression(refitted, renewed)
+    errors = _allow_for_own_noise(problem, weights, readings.values, errors)
     errors *= special.stdtrit(freedom, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
     return _summarize(None if problem.is_crowded else prior, readings.values, errors, p_value)
 
@@ -67,17 +70,32 @@ def _reweigh(problem: Problem, shares: Floats) -> Floats:
     left = problem.rates - problem.predict(shares)
     left -= np.median(left, axis=1, keepdims=True)
     variances, kept = problem.variances, np.ones(left.shape, bool)
+    is_plausible = problem.measure_tails() > special.ndtr(-_OUTLIER)  # a lone 1 can be many deviations out
     for _ in range(3):
         if left.size >= _FEWEST_CELLS_TO_TRIM and problem.has_wide_columns:
             z = left / np.sqrt(variances)
             least = np.sqrt(np.median(problem.variances / variances))
-            kept = z < _OUTLIER * max(1.4826 * np.median(np.abs(z)), least)
+            kept = (z < _OUTLIER * max(1.4826 * np.median(np.abs(z)), least)) | is_plausible
         extra = np.average(left**2 - problem.variances, weights=kept / variances**2)
         variances = problem.variances + max(extra, 0)
     # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
     hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
     owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
     return np.asarray((kept | (problem.predict(owners) > 0)) / variances)
+
+
+def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, errors: Floats) -> Floats:
+    """Under light noise most of a reading's variance comes from its own holders' reports."""
+    params, totals = problem.params, np.maximum(problem.matrix.T @ weights.ravel(), 1e-100)
+
+    def average(variances: Floats) -> Floats:
+        return np.asarray(problem.matrix.T @ (weights**2 * variances).ravel() / totals**2)
+
+    gap = float(params.q_star - params.p_star)
+    growth = average((1 - 2 * problem.chances) / (gap * problem.counts.reports[:, None])).clip(0)
+    # The share that the variances have not yet counted, with Agresti and Coull's two added reports.
+    uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0) + 2 * growth
+    return np.asarray(np.sqrt(np.maximum(errors**2, average(problem.variances)) + growth * uncounted))
 
 
 def _allow_for_rivals(regression: Regression, readings: Readings) -> Floats:

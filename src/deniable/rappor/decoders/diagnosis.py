@@ -16,6 +16,7 @@ from deniable.stats.candidate_map import hash_candidates
 
 POWER = 0.8
 _ALARM = 1e-6  # the chance that sound counts set off each check
+_CAP = 4  # times a typical cell's distance from its cohort's mean
 _MOST_REHASHED = 10**6  # candidates × cohorts
 
 
@@ -29,7 +30,7 @@ class Diagnosis:
 
 def count_errors_to_detect(candidates: int, alpha: float = 0.05, power: float = POWER) -> float:
     """How many standard errors a lone value must stand above zero, to be detected with that chance."""
-    return float(special.ndtri(power) - special.ndtri(alpha / candidates))
+    return float(special.ndtri(power) - special.ndtri(alpha / max(candidates, 2)))
 
 
 def expect_bits(params: Params) -> float:
@@ -40,7 +41,7 @@ def expect_bits(params: Params) -> float:
 def diagnose(
     problem: Problem, estimates: Estimates, detected: NDArray[np.bool_], rule: DetectionRule
 ) -> Diagnosis:
-    error = float(np.median(estimates.unbiased_std_error))
+    problem, error = problem.expecting(estimates.share), float(np.median(estimates.unbiased_std_error))
     total = (estimates.unbiased_share if problem.is_direct else estimates.share).sum()
     held, held_error = _measure_holders(problem, estimates.share)
     diagnosis = Diagnosis(
@@ -156,13 +157,16 @@ def _find_better_hash(problem: Problem, regression: Regression) -> str:
                 matrix
             )
 
+    # Capped, so that a few cells shared with a common unlisted value cannot pass for a fit.
+    target = regression.centre(regression.target.clip(max=_CAP * max(np.median(abs(regression.target)), 1)))
+
     def best_score(trial: Regression) -> float:
-        return float((trial.score(trial.target) / np.sqrt(trial.norms)).max())
+        return float((trial.score(target) / np.sqrt(trial.norms)).max())
 
     scores = {
         how: best_score(Regression(replace(problem, matrix=matrix), regression.roots**2))
         for how, matrix in trials.items()
     }
     how = max(scores, key=scores.__getitem__)
-    luck = -special.ndtri(_ALARM / len(names)) * np.sqrt((regression.target**2).sum() / regression.cells)
+    luck = -special.ndtri(_ALARM / len(names)) * np.sqrt((target**2).sum() / regression.cells)
     return how if scores[how] > max(1.5 * best_score(regression), luck) else ""

@@ -47,7 +47,7 @@ def export_results(
         order = [index for index in np.argsort(-shares, kind="stable") if detected[index]]
         rows = [(" or ".join(problem.groups[index]), shares[index], errors[index]) for index in order]
 
-    scales = np.sqrt(problem.variances)
+    scales = np.sqrt(problem.expecting(shares).variances)
     left = problem.rates - problem.predict(shares)
     total, unfitted = float(((problem.rates / scales) ** 2).sum()) or 1.0, float(((left / scales) ** 2).sum())
     metrics = {

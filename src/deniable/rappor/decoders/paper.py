@@ -17,9 +17,17 @@ MOST_SELECTED_PER_CELL = 0.8
 
 
 def estimate_as_paper(problem: Problem) -> Estimates:
-    scales = 1 / np.sqrt(problem.variances.ravel())
-    matrix, rates = (sparse.diags_array(scales) @ problem.matrix).tocsc(), problem.rates.ravel() * scales
+    matrix, rates = _weigh(problem)
     selected = _drop_dependent(matrix, _select(matrix, rates))
+    return _fit(*_weigh(problem.expecting(_fit(matrix, rates, selected).share)), selected)
+
+
+def _weigh(problem: Problem) -> tuple[Any, Floats]:
+    scales = 1 / np.sqrt(problem.variances.ravel())
+    return (sparse.diags_array(scales) @ problem.matrix).tocsc(), problem.rates.ravel() * scales
+
+
+def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
     chosen = matrix[:, selected]
     covariance = np.linalg.inv((chosen.T @ chosen).toarray())
     fitted = covariance @ (chosen.T @ rates)

@@ -1,11 +1,12 @@
 """Decoding as a regression: each cell's debiased rate ≈ the shares of the candidates that set it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from deniable.mechanisms.params import Params
 from deniable.stats.candidate_map import CandidateMap
@@ -27,23 +28,41 @@ class Problem:
     matrix: Any  # sparse ones in compressed columns, cells by groups
     is_direct: bool  # each group has one bit to itself, which no other value can set
     cells: NDArray[np.bool_]  # which of the m × k are in cohorts that have reports
+    expected: Floats | None = None  # each group's share, as far as a fit has shown it
 
     @cached_property
     def rates(self) -> Floats:
         """The unbiased share of each cohort whose own bit is set, cohorts by bits."""
         return self.counts.debias(self.params)
 
+    def expecting(self, shares: Floats) -> "Problem":
+        """The same, with the noise that these shares imply. Under light noise a set cell has far more."""
+        return replace(self, expected=shares.clip(0, 1))
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Of a 1 in each cell: from the expected shares, with all other values spread evenly.
+
+        A cell's own count has no say, or weights would favour the cells that happen to be low.
+        """
+        p, q = float(self.params.p_star), float(self.params.q_star)
+        own = np.zeros(self.rates.shape) if self.expected is None else self.predict(self.expected)
+        typical = (self.counts.ones.sum() + 0.5) / (self.counts.total * self.params.k + 1)
+        rest = (typical - p) / (q - p) - own.mean(axis=1) @ self.counts.reports / self.counts.total
+        return np.asarray(p + (q - p) * (own + max(rest, 0)).clip(0, 1))
+
     @cached_property
     def variances(self) -> Floats:
-        """The variance of each rate, if the candidates were all that clients hold."""
-        sizes, ones = self.counts.reports[:, None], self.counts.ones
-        p, q = float(self.params.p_star), float(self.params.q_star)
-        # A cell's own count would favour cells that happen to be low, so it is drawn towards the mean.
-        typical = (ones.sum() + 0.5) / (self.counts.total * self.params.k + 1)
-        pull = 30 / min(typical, 1 - typical)
-        chance = ((ones + pull * typical) / (sizes + pull)).clip(min(p, q), max(p, q))
-        variances: Floats = chance * (1 - chance) / (sizes * (q - p) ** 2)
-        return variances
+        """The variance of each rate."""
+        gap = float(self.params.q_star - self.params.p_star)
+        return np.asarray(self.chances * (1 - self.chances) / (self.counts.reports[:, None] * gap**2))
+
+    def measure_tails(self) -> Floats:
+        """For each cell, the chance of a rate as high as it has."""
+        sizes, ones, chances = self.counts.reports[:, None], self.counts.ones, self.chances
+        if self.params.q_star < self.params.p_star:
+            ones, chances = sizes - ones, 1 - chances
+        return np.asarray(np.where(ones > 0, special.betainc(ones, sizes - ones + 1, chances), 1.0))
 
     @property
     def is_crowded(self) -> bool:
