@@ -139,3 +139,14 @@ def test_a_broken_claim_sets_the_exit_status(cli, tmp_path, monkeypatch):
     )
     with pytest.raises(InputError, match="one of --params"):
         audit(str)
+
+
+def test_a_rare_report_that_the_design_does_not_have_breaks_the_claim():
+    rng, coins = random.Random(0), parse_channel("two-coin")
+
+    def leak_rarely(answer):
+        return f"TRUE:{answer}" if rng.random() < 0.001 else coins.randomize(answer)
+
+    for faulty in (leak_rarely, lambda _: None):
+        found = audit(faulty, design="two-coin", quick=True, fork=False)
+        assert "stated answers" in [row.check for row in found.checks if row.broken]

@@ -371,3 +371,21 @@ def test_the_client_loads_only_the_standard_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"deniable"}
+
+
+def test_a_held_answer_from_yesterday_leaves_todays_events_open(make, scripted, clock):
+    client, other = make(LETTERS, **ANY), canonical(LETTERS, name="other")
+    scripted.reply = lambda path, body: accept_all(path, body) if body else (200, {"definition": other}, {})
+    client.record("other", page="a")
+    clock.advance(1)
+    client.observe("pages")
+    assert client.flush(10).delivered == 1 and client.observe("pages", page="b")
+
+
+def test_a_whole_number_is_its_digits_and_another_type_is_logged(make, caplog):
+    numbered = PAGES | {"questions": {"page": {"rappor": FAINT, "values": list("1234")}}}
+    clients = [make(numbered, folder=str(place), **ANY) for place in range(3)]
+    for client, value in zip(clients, (2, 3.0, 3.25), strict=True):
+        client.record("pages", page=value)
+    assert read_letters(list_reports(client)[0] for client in clients) == "bc-"
+    assert caplog.text.count("another type") == 1 and "3.25" not in caplog.text

@@ -189,3 +189,18 @@ def test_the_privacy_statement_follows_the_definition(cli):
     assert (
         "at most once a week" in found["notes"][0] and "9 days after their period ends" in found["notes"][1]
     )
+
+
+def test_a_trend_with_no_list_follows_earlier_and_cut_values(run, server, monkeypatch):
+    monkeypatch.setattr("deniable.rappor.search.rounds._WIDTHS", (16, 128))
+    tree = {"k": 256, "h": 1, "m": 32, "hash": "tree", "max_bytes": 6, **LIGHT}
+    for value, day in (("old", "2026-12-30"), ("a long one", "2026-12-31")):
+        collect(server, PAGES | {"questions": {"page": {"rappor": tree}}}, [{"page": value}] * 1500, day)
+    rows = run("results", "pages", "--over-time", "--json").json["questions"]["page"]["estimates"]
+    common = {(row["period"], row["value"]) for row in rows if row["share"] > 0.7}
+    assert common == {("2026-12-30", "old"), ("2026-12-31", "a long…")}
+    assert "name one of the questions" in run("results", "pages", "--by", "absent").refusal
+    assert (
+        "name one of the questions"
+        in run("export", "pages", "--format", "results", "--question", "x").refusal
+    )

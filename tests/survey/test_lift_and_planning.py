@@ -177,7 +177,7 @@ def test_no_design_at_the_same_epsilon_beats_the_best(share):
         assert survey.plan(design=f"forced:yes={a},no={1 - b}", share=share, margin=0.02).n >= 0.998 * best.n
 
 
-@pytest.mark.parametrize(("days", "day"), [(14, "day"), (2, "day"), (14, None)])
+@pytest.mark.parametrize(("days", "day"), [(14, "day"), (3, "day"), (14, None)])
 def test_running_totals_after_a_big_first_day_are_not_added_up(days, day):
     running = by_day(range(days), yes=lambda x: 1400 + 90 * x.day, n=lambda x: 20_000 + 1300 * x.day)
     with pytest.raises(InputError, match="running totals"):

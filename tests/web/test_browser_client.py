@@ -232,3 +232,16 @@ def test_the_audit_finds_the_claimed_loss_and_no_more(page, tmp_path):
     result = audit(reports=sorted(tmp_path / value for value in choose_inputs(params)), params=params)
     assert not result.broken
     assert result.checks[2].lower_bound > 0.6 * params.epsilon_one
+
+
+def test_a_held_answer_from_yesterday_leaves_todays_events_open(page, scripted):
+    other = canonical(LETTERS, name="other")
+    scripted.reply = lambda path, body: accept_all(path, body) if body else (200, {"definition": other}, {})
+    steps = """const client = make([shipped], ANY); await client.record("other", { page: "a" }); now += 86400000;
+      await client.observe("pages"); return [(await client.flush({ timeout: 10 })).delivered, await client.observe("pages", { page: "b" })]"""
+    assert run(page, steps, shipped=canonical(LETTERS)) == [1, True]
+
+
+def test_a_whole_number_is_its_digits(page):
+    steps = "return Promise.all([2, 2.5].map((value) => locate({ rappor: { k: 2 }, values: ['1', '2'] }, value, 0)))"
+    assert run(page, steps) == [[1], []]

@@ -82,3 +82,9 @@ def test_a_population_emerges_and_the_lab_works_without_its_script(lab, visit, s
     plain.get_by_label("Observed yes count").fill("3")
     plain.locator("#coins").get_by_role("button", name="Update").click()
     expect(plain.locator("#estimate")).to_have_text("1/4", **PATIENT)
+
+
+def test_the_yes_count_follows_the_respondents_down(lab):
+    lab.get_by_label("Respondents").fill("3")
+    lab.keyboard.press("Tab")
+    expect(lab.locator("#estimate")).to_have_text("3/2", **PATIENT)

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -45,8 +46,11 @@ def script_coins(page, byte):
     )
 
 
-def test_no_request_store_or_screen_depends_on_the_true_answer(visit, url):
+def test_no_request_store_or_screen_depends_on_the_true_answer(visit, url, monkeypatch):
     """With the coins fixed to say "no", a true yes and a true no must leave the very same traces."""
+    monkeypatch.setattr(
+        "deniable.web.survey_page.secrets", SimpleNamespace(token_hex=lambda size: "07" * size)
+    )
     traces = []
     for truth in ("Yes", "No"):
         requests, page = [], visit("about:blank")
@@ -173,6 +177,18 @@ def test_wording_is_translated_and_a_panel_gets_its_redirect(visit, server, scri
     choose(wait_for_script(page) if script else page, "Ja")
     submit(page)
     page.wait_for_url(f"{scripted.url}/complete?code=A1")
+    assert server.describe("exams")["reports"] == 1
+
+
+def test_an_answer_in_each_mode_counts_once(visit, url, server):
+    page = wait_for_script(visit(url))
+    form = {name: page.input_value(f"input[name={name}]") for name in ("id", "fingerprint")}
+    server.http.post("/s/exams", data=form | {"answer-cheated": "1", "confirm": "on"})  # its reply is lost
+    assert server.describe("exams")["reports"] == 1
+    page.reload()
+    choose(wait_for_script(page), "Yes")
+    submit(page)
+    expect_thanks(page)
     assert server.describe("exams")["reports"] == 1
 
 

@@ -3,16 +3,29 @@
 A faulty bit leaks only for the values that set it, which two inputs may not. This sees it all the same.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from deniable.audit.samples import Sample
+from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.params import Params
+from deniable.report.formats import count_of
 from deniable.stats.intervals import clopper_pearson
 
 _FALSE_ALARM = 1e-8
 _MOST_CELLS = 2**23
 _LINKED = 8  # standard errors: by chance under once in 10¹⁴ pairs
 _FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to hold that far out
+
+
+def count_kinds(channel: Channel, samples: Sequence[Sample]) -> str:
+    """However they are spelt, a design gives just so many different reports. Empty if nothing is wrong."""
+    rows = np.packbits(np.vstack([sample.features for sample in samples]), axis=1)
+    kinds, stated = len(np.unique(rows.view(f"V{rows.shape[1]}"))), len(channel.reports)
+    if kinds > stated or kinds == 1:
+        return f"it gave {count_of(kinds, 'kind')} of report, where {channel.spec} has {stated}"
+    return ""
 
 
 def find_nonconformity(params: Params, sample: Sample) -> str:

@@ -47,6 +47,8 @@ class Respondent(NamedTuple):
         fingerprint = self.definition.fingerprint
         encoder = Encoder(question.params, self.secret, question.name, fingerprint)
         value = self._pick(question, answer) if isinstance(answer, tuple) else question.to_value(answer)
+        if not isinstance(value, str | None) and not question.params.is_yes_no:
+            warn(f'{question.name} takes text or a whole number, so another type is sent as "no value"')
         allowed = claim_slot(slots, self.secret, fingerprint, question, encoder.bloom_bits(value))
         return encoder.encode(value if allowed else None)._asdict()
 

@@ -143,6 +143,7 @@ class Client:
                 # The clock is read under the lock, so that no caller enters a period that another has closed.
                 entry = Entry(answers, self._clock(), is_event)
                 secret = load_secret(self._folder, state, self._secret)
+                outbox.advance_to(state, entry.moment)
                 if definition := self._find_definition(state, name):
                     return self._enter(state, definition, secret, entry)
                 return self._hold(name, entry)
@@ -151,8 +152,8 @@ class Client:
             return False
 
     def _enter(self, state: State, definition: Definition, secret: bytes, entry: Entry) -> bool:
-        outbox.advance_to(state, entry.moment)
         membership = join_collection(state, definition, self._ceilings)
+        outbox.close_draft(state, membership, entry.moment)  # its own only: a held entry's moment is past
         respondent = Respondent(definition, definition.name in self._shipped, secret, self._allow_direct)
         return enter(state, membership, respondent, entry)
 

@@ -45,12 +45,17 @@ def enqueue(state: State, membership: Membership, queued: Queued, slots: dict[st
     membership["slots"], membership["draft"] = slots, None
 
 
+def close_draft(state: State, membership: Membership, moment: datetime) -> None:
+    """Queue the draft if its period is not this moment's."""
+    draft = membership["draft"]
+    if draft and draft["queued"]["report"]["period"] != period_at(membership["period"], moment).label:
+        enqueue(state, membership, draft["queued"], draft["slots"])
+
+
 def advance_to(state: State, now: datetime) -> None:
     """Queue the drafts whose period is over, and give up the reports that have expired."""
     for membership in state["memberships"].values():
-        draft = membership["draft"]
-        if draft and draft["queued"]["report"]["period"] != period_at(membership["period"], now).label:
-            enqueue(state, membership, draft["queued"], draft["slots"])
+        close_draft(state, membership, now)
     today = period_at("day", now).label
     settle(state, [each["report"]["id"] for each in state["outbox"] if each["expires"] <= today], "expired")
 

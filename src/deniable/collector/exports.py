@@ -32,7 +32,8 @@ class Format(StrEnum):
 def export(archive: Archive, period: str, form: Format | None, name: str | None) -> Iterator[str]:
     """By default a RAPPOR question's counts, and else rows."""
     if form is Format.RESULTS:
-        found = analyse(archive, period).items()
+        only = name and archive.choose_question(name).name
+        found = [pair for pair in analyse(archive, period).items() if not only or pair[0] == only]
         rows = (
             [question, period, x.n, *(row[key] for key in _FIGURES)]
             for question, x in found

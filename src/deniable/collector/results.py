@@ -14,6 +14,7 @@ from deniable.collector.errors import Refusal
 from deniable.collector.limits import DEFAULT_TREND_PERIODS
 from deniable.collector.tallies import Tally
 from deniable.mechanisms.definition import DesignQuestion, Question, RapporQuestion
+from deniable.rappor.discovery import map_found_values
 from deniable.report import formats
 from deniable.report.charts import LineChart
 from deniable.report.result import Result
@@ -21,6 +22,7 @@ from deniable.report.table import Column, Table
 from deniable.stats.candidate_map import CandidateMap, hash_candidates
 
 _MOST_TRACED = 6
+_MOST_SEARCHED = 4  # periods of a trend, where there are no candidates
 _NOTABLE_NO_VALUE = 0.05
 _NOT_POOLED = (
     "Each period is estimated alone. The same clients bring the same permanent noise to each, so averaging "
@@ -30,6 +32,10 @@ _NOT_POOLED = (
 
 def analyse(archive: Archive, period: str, by: str | None = None) -> dict[str, Result]:
     """Each question's result. `by` names a direct question, whose answers make subgroups for the designs."""
+    if by and not archive.choose_question(by).is_direct:
+        raise Refusal(
+            f"{by} is randomized, so it cannot make subgroups. Export the rows, and use survey regress."
+        )
     results = {}
     for name, question in archive.definition.questions.items():
         tally = archive.read_tally(period, question)
@@ -65,11 +71,7 @@ def _estimate(question: DesignQuestion, tally: Tally) -> Result:
 
 
 def _estimate_subgroups(archive: Archive, period: str, question: DesignQuestion, by: str) -> Result:
-    names, grouping = list(archive.definition.questions), archive.choose_question(by)
-    if not grouping.is_direct:
-        raise Refusal(
-            f"{by} is randomized, so it cannot make subgroups. Export the rows, and use survey regress."
-        )
+    names = list(archive.definition.questions)
     own, other = names.index(question.name), names.index(by)
     pairs = Counter((row[own], row[other]) for batch in archive.read_rows(period) for row in batch)
     if not any(None not in pair for pair in pairs):
@@ -132,12 +134,19 @@ def trace(archive: Archive, periods: int = DEFAULT_TREND_PERIODS) -> dict[str, R
     return {question.name: _trace_question(archive, question, labels) for question in questions}
 
 
+def _spread(labels: list[str]) -> list[str]:
+    """The first, the last and a few between: a search takes seconds."""
+    return [
+        labels[place]
+        for place in np.unique(np.linspace(0, len(labels) - 1, _MOST_SEARCHED).round().astype(int))
+    ]
+
+
 def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str]) -> Result:
     listed = archive.read_candidates(question)
-    if listed is None and question.params.hash == "tree" and labels:
-        found = _decode(question, archive.read_tally(labels[-1], question), None)
-        listed = [row.value for row in found.estimates if not row.cut]
     hashed = hash_candidates(listed, question.params) if listed else None
+    if hashed is None and question.params.hash == "tree" and labels:
+        hashed = map_found_values(question.params, [archive.read_tally(x, question) for x in _spread(labels)])
     if not labels or (hashed is None and takes_candidates(question)):
         return replace(_say("There are no reports or no candidates yet.", question, 0), title="No trend")
 
@@ -181,6 +190,7 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         {x: follow(x, "share") for x in traced},
         {x: (follow(x, "ci_low"), follow(x, "ci_high")) for x in traced},
     )
+    doubted = [label for label in labels[:-1] if results[label].warnings]
     chart = LineChart("Shares by period, with 95% intervals", days, lines, "", "Share", bands, percent=True)
     return Result(
         title=f"From {labels[0]} to {labels[-1]}",
@@ -189,5 +199,6 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         rows_key="estimates",
         tables=[Table(columns, table)],
         charts=[chart] if traced and len(labels) > 1 else [],
-        warnings=[f"{labels[-1]}: {warning}" for warning in results[labels[-1]].warnings],
+        warnings=[f"{labels[-1]}: {warning}" for warning in results[labels[-1]].warnings]
+        + [f"In {', '.join(doubted)} too, there is a warning: see that period's results."] * bool(doubted),
     )

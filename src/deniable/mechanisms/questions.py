@@ -54,9 +54,13 @@ class RapporQuestion(NamedTuple):
         return total_up([self.params.epsilon_infinity] * (self.max_values + 1))
 
     def to_value(self, answer: object) -> object:
-        """What the encoder is given: a number becomes its bin's label. It never raises."""
+        """What the encoder is given: a number's bin, or with no bins a whole number's digits. It
+        never raises.
+        """
         if self.bins is None or self.params.values is None:
-            return answer
+            if isinstance(answer, bool) or not isinstance(answer, int | float):
+                return answer
+            return str(int(answer)) if abs(answer) < _MAX_EDGE_TERM and answer % 1 == 0 else answer
         if isinstance(answer, bool) or not isinstance(answer, Real | Decimal):
             return None
         try:

@@ -1,9 +1,11 @@
 """The common values, read from the counts with no list of candidates."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from deniable.mechanisms import tree
@@ -48,7 +50,7 @@ def discover(params: ParamsInput, counts: CountsInput | None = None, *, reports:
     summed, doubts = gather_counts(loaded, counts, reports)
     found = find_values(loaded, summed)
     names = [_name(each.body) for each in found]
-    estimates, figures, warnings = _estimate(loaded, summed, found, names)
+    estimates, figures, warnings = _estimate(loaded, summed, found)
     warnings += doubts
     reach = predict_reach(loaded, summed.total)
     cut = {name for name, each in zip(names, found, strict=True) if each.body.endswith(tree.CUT_MARK)}
@@ -88,20 +90,28 @@ def discover(params: ParamsInput, counts: CountsInput | None = None, *, reports:
     )
 
 
+def map_found_values(params: Params, tables: Iterable[NDArray[np.int64]]) -> CandidateMap | None:
+    """All the values that are found in any of several tables of counts, as candidates to decode with."""
+    bodies = dict.fromkeys(each.body for table in tables for each in find_values(params, Counts(table)))
+    return _map_bodies(params, list(bodies)) if bodies else None
+
+
+def _map_bodies(params: Params, bodies: list[bytes]) -> CandidateMap:
+    cells = (locate_bodies(bodies, params.m) + tree.BITS * np.arange(params.m)).astype(np.int32)
+    return CandidateMap(tuple(map(_name, bodies)), cells, params.k, params.m)
+
+
 def _name(body: bytes) -> str:
     return body.removesuffix(tree.CUT_MARK).decode() + CUT_SIGN * body.endswith(tree.CUT_MARK)
 
 
 def _estimate(
-    params: Params, counts: Counts, found: list[Discovery], names: list[str]
+    params: Params, counts: Counts, found: list[Discovery]
 ) -> tuple[Estimates, dict[str, float], list[str]]:
-    bits = locate_bodies([each.body for each in found] or [b""], params.m)  # the checks need a column
-    cells = (bits + tree.BITS * np.arange(params.m)).astype(np.int32)
-    problem = pose_problem(
-        params, counts, CandidateMap(tuple(names or [""]), cells, params.k, params.m), False
-    )
+    hashed = _map_bodies(params, [each.body for each in found] or [b""])  # the checks need a column
+    problem = pose_problem(params, counts, hashed, False)
     estimates = estimate_by_default(problem)
-    diagnosis = diagnose(problem, estimates, np.ones(len(cells), bool), DetectionRule())
+    diagnosis = diagnose(problem, estimates, np.ones(len(hashed.names), bool), DetectionRule())
     warnings = diagnosis.warnings if diagnosis.is_contradicted else []
     if not found:
         nothing = np.empty(0)

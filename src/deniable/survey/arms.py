@@ -80,8 +80,9 @@ def read_experiment(table: DataTable, layout: Layout, columns: ArmColumns) -> Ex
     elif columns.trials is not None:
         outcomes = np.array([yes, users]).T
         rows = [np.flatnonzero(used & (labels.codes == code)) for code in order]
-        _refuse_totals(table, outcomes, rows)
         series = [x[x[:, 1] > 0] for x in np.transpose(sums)] if days else [outcomes[x] for x in rows]
+        if not days:  # with them, a row of totals has no day, and is refused for that
+            _refuse_totals(table, outcomes, rows)
         if columns.cumulative is None and _look_cumulative(series, bool(days)):
             raise table.error(
                 "the numbers grow like running totals, and adding those up would count each user many times. "
@@ -140,9 +141,14 @@ def _refuse_totals(table: DataTable, outcomes: Floats, rows: Sequence[Codes]) ->
 
 def _look_cumulative(series: Sequence[Floats], is_in_order: bool) -> bool:
     """Whether each arm's (successes, trials) only ever grow, from the first row or else from the last."""
-    steps = [np.diff(own, axis=0) for own in series]
-    ways = (1,) if is_in_order else (1, -1)
-    return any(all((way * own >= 0).all() and own.any() for own in steps) for way in ways)
+
+    def grows(own: Floats) -> bool:
+        steps = np.diff(own, axis=0)
+        # Two rows often rise by chance, so they must be days, and the second clearly the larger.
+        is_telling = len(own) > 2 or (is_in_order and steps[:, 1].sum() > own[:1, 1].sum() / 5)
+        return bool(is_telling and steps.any() and (steps >= 0).all())
+
+    return any(all(grows(own[::way]) for own in series) for way in ((1,) if is_in_order else (1, -1)))
 
 
 def _undo_running_totals(table: DataTable, yes: Codes, users: Codes) -> list[Codes]:

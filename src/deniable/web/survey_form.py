@@ -1,6 +1,8 @@
 """The dashboard's form for a new survey: its fields, the definition that they make, and its forecast."""
 
 import re
+import secrets
+import unicodedata
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -71,7 +73,8 @@ class SurveyFields:
         questions = {each.column or f"q{place}": each.to_table() for place, each in enumerate(asked, 1)}
         if not asked or len(questions) < len(asked):
             raise InputError("write at least one question, and give no two the same column name")
-        name = self.name or "-".join(re.findall("[a-z0-9]+", self.title.lower()))[:64] or "survey"
+        plain = unicodedata.normalize("NFKD", self.title.casefold()).encode("ascii", "ignore").decode()
+        name = self.name or "-".join(re.findall("[a-z0-9]+", plain))[:64] or f"survey-{secrets.token_hex(3)}"
         table = {
             "name": name,
             "period": "once",

@@ -121,6 +121,7 @@ def _show(request: Request, collection: Collection, problem: str = "") -> Respon
     settings = {
         "definition": definition.canonical(),
         "cookie": _name_cookie(collection),
+        "reportId": remembered,
         "state": state,
         "practice": [str(chance) for chance in page.practice.yes_rates],
         "words": page.say.texts,

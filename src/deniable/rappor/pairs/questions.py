@@ -50,6 +50,8 @@ def read_side(table: DataTable, question: Question, top: int) -> Side:
     if params.is_yes_no:
         channel = Channel.yes_no(str(params), params.p_star, params.q_star)
         return _read_answers(table, column, channel, str(params), params.epsilon_infinity)
+    if names is None and question.map is None and params.values is None:
+        raise InputError(f"{quote(column)} needs its values: give --candidates1 or --candidates2, or a map")
     hashed = load_map(params, None if params.is_basic and question.map is None else names, question.map)
     return _choose_values(column, params, _read_reports(table, column, params), hashed, top)
 

@@ -124,6 +124,7 @@ export async function locate({ rappor, values, bins }, value, cohort) {
     const isBelow = (edge) => Number(edge.split("/")[0]) / Number(edge.split("/")[1] ?? 1) <= value;
     return typeof value === "number" && !Number.isNaN(value) ? [bins.filter(isBelow).length] : [];
   }
+  if (Number.isSafeInteger(value)) value = String(value);
   if (values) return values.includes(value) ? [values.indexOf(value)] : [];
   if (rappor.k === 1) return readYesNo(value) ? [0] : [];
   const data = encodeValue(value);
@@ -246,6 +247,9 @@ export async function encodeAnswer(secret, definition, name, answer, slots = {})
   const [p, q, f] = ["p", "q", "f"].map((key) => readChance(question.rappor[key]));
   const cohort = await deriveCohort(secret, fingerprint, name, m);
   const value = Array.isArray(answer) ? await pickMember(secret, fingerprint, name, answer) : answer;
+  if (!question.bins && (k > 1 || question.values) && typeof (value ?? "") !== "string" && !Number.isSafeInteger(value)) {
+    warn(`${name} takes text or a whole number, so another type is sent as "no value"`);
+  }
   const own = (await locate(question, value, cohort)).reduce((bits, bit) => bits | (1n << BigInt(bit)), 0n);
   const bloom = (await claimSlot(slots, secret, definition, name, own)) ? own : 0n;
   const permanent = await derivePermanentBits(secret, fingerprint, name, bloom, k, f);
@@ -362,11 +366,13 @@ function settle(state, ids, outcome) {
   state.outbox = state.outbox.filter(({ report }) => !ids.includes(report.id));
 }
 
+function closeDraft(state, membership, moment) {
+  const { draft } = membership;
+  if (draft && draft.queued.report.period !== periodAt(membership.period, moment).label) enqueue(state, membership, draft);
+}
+
 function advanceTo(state, now) {
-  for (const membership of Object.values(state.memberships)) {
-    const { draft } = membership;
-    if (draft && draft.queued.report.period !== periodAt(membership.period, now).label) enqueue(state, membership, draft);
-  }
+  for (const membership of Object.values(state.memberships)) closeDraft(state, membership, now);
   settle(state, state.outbox.filter(({ expires }) => expires <= toDay(now)).map(({ report }) => report.id), "expired");
 }
 
@@ -383,7 +389,7 @@ export class Client {
   constructor(url, options = {}) {
     const usual = {
       definitions: [], maxEpsilon: 2, maxLifetimeEpsilon: 20, secret: null, allowDirect: [], requireConsent: false,
-      obeyDoNotTrack: true, storageKey: "default", clock: Date.now,
+      obeyDoNotTrack: true, storageKey: "default", makeId: () => toHex(randomBytes(16)), clock: Date.now,
     };
     for (const key of Object.keys(options)) demand(Object.hasOwn(usual, key), `there is no option ${key}`);
     const { maxEpsilon, maxLifetimeEpsilon, secret, allowDirect, definitions } = (this.#options = { ...usual, ...options });
@@ -460,6 +466,7 @@ export class Client {
       return await transact(this.#key, async (state) => {
         if (this.#findObjection(state)) return false;
         const entry = { name, answers, rank, now: this.#options.clock() };
+        advanceTo(state, entry.now);
         const source = this.#shipped.get(name) ?? state.fetched.find((each) => each.name === name);
         return source ? this.#enter(state, await readDefinition(source), entry) : this.#hold(entry);
       });
@@ -514,8 +521,9 @@ export class Client {
   }
 
   async #enter(state, definition, { answers: truths, rank, now }) {
-    advanceTo(state, now);
-    const membership = this.#join(state, definition), secret = await this.#loadSecret(state), { draft } = membership;
+    const membership = this.#join(state, definition), secret = await this.#loadSecret(state);
+    closeDraft(state, membership, now); // its own only: a held entry's moment is past
+    const { draft } = membership;
     const { label, expires } = periodAt(definition.period, now);
     const complain = this.#shipped.has(definition.name) ? (message) => demand(false, message) : warn;
     if (rank && label === "once") return complain(`${definition.name} has no period that ends, so use record`) ?? false;
@@ -534,7 +542,7 @@ export class Client {
         if (answer !== undefined && isDirect) direct.push(name);
       }
     }
-    const report = { id: toHex(randomBytes(16)), period: label, answers };
+    const report = { id: this.#options.makeId(), period: label, answers };
     const queued = { collection: definition.name, fingerprint: definition.fingerprint, expires, direct, report };
     const waiting = [...state.outbox, ...listDrafts(state), queued];
     if (!draft && (waiting.length > LIMITS.queuedReports || JSON.stringify(waiting).length > LIMITS.queuedBytes)) {

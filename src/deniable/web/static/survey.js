@@ -4,7 +4,7 @@
 import { Client, choose, readChance } from "./deniable.js";
 
 const find = (id) => document.getElementById(id);
-const { definition, cookie, practice, words, state } = JSON.parse(find("survey").dataset.settings);
+const { definition, cookie, reportId, practice, words, state } = JSON.parse(find("survey").dataset.settings);
 const say = (key, values = {}) => words[key].replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
 const questions = Object.entries(definition.questions);
 
@@ -16,6 +16,7 @@ const client = new Client(location.origin, {
   maxLifetimeEpsilon: Infinity,
   obeyDoNotTrack: false,
   storageKey: cookie,
+  makeId: () => reportId, // shared with the other mode, so that an answer in each counts once
 });
 
 function show(wanted) {
