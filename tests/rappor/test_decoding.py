@@ -247,3 +247,13 @@ def test_common_unlisted_values_under_light_noise_are_not_blamed_on_the_hash(col
         names, counts, _ = collect(params, shape_shares("zipf", 100), 20_000, seed)
         (warning,) = rappor.decode(params, counts, candidates=names[3:]).warnings
         assert "misses common values" in warning
+
+
+def test_shares_add_to_no_more_than_the_whole(collect):
+    shares, readings = [], []
+    for seed in range(20):
+        names, counts, _ = collect(PAPER, shape_shares("zipf", 12), 200_000, seed)
+        found = rappor.decode(PAPER, counts, candidates=names).tidy()
+        shares.append(found.share.sum())
+        readings.append(found.unbiased_share.sum())
+    assert max(shares) < 1 + 1e-9 and max(readings) > 1.01

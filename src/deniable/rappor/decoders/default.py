@@ -55,7 +55,7 @@ def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Flo
         share, spread, low, high = values * is_evident, errors, values - reach, values + reach
     else:
         posterior = prior.update(values, errors**2)
-        share, spread = posterior.mean, np.sqrt(posterior.variance)
+        share, spread = _keep_within_whole(posterior.mean, posterior.variance), np.sqrt(posterior.variance)
         low, high = posterior.quantile(_TAIL), posterior.quantile(1 - _TAIL)
     # The prior takes noise to be normal, and that others are rare is no reason to rule a value out. So the
     # interval of a value that the evidence does not single out runs from zero to the reading's own limit.
@@ -63,6 +63,16 @@ def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Flo
     high = np.where(low > 0, high, np.max([high, values + reach, errors], axis=0))
     share, low, high = (x.clip(0, 1) for x in (share, np.minimum(low, share), np.maximum(high, share)))
     return Estimates(share, spread, low, high, p_value, values, errors, is_shrunk=prior is not None)
+
+
+def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
+    """A report holds one value, so any excess over 100% is noise, and the least certain shares give it up."""
+    if shares.sum() - 1 > _OUTLIER * np.sqrt(variances.sum()):
+        return shares  # too much for noise: the parameters are wrong, and that must stay visible
+    while (excess := shares.sum() - 1) > 1e-12:
+        giving = variances * (shares > 0)
+        shares = (shares - excess * giving / giving.sum()).clip(0)
+    return shares
 
 
 def _reweigh(problem: Problem, shares: Floats) -> Floats:
