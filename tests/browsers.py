@@ -45,6 +45,6 @@ def visit(browser):
 def find_barriers(page):
     """What axe-core finds wrong with the page as it stands."""
     if not AXE.exists():
-        pytest.skip("axe-core is not installed: make setup needs npm for it")
+        pytest.skip("axe-core is not installed: make test needs npm for it")
     page.evaluate(AXE.read_text())
     return [(fault["id"], fault["nodes"][0]["html"]) for fault in page.evaluate("axe.run()")["violations"]]
