@@ -8,7 +8,7 @@ from scipy import special
 
 from deniable.mechanisms.hashing import DIGEST_RULES
 from deniable.mechanisms.params import MAX_HASHES, Params
-from deniable.rappor.decoders.problem import Floats, Problem
+from deniable.rappor.decoders.problem import Floats, Problem, binomial_tail
 from deniable.rappor.decoders.regression import Regression
 from deniable.rappor.estimates import DetectionRule, Estimates
 from deniable.report.formats import percent
@@ -99,8 +99,7 @@ def _find_contradiction(problem: Problem, held: float, held_error: float) -> str
         return f"so many bits are set that {percent(held)} of clients would have to hold a value"
     low, high = sorted(map(float, (params.p_star, params.q_star)))
     ones, sizes = counts.ones.astype(float), counts.reports[:, None]
-    too_few = np.where(ones < sizes, special.betainc(sizes - ones, ones + 1, 1 - low), 1)
-    too_many = np.where(ones > 0, special.betainc(ones, sizes - ones + 1, high), 1)
+    too_few, too_many = binomial_tail(sizes - ones, sizes, 1 - low), binomial_tail(ones, sizes, high)
     if beyond := int((np.minimum(too_few, too_many) < _ALARM / ones.size).sum()):
         return f"{beyond:,} of the bit counts lie outside what any population could give"
     return ""

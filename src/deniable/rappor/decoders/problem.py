@@ -18,6 +18,11 @@ FEWEST_CELLS_A_CANDIDATE = 8
 _FEWEST_CELLS = 200
 
 
+def binomial_tail(hits: NDArray[Any], trials: NDArray[Any], chance: Floats | float) -> Floats:
+    """The chance of at least this many hits."""
+    return np.asarray(np.where(hits > 0, special.betainc(hits, trials - hits + 1, chance), 1.0))
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A cell is one bit of one cohort. Empty cohorts are left out."""
@@ -62,7 +67,7 @@ class Problem:
         sizes, ones, chances = self.counts.reports[:, None], self.counts.ones, self.chances
         if self.params.q_star < self.params.p_star:
             ones, chances = sizes - ones, 1 - chances
-        return np.asarray(np.where(ones > 0, special.betainc(ones, sizes - ones + 1, chances), 1.0))
+        return binomial_tail(ones, sizes, chances)
 
     @property
     def is_crowded(self) -> bool:
