@@ -9,7 +9,7 @@ import numpy as np
 
 from deniable.audit import attacks
 from deniable.audit.attacks import bound_epsilon
-from deniable.audit.conformity import count_kinds, find_nonconformity
+from deniable.audit.conformity import find_nonconformity, find_unstated_reports
 from deniable.audit.samples import Outputs, Sample, tabulate
 from deniable.audit.subjects import (
     CAN_FORK,
@@ -69,7 +69,7 @@ def _check_pair(claim: Claim, samples: Sequence[Sample]) -> Iterator[Row]:
         fault = find_nonconformity(claim, samples[0]) or find_nonconformity(claim, samples[1])
         yield {"check": "stated chances", "broken": bool(fault), "fault": fault}
     elif isinstance(claim, Channel):
-        fault = count_kinds(claim, samples)
+        fault = find_unstated_reports(claim, samples)
         yield {"check": "stated answers", "broken": bool(fault), "fault": fault}
 
 

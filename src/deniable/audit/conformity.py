@@ -19,7 +19,7 @@ _LINKED = 8  # standard errors: by chance under once in 10¹⁴ pairs
 _FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to hold that far out
 
 
-def count_kinds(channel: Channel, samples: Sequence[Sample]) -> str:
+def find_unstated_reports(channel: Channel, samples: Sequence[Sample]) -> str:
     """However they are spelt, a design gives just so many different reports. Empty if nothing is wrong."""
     rows = np.packbits(np.vstack([sample.features for sample in samples]), axis=1)
     kinds, stated = len(np.unique(rows.view(f"V{rows.shape[1]}"))), len(channel.reports)

@@ -190,7 +190,9 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         {x: follow(x, "share") for x in traced},
         {x: (follow(x, "ci_low"), follow(x, "ci_high")) for x in traced},
     )
-    doubted = [label for label in labels[:-1] if results[label].warnings]
+    warnings = [f"{labels[-1]}: {warning}" for warning in results[labels[-1]].warnings]
+    if doubted := [label for label in labels[:-1] if results[label].warnings]:
+        warnings.append(f"In {', '.join(doubted)} too, there is a warning: see that period's results.")
     chart = LineChart("Shares by period, with 95% intervals", days, lines, "", "Share", bands, percent=True)
     return Result(
         title=f"From {labels[0]} to {labels[-1]}",
@@ -199,6 +201,5 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
         rows_key="estimates",
         tables=[Table(columns, table)],
         charts=[chart] if traced and len(labels) > 1 else [],
-        warnings=[f"{labels[-1]}: {warning}" for warning in results[labels[-1]].warnings]
-        + [f"In {', '.join(doubted)} too, there is a warning: see that period's results."] * bool(doubted),
+        warnings=warnings,
     )

@@ -28,7 +28,12 @@ function follow(form) {
   form.addEventListener("input", update);
   for (const part of form.querySelectorAll("[data-at-most]")) {
     const whole = form.elements[part.dataset.atMost];
-    whole.addEventListener("change", () => whole.valueAsNumber < part.valueAsNumber && ((part.value = whole.value), update()));
+    whole.addEventListener("change", () => {
+      if (whole.valueAsNumber < part.valueAsNumber) {
+        part.value = whole.value;
+        update();
+      }
+    });
   }
   if (form.method === "get") form.addEventListener("submit", (event) => (event.preventDefault(), update()));
 }
