@@ -1,9 +1,8 @@
 """Basic RAPPOR and yes/no: each value has its own bit, so its count is binomial."""
 
 import numpy as np
-from scipy import special
 
-from deniable.rappor.decoders.problem import Problem
+from deniable.rappor.decoders.problem import Problem, binomial_tail
 from deniable.rappor.estimates import Estimates
 from deniable.stats.intervals import clopper_pearson
 
@@ -22,5 +21,5 @@ def estimate_directly(problem: Problem) -> Estimates:
     low, high = (((side - chance) / gap).clip(0, 1) for side in clopper_pearson(ones, reports))
     # A count far outside what the noise allows must not give an interval of no width.
     low, high = np.minimum(low, (1 - error).clip(0)), np.maximum(high, error.clip(max=1))
-    p_value = np.where(ones > 0, special.betainc(ones, reports - ones + 1, chance), 1.0)
+    p_value = binomial_tail(ones, reports, chance)
     return Estimates(unbiased.clip(0, 1), error, low, high, p_value, unbiased, error)

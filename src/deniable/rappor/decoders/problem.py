@@ -18,7 +18,7 @@ FEWEST_CELLS_A_CANDIDATE = 8
 _FEWEST_CELLS = 200
 
 
-def binomial_tail(hits: NDArray[Any], trials: NDArray[Any], chance: Floats | float) -> Floats:
+def binomial_tail(hits: NDArray[Any], trials: NDArray[Any] | int, chance: Floats | float) -> Floats:
     """The chance of at least this many hits."""
     return np.asarray(np.where(hits > 0, special.betainc(hits, trials - hits + 1, chance), 1.0))
 
