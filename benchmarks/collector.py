@@ -19,7 +19,7 @@ import uvloop
 
 from benchmarks.services import TOKEN, find_postgresql, run_collector, run_postgresql
 from deniable.collector.admin import Admin
-from deniable.mechanisms.periods import utc_now
+from deniable.mechanisms.collection.periods import utc_now
 
 PARAMS = {"k": 128, "h": 2, "m": 16, "p": 0.5, "q": 0.75, "f": 0.5, "hash": "sha256"}
 DEFINITION = {"name": "load", "period": "day", "questions": {"q": {"rappor": PARAMS}}}

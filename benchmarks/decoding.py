@@ -8,9 +8,9 @@ import sys
 import numpy as np
 
 from deniable import rappor
-from deniable.mechanisms.params import Params
-from deniable.rappor.populations import draw_counts, shape_shares
-from deniable.stats.candidate_map import hash_candidates
+from deniable.bulk.candidate_map import hash_candidates
+from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.simulation.populations import draw_counts, shape_shares
 
 PAPER = Params(128, 2, 16, 0.5, 0.75, 0.5, "sha256")
 NARROW = Params(16, 1, 64, 0.7, 0.2, 0.3, "sha256")

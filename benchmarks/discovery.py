@@ -9,10 +9,10 @@ import time
 import numpy as np
 
 from deniable import rappor
-from deniable.rappor.discovery_planning import choose_tree_params
-from deniable.rappor.populations import draw_counts, shape_shares
-from deniable.rappor.search.reach import predict_reach
-from deniable.stats.candidate_map import hash_candidates
+from deniable.bulk.candidate_map import hash_candidates
+from deniable.rappor.discovery.reach import predict_reach
+from deniable.rappor.planning.discovery import choose_tree_params
+from deniable.rappor.simulation.populations import draw_counts, shape_shares
 
 VALUES = 10_000
 ALPHABET = list("abcdefghijklmnopqrstuvwxyz0123456789")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from deniable import rappor
-from deniable.mechanisms.params import Params
-from deniable.rappor.populations import shape_shares
-from deniable.stats.candidate_map import hash_candidates
+from deniable.bulk.candidate_map import hash_candidates
+from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.simulation.populations import shape_shares
 
 
 def draw_reports(name: str, params: Params, values: list[str], codes: np.ndarray, rng) -> dict[str, object]:

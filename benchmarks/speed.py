@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.timing import format_rate, measure_process, measure_rate
 from deniable import rappor
 from deniable.client import Encoder, Params
-from deniable.files.params_file import format_params
+from deniable.files.rappor.params import format_params
 
 PAPER = Params(128, 2, 16, "0.5", "0.75", "0.5", "sha256")
 AWKWARD = Params(128, 2, 16, "1/3", "5/7", "1/3", "sha256")  # no binary fraction is exact

@@ -14,9 +14,9 @@ import pytest
 import uvicorn
 
 from benchmarks.services import TOKEN, find_postgresql, run_postgresql
-from deniable.collector.database import open_database
 from deniable.collector.service import Collector
-from deniable.mechanisms.definition import Definition
+from deniable.collector.storage.database import open_database
+from deniable.mechanisms.collection.definition import Definition
 from deniable.web.app import build_app
 from deniable.web.server import configure
 

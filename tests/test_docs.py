@@ -16,7 +16,7 @@ import pytest
 
 from benchmarks.services import TOKEN
 from deniable.mechanisms.epsilon import format_epsilon
-from deniable.survey.designs import NAMES, load_design
+from deniable.survey.designs.specs import NAMES, load_design
 from tests.servers import Server
 
 ROOT = Path(__file__).parent.parent

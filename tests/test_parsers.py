@@ -19,19 +19,19 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from deniable import InputError, rappor, survey
+from deniable.bulk.bits import Reports, join_reports, pack_characters
 from deniable.client import Definition, Params, StateError
 from deniable.client.state import dump_state, load_state, new_state
-from deniable.files.dates import DayError, parse_days
 from deniable.files.output import format_csv
-from deniable.files.params_file import format_params, read_params
-from deniable.files.reports_file import read_reports, write_reports
-from deniable.files.tables import read_table
-from deniable.files.toml_file import read_definition
-from deniable.files.values_file import read_values
+from deniable.files.rappor.params import format_params, read_params
+from deniable.files.rappor.reports import read_reports, write_reports
+from deniable.files.rappor.values import read_values
+from deniable.files.tables.dates import DayError, parse_days
+from deniable.files.tables.reader import read_table
+from deniable.files.toml import read_definition
+from deniable.mechanisms.collection.periods import parse_period, period_at
 from deniable.mechanisms.exact import format_fraction, parse_fraction
-from deniable.mechanisms.periods import parse_period, period_at
-from deniable.stats.bits import Reports, join_reports, pack_characters
-from deniable.survey.designs import load_design
+from deniable.survey.designs.specs import load_design
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 PARAMS = Params(8, 2, 2, 0.25, 0.75, 0.5)

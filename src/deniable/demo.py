@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from deniable import rappor, survey
-from deniable.mechanisms.params import Params
-from deniable.rappor import comparison
-from deniable.rappor.populations import shape_shares
+from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.simulation import result as comparison
+from deniable.rappor.simulation.populations import shape_shares
 from deniable.report.result import Result
 from deniable.survey import simulation
 

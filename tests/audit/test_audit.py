@@ -11,9 +11,9 @@ import pytest
 from deniable import InputError, rappor
 from deniable.audit import audit
 from deniable.audit.subjects import PAPER
-from deniable.files.params_file import format_params
+from deniable.files.rappor.params import format_params
 from deniable.mechanisms.designs import parse_channel
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 
 VALUES = list("abcdefghi")
 PARAMS = Params(9, 1, 1, 0.25, 0.75, 0.5, "index", VALUES)

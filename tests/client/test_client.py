@@ -16,7 +16,7 @@ import pytest
 
 from deniable.client import BudgetError, Client, Definition, Encoder, InputError, StateError, limits
 from deniable.client.retries import Response, backoff_seconds, choose_action, jitter
-from deniable.mechanisms.periods import period_at
+from deniable.mechanisms.collection.periods import period_at
 from tests.servers import EXAMS, NOISE, PAGES, accept_all, canonical
 from tests.statistical import assert_rate
 

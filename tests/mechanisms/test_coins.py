@@ -9,11 +9,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from deniable.bulk import coins as bulk_coins
 from deniable.mechanisms import coins
 from deniable.mechanisms.designs import parse_channel
-from deniable.mechanisms.encoder import Encoder
-from deniable.mechanisms.params import Params
-from deniable.stats import bulk_coins
+from deniable.mechanisms.rappor.encoder import Encoder
+from deniable.mechanisms.rappor.params import Params
 from tests.statistical import assert_rate
 
 PAPER = Params(256, 2, 16, "1/2", "3/4", "1/2", "sha256")

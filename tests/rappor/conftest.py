@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from deniable.rappor.populations import draw_counts
-from deniable.stats.candidate_map import hash_candidates
+from deniable.bulk.candidate_map import hash_candidates
+from deniable.rappor.simulation.populations import draw_counts
 
 
 @pytest.fixture

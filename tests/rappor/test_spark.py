@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from deniable import rappor
-from deniable.files.counts_file import read_counts
-from deniable.files.params_file import format_params
-from deniable.mechanisms.params import Params
+from deniable.files.rappor.counts import read_counts
+from deniable.files.rappor.params import format_params
+from deniable.mechanisms.rappor.params import Params
 
 ROOT = Path(__file__).parents[2]
 PARAMS = Params(70, 2, 4, 0.5, 0.75, 0.5, "sha256")

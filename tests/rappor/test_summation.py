@@ -6,10 +6,10 @@ import pytest
 from pyarrow import parquet
 
 from deniable import rappor
-from deniable.files import reports_csv
-from deniable.files.reports_file import write_reports
+from deniable.files.rappor import reports_csv
+from deniable.files.rappor.reports import write_reports
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 
 PARAMS = Params(4, 2, 2, 0.25, 0.75, 0.5)
 HEADER = "client,cohort,bloom,prr,irr\n"

@@ -7,7 +7,7 @@ from scipy import stats
 
 from benchmarks.survey_coverage import ALARMS, INTERVALS, measure
 from deniable import survey
-from deniable.survey.designs import load_channel
+from deniable.survey.designs.specs import load_channel
 
 RUNS = 200  # at a true 95%, fewer than 89% of 200 happens once in 5,000 seeds
 

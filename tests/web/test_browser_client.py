@@ -11,7 +11,7 @@ import pytest
 from deniable.audit import audit
 from deniable.audit.subjects import choose_inputs
 from deniable.client import limits
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from tests.client.test_client import CLIENTS, LETTERS, RETRIES, read_letters
 from tests.servers import EXAMS, NOISE, PAGES, accept_all, canonical
 from tests.statistical import assert_rate

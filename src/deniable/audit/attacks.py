@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from deniable.audit.samples import Sample
+from deniable.stats.arrays import Floats
 from deniable.stats.intervals import clopper_pearson
 
 # At most the chance that one bound is above the true loss. Both limits must fail by much, so it is
 # nearer 10⁻⁵.
 FALSE_ALARM = 1e-3
 
-Floats = NDArray[np.float64]
 Event = Callable[[Sample], NDArray[np.bool_]]
 Attack = Callable[[Sample, Sample], Event]  # learns an event that is likelier in the first sample
 

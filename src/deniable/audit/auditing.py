@@ -10,25 +10,18 @@ from typing import Any
 
 from deniable.audit.attacks import FALSE_ALARM
 from deniable.audit.checks import FEWEST_RUNS, MOST_BITS, Claim, Row, check_files, check_subject
-from deniable.audit.subjects import (
-    CAN_FORK,
-    Randomizer,
-    Subject,
-    call_each,
-    choose_inputs,
-    list_own_subjects,
-)
+from deniable.audit.subjects import CAN_FORK, Randomizer, Subject, call_each, choose_inputs, list_own_subjects
 from deniable.files.sources import Source
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_whole, parse_within
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.charts import IntervalChart
 from deniable.report.formats import count_of
 from deniable.report.result import Result
 from deniable.report.table import Column, Table
-from deniable.survey.designs import Categories, DesignSpec, load_channel
+from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 
 USUAL_RUNS, QUICK_RUNS = 400_000, 20_000
 _COLUMNS = (

@@ -11,21 +11,17 @@ from deniable.audit import attacks
 from deniable.audit.attacks import bound_epsilon
 from deniable.audit.conformity import find_nonconformity, find_unstated_reports
 from deniable.audit.samples import Outputs, Sample, tabulate
-from deniable.audit.subjects import (
-    CAN_FORK,
-    Subject,
-    run_in_forks,
-)
-from deniable.files.reports_file import read_reports
+from deniable.audit.subjects import CAN_FORK, Subject, run_in_forks
+from deniable.bulk.bits import join_reports
+from deniable.files.rappor.reports import read_reports
 from deniable.files.sources import Source, name_source, place_error
-from deniable.files.tables import read_table
+from deniable.files.tables.reader import read_table
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from deniable.report.formats import count_of
-from deniable.stats.bits import join_reports
-from deniable.survey.answers import choose_column
+from deniable.survey.data.coding import choose_column
 
 Row = dict[str, Any]
 Claim = Params | Channel | float

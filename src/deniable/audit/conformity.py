@@ -9,7 +9,7 @@ import numpy as np
 
 from deniable.audit.samples import Sample
 from deniable.mechanisms.channel import Channel
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from deniable.report.formats import count_of
 from deniable.stats.intervals import clopper_pearson
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.mechanisms.encoder import Report
-from deniable.stats.bits import Reports
+from deniable.bulk.bits import Reports
+from deniable.mechanisms.rappor.encoder import Report
 
 _MOST_LABELS = 64
 _is_bits = re.compile("[01]+").fullmatch

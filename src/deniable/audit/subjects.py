@@ -15,10 +15,10 @@ from deniable import rappor, survey
 from deniable.audit.samples import Outputs, read_output
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.designs import parse_channel
-from deniable.mechanisms.encoder import SECRET_BYTES, Encoder
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.hashing import make_locator
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.encoder import SECRET_BYTES, Encoder
+from deniable.mechanisms.rappor.hashing import make_locator
+from deniable.mechanisms.rappor.params import Params
 
 Randomizer = Callable[[Any], Any]
 Draw = Callable[[object, int, int], Outputs]  # an input, how many clients, and how many reports from each

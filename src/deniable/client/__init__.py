@@ -3,10 +3,10 @@
 Standard library only, relative imports only, and Python 3.10, since `deniable-client` ships it too.
 """
 
-from ..mechanisms.definition import Definition
-from ..mechanisms.encoder import Encoder
+from ..mechanisms.collection.definition import Definition
 from ..mechanisms.errors import InputError
-from ..mechanisms.params import Params
+from ..mechanisms.rappor.encoder import Encoder
+from ..mechanisms.rappor.params import Params
 from .client import Client
 from .delivery import Flushed
 from .errors import BudgetError, StateError

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Set
 from typing import NamedTuple
 
 from ..mechanisms import coins
-from ..mechanisms.definition import Definition, DesignQuestion, RapporQuestion
-from ..mechanisms.encoder import Encoder
+from ..mechanisms.collection.definition import Definition, DesignQuestion, RapporQuestion
 from ..mechanisms.errors import InputError
-from ..mechanisms.hashing import encode_value, read_yes_no
+from ..mechanisms.rappor.encoder import Encoder
+from ..mechanisms.rappor.hashing import encode_value, read_yes_no
 from .budget import claim_slot
 from .errors import warn
 from .secret import derive_tag

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..mechanisms.definition import Definition, RapporQuestion
+from ..mechanisms.collection.definition import Definition, RapporQuestion
 from ..mechanisms.epsilon import format_epsilon, total_up
 from .errors import BudgetError
 from .secret import derive_tag

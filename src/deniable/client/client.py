@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 
-from ..mechanisms.definition import Definition
-from ..mechanisms.encoder import MIN_SECRET_BYTES
+from ..mechanisms.collection.definition import Definition
+from ..mechanisms.collection.fields import read_name
+from ..mechanisms.collection.periods import period_at, utc_now
 from ..mechanisms.errors import InputError
-from ..mechanisms.fields import read_name
-from ..mechanisms.periods import period_at, utc_now
+from ..mechanisms.rappor.encoder import MIN_SECRET_BYTES
 from . import limits, outbox
 from .answers import Respondent
 from .budget import Ceilings, join_collection

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple
 
-from ..mechanisms.definition import Definition
+from ..mechanisms.collection.definition import Definition
 from ..mechanisms.errors import InputError
 from . import limits, outbox
 from .errors import warn
@@ -117,7 +117,7 @@ class Delivery:
             self.note(f"{name}: the collector rejected a report: {ascii(reason)[:200]}")
 
     def _request(self, name: str, body: bytes | None) -> Response:
-        from .transport import exchange  # HTTP is slow to import, and most flushes have nothing to send
+        from .transport import exchange
 
         url = f"{self._url}/v1/collections/{name}" + ("/reports" if body else "")
         response = exchange(url, body, self._deadline)

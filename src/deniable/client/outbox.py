@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ..mechanisms import coins
-from ..mechanisms.definition import Definition
-from ..mechanisms.periods import Period, period_at
+from ..mechanisms.collection.definition import Definition
+from ..mechanisms.collection.periods import Period, period_at
 from . import limits
 from .state import Membership, Queued, Sent, State, to_bytes
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..mechanisms import coins
-from ..mechanisms.encoder import SECRET_BYTES
-from ..mechanisms.permanent import build_message, derive_block
+from ..mechanisms.rappor.encoder import SECRET_BYTES
+from ..mechanisms.rappor.permanent import build_message, derive_block
 from .errors import StateError
 from .folder import Folder
 from .state import State

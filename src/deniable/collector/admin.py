@@ -9,10 +9,10 @@ import httpx
 
 from deniable.files.output import open_output
 from deniable.files.sources import Source
-from deniable.files.toml_file import read_definition
-from deniable.mechanisms.definition import Definition
+from deniable.files.toml import read_definition
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.collection.fields import read_name
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.fields import read_name
 from deniable.rappor.inputs import CandidatesInput, load_candidates
 
 DEFAULT_URL = "http://127.0.0.1:8000"

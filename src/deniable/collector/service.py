@@ -8,21 +8,21 @@ from datetime import datetime
 
 from sqlalchemy import update
 
-from deniable.collector import catalog, retention
-from deniable.collector.catalog import Collection
-from deniable.collector.database import Database
 from deniable.collector.errors import Conflict, NotFound, Refusal, Unavailable
 from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, HOUSEKEEPING_SECONDS
 from deniable.collector.metrics import Metrics
 from deniable.collector.rate_limit import RateLimiter
-from deniable.collector.refusals import RefusalCounter
-from deniable.collector.schema import collections
+from deniable.collector.storage import catalog, retention
+from deniable.collector.storage.catalog import Collection
+from deniable.collector.storage.database import Database
+from deniable.collector.storage.refusals import RefusalCounter
+from deniable.collector.storage.schema import collections
+from deniable.collector.storage.writer import Writer
 from deniable.collector.tokens import AdminToken
 from deniable.collector.uploads import Receipt, Upload, check_upload
 from deniable.collector.wording import require_known_wording
-from deniable.collector.writer import Writer
-from deniable.mechanisms.definition import Definition
-from deniable.mechanisms.periods import utc_now
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.collection.periods import utc_now
 
 
 class Collector:

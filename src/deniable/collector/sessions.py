@@ -7,8 +7,8 @@ from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
-from deniable.collector.schema import admin_sessions
 from deniable.collector.service import Collector
+from deniable.collector.storage.schema import admin_sessions
 
 _LIFETIME = timedelta(days=1)  # after the day of signing in
 

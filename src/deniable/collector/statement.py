@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from deniable.files.sources import Source
-from deniable.files.toml_file import read_definition
-from deniable.mechanisms.definition import Definition, Question, RapporQuestion
+from deniable.files.toml import read_definition
+from deniable.mechanisms.collection.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.periods import LATE_WINDOW, ONCE
 from deniable.mechanisms.epsilon import format_epsilon
-from deniable.mechanisms.periods import LATE_WINDOW, ONCE
-from deniable.rappor.attackers import bound_belief
+from deniable.rappor.risk.attackers import bound_belief
 from deniable.report.formats import count_of, percent
 from deniable.report.result import Result
 from deniable.report.table import Column, Table

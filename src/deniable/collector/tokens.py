@@ -6,8 +6,8 @@ import secrets
 
 from sqlalchemy import delete, insert, select
 
-from deniable.collector.database import Database
-from deniable.collector.schema import admin_tokens
+from deniable.collector.storage.database import Database
+from deniable.collector.storage.schema import admin_tokens
 
 
 class AdminToken:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from deniable.collector.errors import Conflict, Refusal, TooLarge
 from deniable.collector.limits import MAX_BATCH
-from deniable.mechanisms.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.periods import parse_period
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.periods import parse_period
 
 # A RAPPOR question's (cohort, bits), a design's label, or None where a design's question was skipped.
 Answer = tuple[int, str] | str | None

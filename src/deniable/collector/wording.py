@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from deniable.mechanisms.definition import Definition
+from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.errors import InputError
 
 DEFAULTS = {

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.files.counts_file import read_counts
-from deniable.files.map_file import read_candidates, read_map
-from deniable.files.params_file import read_params
+from deniable.bulk.candidate_map import CandidateMap, hash_candidates
+from deniable.bulk.counts import Counts
+from deniable.files.rappor.counts import read_counts
+from deniable.files.rappor.maps import read_candidates, read_map
+from deniable.files.rappor.params import read_params
 from deniable.files.sources import Source, place_error
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.params import Params
-from deniable.stats.candidate_map import CandidateMap, hash_candidates
-from deniable.stats.counts import Counts
+from deniable.mechanisms.rappor.params import Params
 
 __all__ = ["Counts", "Params"]
 

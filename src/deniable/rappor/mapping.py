@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from deniable.bulk.candidate_map import CandidateMap
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_map, load_params
 from deniable.report.formats import count_of
-from deniable.stats.candidate_map import CandidateMap
 
 if TYPE_CHECKING:
     import pandas as pd

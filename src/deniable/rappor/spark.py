@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deniable.files.report_columns import parse_reports, require_columns
+from deniable.bulk.bits import Reports, add_reports
+from deniable.files.rappor.report_columns import parse_reports, require_columns
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.inputs import ParamsInput, load_params
 from deniable.rappor.summation import Summed
-from deniable.stats.bits import Reports, add_reports
 
 _CELLS_HELD = 2**23  # by a task, before it passes its sums on
 

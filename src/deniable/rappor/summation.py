@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deniable.files.report_columns import parse_reports, require_columns
-from deniable.files.reports_file import list_files, split_reports
+from deniable.bulk.bits import Reports, add_reports
+from deniable.bulk.counts import Counts
+from deniable.bulk.threads import run_on_threads
+from deniable.files.rappor.report_columns import parse_reports, require_columns
+from deniable.files.rappor.reports import list_files, split_reports
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.params import Params
+from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.inputs import ParamsInput, load_params, refuse_repeats
 from deniable.report.formats import count_of
-from deniable.stats.bits import Reports, add_reports
-from deniable.stats.counts import Counts
-from deniable.stats.threads import run_on_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +87,7 @@ def _split(reports: Any, params: Params) -> Iterator[Task]:
 
 
 def _pack(reports: Any, params: Params) -> Sequence[Reports]:
-    from deniable.rappor.encoding import Encoded
+    from deniable.rappor.encoding.api import Encoded
 
     if isinstance(reports, Encoded):
         return reports.get_batches(params)

@@ -1,1 +1,1 @@
-"""Counts, bulk coins, intervals and multiple testing: the numerics that analyses share."""
+"""Statistics that analyses share: intervals, comparisons of rates, and multiple testing."""

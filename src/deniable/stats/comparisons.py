@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
-Floats = NDArray[np.float64]
+from deniable.stats.arrays import Floats
 
 # With fewer expected yeses or noes than this in an arm, the normal test raises too many alarms.
 FEW_EVENTS = 5

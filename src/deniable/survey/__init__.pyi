@@ -1,8 +1,8 @@
 from .correlation import correlate as correlate
-from .estimation import estimate as estimate
-from .experiments import lift as lift
+from .estimation.api import estimate as estimate
+from .experiments.api import lift as lift
 from .journal import tabulate as tabulate
-from .planning import plan as plan
+from .planning.api import plan as plan
 from .randomization import randomize as randomize
-from .regression import regress as regress
+from .regression.api import regress as regress
 from .simulation import simulate as simulate

@@ -6,22 +6,23 @@ from itertools import combinations
 
 import numpy as np
 
-from deniable.files.cells import quote
-from deniable.files.tables import DataTable, TableSource, read_table
+from deniable.files.tables.cells import quote
+from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.errors import InputError
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.result import Result
 from deniable.report.table import Column, Table
-from deniable.survey.answers import Given, as_labels
-from deniable.survey.carelessness import explain_same
-from deniable.survey.designs import DesignSpec, load_design
-from deniable.survey.filters import apply_where
-from deniable.survey.models.inference import Row, describe_estimate
-from deniable.survey.models.items import Amount, Trait, read_item
-from deniable.survey.models.rows import find_complete_rows
-from deniable.survey.responses import Layout
-from deniable.survey.sampling import Floats, Mask, SampleColumns
+from deniable.stats.arrays import Floats, Mask
+from deniable.survey.data.coding import Given, as_labels
+from deniable.survey.data.responses import Layout
+from deniable.survey.data.sampling import SampleColumns
+from deniable.survey.data.where import apply_where
+from deniable.survey.designs.specs import DesignSpec, load_design
+from deniable.survey.estimation.carelessness import explain_same
+from deniable.survey.regression.inference import Row, describe_estimate
+from deniable.survey.regression.items import Amount, Trait, read_item
+from deniable.survey.regression.rows import find_complete_rows
 
 MAX_COLUMNS = 30
 _COLUMNS = (

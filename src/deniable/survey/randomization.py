@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deniable.bulk import coins as bulk_coins
 from deniable.files.output import format_csv, refuse_overwrite, write_text
 from deniable.files.sources import Source
-from deniable.files.tables import TableSource, read_table
+from deniable.files.tables.reader import TableSource, read_table
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import count_of, state_epsilon
 from deniable.report.result import Result
-from deniable.stats import bulk_coins
-from deniable.survey.answers import Given, as_labels, choose_column, code_answers
-from deniable.survey.designs import Categories, DesignSpec, load_channel
-from deniable.survey.sampling import Codes
+from deniable.stats.arrays import Codes
+from deniable.survey.data.coding import Given, as_labels, choose_column, code_answers
+from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

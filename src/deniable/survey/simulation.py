@@ -11,9 +11,9 @@ from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.result import Result
 from deniable.report.table import Column, Table
-from deniable.survey.designs import Categories, DesignSpec, load_channel
-from deniable.survey.estimation import estimate
-from deniable.survey.responses import MAX_COUNT
+from deniable.survey.data.responses import MAX_COUNT
+from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
+from deniable.survey.estimation.api import estimate
 
 _COLUMNS = (
     Column("answer", "value"),

@@ -13,12 +13,17 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deniable import __version__
-from deniable.collector import admin_api, public_api
+from deniable.collector.api import admin as admin_api
+from deniable.collector.api import public as public_api
 from deniable.collector.errors import Refusal, Temporary
 from deniable.collector.service import Collector
 from deniable.mechanisms.errors import InputError
-from deniable.web import assets, dashboard, lab, sign_in, survey_page
+from deniable.web import assets
+from deniable.web.dashboard import routes as dashboard
+from deniable.web.dashboard import sign_in
+from deniable.web.lab import routes as lab
 from deniable.web.pages import render
+from deniable.web.respondent import routes as survey_page
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "

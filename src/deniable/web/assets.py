@@ -4,8 +4,8 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Response
 
+from deniable.collector.api.public import ANY_ORIGIN
 from deniable.collector.errors import NotFound
-from deniable.collector.public_api import ANY_ORIGIN
 from deniable.web.pages import render
 
 _TYPES = {"js": "text/javascript", "css": "text/css"}

@@ -8,9 +8,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import FormData
 from starlette.types import Message
 
+from deniable.collector.api.requests import read_body
 from deniable.collector.errors import Forbidden
 from deniable.collector.limits import MAX_BODY_BYTES
-from deniable.collector.requests import read_body
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.report.formats import count_of, percent
 from deniable.report.html import render_data_url

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import uvicorn
 from fastapi import FastAPI
 
-from deniable.collector.database import open_database
 from deniable.collector.limits import MAX_CONNECTIONS, MIN_TOKEN_LENGTH
 from deniable.collector.service import Collector
+from deniable.collector.storage.database import open_database
 from deniable.mechanisms.errors import InputError
 from deniable.web.app import build_app
 

@@ -45,7 +45,7 @@ def command(
     Example:
       deniable rappor decode --params params.csv --counts counts.csv --candidates candidates.txt
     """
-    from deniable.rappor.decoding import decode
+    from deniable.rappor.decoding.api import decode
 
     with progress("Decoding"):
         result = decode(**forward(context))

@@ -20,7 +20,7 @@ def command(
     Example:
       deniable rappor discover --params params.csv --counts counts.csv
     """
-    from deniable.rappor.discovery import discover
+    from deniable.rappor.discovery.api import discover
 
     with progress("Searching"):
         result = discover(**forward(context))

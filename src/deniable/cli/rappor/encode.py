@@ -24,7 +24,7 @@ def command(
 
     Example: deniable rappor encode values.txt --params params.csv -o reports.csv
     """
-    from deniable.rappor.encoding import encode
+    from deniable.rappor.encoding.api import encode
 
     with progress("Values encoded:") as advance:
         result = encode(

@@ -52,7 +52,7 @@ def command(
       deniable rappor joint --reports reports.csv --var1 app --params1 params.csv \\
         --candidates1 apps.txt --var2 dark --design2 two-coin
     """
-    from deniable.rappor.joints import joint
+    from deniable.rappor.joints.api import joint
 
     with progress("Fitting"):
         result = joint(**forward(context))

@@ -14,8 +14,8 @@ def command(
 
     Example: deniable rappor map candidates.txt --params params.csv -o map.csv
     """
-    from deniable.files.map_file import format_map
     from deniable.files.output import refuse_overwrite, write_text
+    from deniable.files.rappor.maps import format_map
     from deniable.rappor.mapping import map_candidates
 
     refuse_overwrite(output, candidates, params)

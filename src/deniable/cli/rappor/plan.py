@@ -45,7 +45,7 @@ def command(
       deniable rappor plan --clients 1000000 --candidates 5000 --share 0.01 \\
         --epsilon-one 1.1 --epsilon-infinity 4.4 -o params.csv
     """
-    from deniable.rappor.planning import plan
+    from deniable.rappor.planning.api import plan
 
     result = plan(**forward(context))
     if output != "-":

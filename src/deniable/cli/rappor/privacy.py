@@ -25,7 +25,7 @@ def command(
 
     Example: deniable rappor privacy --params params.csv --reports 30 --share 0.05
     """
-    from deniable.rappor.risk import privacy
+    from deniable.rappor.risk.api import privacy
 
     result = privacy(**forward(context))
     show(result, as_json, html)

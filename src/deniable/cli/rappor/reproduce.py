@@ -18,7 +18,7 @@ def command(
     Example:
       deniable rappor reproduce --html paper.html
     """
-    from deniable.rappor.reproduction import reproduce
+    from deniable.rappor.simulation.reproduction import reproduce
 
     with progress("Experiments done:") as advance:
         result = reproduce(runs=runs, seed=seed, progress=advance)

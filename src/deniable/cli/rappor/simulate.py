@@ -30,7 +30,7 @@ def command(
     Example: deniable rappor simulate --params params.csv --n 1000000 --values 100 --seed 1
     """
     from deniable.files.output import refuse_overwrite
-    from deniable.rappor.simulation import simulate
+    from deniable.rappor.simulation.api import simulate
 
     refuse_overwrite(counts_output, params, population, candidates)
     result = simulate(**forward(context))

@@ -18,9 +18,9 @@ def command(
 
     Example: deniable rappor sum reports.csv --params params.csv -o counts.csv
     """
-    from deniable.files.counts_file import format_counts
     from deniable.files.output import refuse_overwrite, write_text
-    from deniable.files.reports_file import list_files
+    from deniable.files.rappor.counts import format_counts
+    from deniable.files.rappor.reports import list_files
     from deniable.rappor.summation import sum_reports
 
     refuse_overwrite(output, params, *(file for source in reports for file in list_files(source)))

@@ -57,6 +57,6 @@ def command(
       deniable survey estimate answers.csv --column cheated --design two-coin --by year
       deniable survey estimate --count 4/8 --design two-coin
     """
-    from deniable.survey.estimation import estimate
+    from deniable.survey.estimation.api import estimate
 
     show(estimate(**forward(context)), as_json, html)

@@ -60,6 +60,6 @@ def command(
     Example:
       deniable survey lift --control-count 5100/100000 --treated-count 5400/100000 --design flip:p=0.04
     """
-    from deniable.survey.experiments import lift
+    from deniable.survey.experiments.api import lift
 
     show(lift(**forward(context)), as_json, html)

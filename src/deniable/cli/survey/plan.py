@@ -53,6 +53,6 @@ def command(
       deniable survey plan --design two-coin --share 0.2 --margin 0.05 --instructions
       deniable survey plan --design flip:p=0.05 --share 0.02 --versus 0.024
     """
-    from deniable.survey.planning import plan
+    from deniable.survey.planning.api import plan
 
     show(plan(**forward(context)), as_json, html)

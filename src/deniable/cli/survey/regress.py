@@ -57,7 +57,7 @@ def command(
     Example:
       deniable survey regress answers.csv --formula "cheated ~ hours + year" --design two-coin
     """
-    from deniable.survey.regression import regress
+    from deniable.survey.regression.api import regress
 
     show(
         regress(**forward(context, randomized=shared.pair_designs(randomized, "--randomized"))), as_json, html

@@ -1,0 +1,1 @@
+"""Packed bits, counts and the bulk randomizers. Like `mechanisms`, this code protects people."""

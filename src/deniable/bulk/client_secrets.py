@@ -1,0 +1,50 @@
+"""The secrets of the clients in a file of values, and whether any client appears twice."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import IO
+
+import numpy as np
+
+from deniable.bulk.signatures import Rows, sign_each
+from deniable.mechanisms import coins
+from deniable.mechanisms.rappor.encoder import SECRET_BYTES
+
+_PILES = 64
+
+
+def derive_secrets(master: bytes, clients: Sequence[str]) -> Rows:
+    """HMAC(master, id), since anyone could guess an id. A row without one is a new client."""
+    return sign_each(
+        master,
+        [
+            client.encode(errors="surrogatepass") or b"\xff" + coins.random_bytes(SECRET_BYTES)
+            for client in clients
+        ],
+    )
+
+
+class RepeatCounter:
+    """Counts repeated secrets in little memory, by dealing a tag of each into temporary files."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._piles: list[IO[bytes]] = [
+            cleanup.enter_context(tempfile.SpooledTemporaryFile(2**18))  # noqa: SIM115
+            for _ in range(_PILES)
+        ]
+
+    def add(self, secrets: Rows) -> None:
+        # A 64-bit tag gives no secret away. Among 100 million clients, two share one in 1 run of 3,700.
+        tags = np.bitwise_xor.reduce(secrets.view(np.uint64), axis=1)
+        places = tags % _PILES
+        for place, pile in enumerate(self._piles):
+            pile.write(tags[places == place].tobytes())
+
+    def count(self) -> int:
+        """How many rows came from a client that had appeared before."""
+        repeats = 0
+        for pile in self._piles:
+            pile.seek(0)
+            repeats += int(np.count_nonzero(np.diff(np.sort(np.frombuffer(pile.read(), np.uint64))) == 0))
+        return repeats

@@ -1,0 +1,75 @@
+"""RAPPOR's sufficient statistic: for each cohort, its reports and how many had each bit set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.rappor.params import Params
+
+MAX_REPORTS = 10**13  # in a cohort; every total then fits 64 bits
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Counts:
+    """Counts of different clients add. Those of one client's periods do not: they share permanent noise."""
+
+    table: NDArray[np.int64]  # as in a counts file: a row a cohort, its reports and then bit 0, bit 1, …
+
+    def __init__(self, table: ArrayLike) -> None:
+        given = np.asarray(table)
+        if given.ndim != 2 or given.shape[1] < 2 or given.dtype.kind not in "iuf":
+            raise InputError(
+                "counts must be a table of numbers: a row a cohort, its reports and then each bit"
+            )
+        if not ((given >= 0) & (given <= MAX_REPORTS)).all() or (given % 1).any():
+            raise InputError(f"counts must be whole numbers from 0 to {MAX_REPORTS:,}")
+        if len(excess := np.argwhere(given[:, 1:] > given[:, :1])):
+            cohort, bit = excess[0]
+            raise InputError(
+                f"cohort {cohort} has {given[cohort, 0]:,} reports, but bit {bit} is counted "
+                f"{given[cohort, bit + 1]:,} times. A row starts with the cohort's number of reports."
+            )
+        frozen = given.astype(np.int64)
+        frozen.flags.writeable = False
+        object.__setattr__(self, "table", frozen)
+
+    @classmethod
+    def empty(cls, params: Params) -> "Counts":
+        return cls(np.zeros((params.m, params.k + 1), np.int64))
+
+    @property
+    def reports(self) -> NDArray[np.int64]:
+        return self.table[:, 0]
+
+    @property
+    def ones(self) -> NDArray[np.int64]:
+        return self.table[:, 1:]
+
+    @property
+    def total(self) -> int:
+        return int(self.reports.sum())
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if self.table.shape != other.table.shape:
+            raise InputError("counts with different k or m cannot be added")
+        return Counts(self.table + other.table)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Counts) and np.array_equal(self.table, other.table)
+
+    def require_fit(self, params: Params) -> None:
+        m, k = self.ones.shape
+        if (m, k) != (params.m, params.k):
+            raise InputError(
+                f"the counts have {m:,} cohorts of {k:,} bits, but the parameters say "
+                f"m = {params.m} and k = {params.k}"
+            )
+
+    def debias(self, params: Params) -> NDArray[np.float64]:
+        """Unbiased share of each cohort whose own bit is set, m × k. An empty cohort's row is zero."""
+        sizes = self.reports[:, None]
+        excess = self.ones - float(params.p_star) * sizes
+        shares: NDArray[np.float64] = excess / (float(params.q_star - params.p_star) * np.maximum(sizes, 1))
+        return shares

@@ -1,0 +1,75 @@
+"""The permanent step for many clients at once. It gives the same bits as `mechanisms.permanent`."""
+
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.bulk.bits import Words, pack_bytes
+from deniable.bulk.signatures import Rows, sign_rows
+from deniable.mechanisms.rappor import permanent
+
+
+def derive_cohorts(secrets: Rows, fingerprint: str, m: int) -> NDArray[np.uint16]:
+    message = permanent.build_message(permanent.COHORT, fingerprint, "")
+    blocks = _derive_blocks(secrets, _repeat(message, len(secrets)), 0)
+    return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(m), np.uint16)
+
+
+def derive_permanent_words(secrets: Rows, fingerprint: str, blooms: Words, k: int, f: Fraction) -> Words:
+    """Each row of `blooms`, with each bit flipped with chance exactly f/2 by that row's secret."""
+    streams = _Streams(secrets, fingerprint, blooms, k)
+    flips, rows = np.zeros_like(blooms), np.arange(len(blooms))
+    undecided = np.tile(_pack(np.ones((1, k), np.uint8)), (len(blooms), 1))
+    remainder, denominator = (f / 2).as_integer_ratio()
+    while rows.size and remainder:
+        digit, remainder = divmod(2 * remainder, denominator)
+        plane = _pack(streams.take(k))
+        if digit:
+            flips[rows] |= undecided & ~plane
+        undecided &= plane if digit else ~plane
+        going = np.asarray(undecided.any(axis=1))
+        if not going.all():
+            rows, undecided = rows[going], undecided[going]
+            streams.keep(going)
+    return blooms ^ flips
+
+
+def _pack(bits: NDArray[np.uint8]) -> Words:
+    return pack_bytes(np.packbits(bits, axis=1, bitorder="little"))
+
+
+def _repeat(data: bytes, rows: int) -> Rows:
+    return np.broadcast_to(np.frombuffer(data, np.uint8), (rows, len(data)))
+
+
+def _derive_blocks(secrets: Rows, messages: Rows, counter: int) -> Rows:
+    return sign_rows(secrets, np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(secrets))]))
+
+
+class _Streams:
+    """Each client's stream of bits, read in step."""
+
+    def __init__(self, secrets: Rows, fingerprint: str, blooms: Words, k: int) -> None:
+        width = (k + 7) // 8
+        start = permanent.build_message(permanent.PERMANENT, fingerprint, "", bytes(width))[:-width]
+        self._secrets = secrets
+        self._messages = np.hstack([_repeat(start, len(blooms)), blooms.view(np.uint8)[:, :width]])
+        self._unread, self._blocks = np.empty((len(blooms), 0), np.uint8), 0
+
+    def take(self, width: int) -> NDArray[np.uint8]:
+        parts = [self._unread]
+        while sum(part.shape[1] for part in parts) < width:
+            blocks = _derive_blocks(self._secrets, self._messages, self._blocks)
+            parts.append(np.unpackbits(blocks, axis=1, bitorder="little"))
+            self._blocks += 1
+        unread = np.concatenate(parts, axis=1)
+        self._unread = unread[:, width:]
+        return unread[:, :width]
+
+    def keep(self, going: NDArray[np.bool_]) -> None:
+        self._secrets, self._messages, self._unread = (
+            self._secrets[going],
+            self._messages[going],
+            self._unread[going],
+        )

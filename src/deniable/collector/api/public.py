@@ -1,0 +1,103 @@
+"""The routes that need no token. Pages on any origin may call them."""
+
+import json
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from deniable.collector.api.requests import get_address, get_collector, parse_json, read_body
+from deniable.collector.errors import Refusal
+from deniable.collector.limits import MAX_BATCH
+from deniable.collector.uploads import REASONS, Upload
+
+ANY_ORIGIN = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "Retry-After"}
+
+_NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+_BITS = {
+    "cohort": {"type": "integer"},
+    "bits": {"type": "string", "description": "k zeros and ones, bit k-1 first"},
+}
+_REPORT = {
+    "id": {"type": "string", "pattern": "^[0-9a-fA-F]{32}$"},
+    "period": {"type": "string", "examples": ["2026-12-31", "2026-W53", "once"]},
+    "answers": {
+        "type": "object",
+        "additionalProperties": {"oneOf": [{"type": "string"}, {"type": "object", "properties": _BITS}]},
+    },
+}
+_UPLOAD = {
+    "fingerprint": {"type": "string"},
+    "reports": {"type": "array", "maxItems": MAX_BATCH, "items": {"type": "object", "properties": _REPORT}},
+}
+_REJECTED = {"id": {"type": ["string", "null"]}, "reason": {"enum": list(REASONS)}}
+_RECEIPT = {
+    "accepted": {"type": "integer"},
+    "duplicates": {"type": "integer"},
+    "rejected": {"type": "array", "items": {"type": "object", "properties": _REJECTED}},
+}
+
+router = APIRouter(tags=["anyone"])
+
+
+def document_json(properties: dict[str, Any]) -> dict[str, Any]:
+    """OpenAPI for a body that a route reads by itself, within its limit."""
+    return {"content": {"application/json": {"schema": {"type": "object", "properties": properties}}}}
+
+
+@router.post(
+    "/v1/collections/{name}/reports",
+    responses={200: document_json(_RECEIPT)},
+    openapi_extra={"parameters": [_NAME], "requestBody": document_json(_UPLOAD)},
+)
+async def upload_reports(request: Request) -> Response:
+    """Each id counts once, and the answer comes after the commit. Retry on 408, 429 and 5xx."""
+    name = request.path_params["name"]  # as an argument, FastAPI would validate it on this hot path
+    collector, address, collection = get_collector(request), get_address(request), None
+    try:
+        collector.limiter.spend(address)
+        collection = await collector.find_recent(name)
+        body = await read_body(request)
+        upload = Upload.from_json(parse_json(body), len(body))
+        collector.limiter.spend(address, len(upload.reports), paid=1)
+        receipt = await collector.accept(collection, upload)
+    except Refusal as refusal:
+        collector.count_refusal(collection or collector.recall(name), refusal)
+        raise
+    return Response(json.dumps(vars(receipt)), headers=ANY_ORIGIN, media_type="application/json")
+
+
+@router.options("/v1/collections/{name}/reports", include_in_schema=False)
+async def allow_uploads_from_any_origin() -> Response:
+    allowed = {"Access-Control-Allow-Headers": "Content-Type", "Access-Control-Max-Age": "7200"}
+    return Response(status_code=204, headers=ANY_ORIGIN | allowed)
+
+
+@router.get("/v1/collections/{name}")
+async def read_definition(request: Request, name: str) -> Response:
+    """The definition, its fingerprint, the current period and the privacy losses."""
+    collector = get_collector(request)
+    collector.limiter.spend(get_address(request))
+    collection = await collector.find_recent(name)
+    definition = collection.definition
+    described = {
+        "definition": definition.canonical(),
+        "fingerprint": definition.fingerprint,
+        "period": definition.period_at(collector.clock()).label,
+        "privacy": definition.privacy(),
+        "closed": collection.closed,
+    }
+    return Response(json.dumps(described), headers=ANY_ORIGIN, media_type="application/json")
+
+
+@router.get("/livez")
+async def report_liveness() -> Response:
+    """200 while the process runs."""
+    return Response()
+
+
+@router.get("/healthz")
+def report_health(request: Request) -> dict[str, str]:
+    """200 if the database answers, else 503."""
+    with get_collector(request).database.reading() as connection:
+        connection.exec_driver_sql("SELECT count(*) FROM alembic_version")
+    return {"status": "ok"}

@@ -1,0 +1,65 @@
+"""What every route needs from a request: the collector, a bounded body, and the admin's token."""
+
+import asyncio
+import json
+from decimal import Decimal
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.requests import ClientDisconnect
+
+from deniable.collector.analysis.archive import Archive
+from deniable.collector.errors import Refusal, TooLarge, TooSlow, Unauthorized
+from deniable.collector.limits import BODY_SECONDS, MAX_BODY_BYTES, MIB
+from deniable.collector.service import Collector
+
+
+def get_collector(request: Request) -> Collector:
+    collector: Collector = request.app.state.collector
+    return collector
+
+
+def get_address(request: Request) -> str:
+    """For the rate limit alone."""
+    return request.client.host if request.client else ""
+
+
+async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    too_large, body = f"the body is larger than the limit of {limit // MIB} MiB", bytearray()
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLarge(too_large)
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit:
+                    raise TooLarge(too_large)
+    except (TimeoutError, ClientDisconnect):
+        raise TooSlow(f"the body did not arrive within {BODY_SECONDS} seconds") from None
+    return bytes(body)
+
+
+_decode_json = json.JSONDecoder(parse_float=Decimal).decode
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return _decode_json(body.decode())
+    except (ValueError, ArithmeticError, RecursionError):
+        raise Refusal("the body is not valid JSON") from None
+
+
+def require_token(
+    request: Request,
+    given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> None:
+    if not get_collector(request).token.matches(given.credentials if given else None):
+        raise Unauthorized("this needs the admin token, as Authorization: Bearer TOKEN")
+
+
+def _open_archive(request: Request, name: str) -> Archive:
+    return Archive.open(get_collector(request), name)
+
+
+NamedArchive = Annotated[Archive, Depends(_open_archive)]

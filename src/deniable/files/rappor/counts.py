@@ -1,0 +1,62 @@
+"""counts.csv: a row a cohort, with its number of reports and then how many had each bit set."""
+
+import itertools
+import re
+from fractions import Fraction
+
+import numpy as np
+
+from deniable.bulk.counts import MAX_REPORTS, Counts
+from deniable.files.delimited import TITLE_LINES, find_first_row, is_row_of_numbers, read_rows
+from deniable.files.sources import Source, open_unicode, place_error, read_lines
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.rappor.params import Params
+
+# R writes 100000 as 1e+05, exactly. A spreadsheet's 1.23457E+11 has lost digits, and is refused.
+_NUMBER = re.compile(r"\d{1,18}(\.\d{0,18})?(e\+\d\d)?", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+")
+
+
+def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> Counts:
+    """With `fold_cohorts` the file may have a multiple of m rows, and row r goes to cohort r mod m."""
+    table, rows = np.zeros((params.m, params.k + 1), np.int64), 0
+    with open_unicode(source) as text:
+        head = list(itertools.islice(lines := read_lines(source, text), TITLE_LINES))
+        found = find_first_row(head, lambda cells: sum(map(bool, cells)) >= 2 and is_row_of_numbers(cells))
+        if found is None:
+            raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
+        index, delimiter, _ = found
+        for line, cells in read_rows(
+            source, itertools.chain(head[index:], lines), delimiter, index + 1, True
+        ):
+            table[rows % params.m] += _parse_row(source, line, cells, params.k)
+            rows += 1
+    if rows % params.m or (rows > params.m and not fold_cohorts):
+        hint = "" if rows % params.m else ". To add row r to cohort r mod m, pass --adjust-counts-hack."
+        raise place_error(source, f"has {rows:,} rows, but the parameters say m = {params.m} cohorts{hint}")
+    try:
+        return Counts(table)
+    except InputError as error:
+        raise place_error(source, error) from None
+
+
+def _parse_row(source: Source, line: int, cells: list[str], k: int) -> list[int]:
+    while not cells[-1].strip():
+        cells.pop()
+    if len(cells) != k + 1:
+        cause = f"has {len(cells)} numbers, but k = {k} needs {k + 1}: the reports, then one for each bit"
+        raise place_error(source, cause, line)
+    numbers = []
+    for column, cell in enumerate(map(str.strip, cells), 1):
+        if _GROUPED.fullmatch(cell):
+            cell = re.sub(r"\D", "", cell)
+        number = (int(cell) if cell.isdigit() else Fraction(cell)) if _NUMBER.fullmatch(cell) else None
+        if number is None or number.denominator != 1 or number > MAX_REPORTS:
+            cause = f"{cell[:40]!r} is not a whole number from 0 to {MAX_REPORTS:,}, written in plain digits"
+            raise place_error(source, cause, line, column)
+        numbers.append(int(number))
+    return numbers
+
+
+def format_counts(counts: Counts) -> str:
+    return "".join(",".join(map(str, row)) + "\n" for row in counts.table.tolist())

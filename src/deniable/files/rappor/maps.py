@@ -1,0 +1,95 @@
+"""The candidates file, and map.csv: each candidate with its positions, cohort × k + bit + 1."""
+
+import csv
+import io
+import itertools
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.bulk.candidate_map import CandidateMap, require_room
+from deniable.files.delimited import (
+    TITLE_LINES,
+    drop_zero_decimals,
+    find_first_row,
+    is_row_of_numbers,
+    read_rows,
+)
+from deniable.files.output import defuse_formula, restore_text
+from deniable.files.sources import MAX_LINE, Source, open_unicode, place_error, read_lines
+from deniable.mechanisms.rappor.params import Params
+
+MAX_CANDIDATES = 2_000_000
+_ASCII_SPACE = " \t\r\n\v\f"
+
+
+def read_candidates(source: Source) -> list[str]:
+    with open_unicode(source) as text:
+        return parse_candidates(source, text)
+
+
+def parse_candidates(source: Source, text: TextIO) -> list[str]:
+    """One a line, less the spaces around it. As in google/rappor, a blank line is the empty string."""
+    lines = itertools.islice(read_lines(source, text), MAX_CANDIDATES + 1)
+    candidates = [line.strip(_ASCII_SPACE) for line in lines]
+    if len(candidates) > MAX_CANDIDATES:
+        raise place_error(source, f"has more than the limit of {MAX_CANDIDATES:,} candidates")
+    if not any(candidates):
+        raise place_error(source, "has no candidates; list one value a line")
+    return candidates
+
+
+def read_map(source: Source, params: Params) -> CandidateMap:
+    """A row's positions are a set, in any order, and empty cells are skipped."""
+    rows: dict[str, NDArray[np.int32]] = {}
+    lines = []
+    with open_unicode(source) as stream:
+        text = read_lines(source, stream, MAX_LINE + 16 * params.m * params.h)
+        head = list(itertools.islice(text, TITLE_LINES))
+        found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
+        if found is None:
+            raise place_error(source, "is not a map: each row is a candidate and then its m × h positions")
+        index, delimiter, _ = found
+        for line, cells in read_rows(source, itertools.chain(head[index:], text), delimiter, index + 1):
+            name, positions = restore_text(cells[0]), _parse_positions(source, line, cells[1:], params)
+            if name not in rows:
+                rows[name] = positions
+                lines.append(line)
+                require_room(len(rows), params)
+            elif set(positions) != set(rows[name]):
+                raise place_error(source, f"{name[:60]!r} is listed again, with other positions", line)
+    cells_of = np.stack(list(rows.values())) - 1
+    _check_cohorts(source, lines, cells_of, params)
+    return CandidateMap(tuple(rows), cells_of, params.k, params.m)
+
+
+def _parse_positions(source: Source, line: int, cells: list[str], params: Params) -> NDArray[np.int32]:
+    width, filled = params.m * params.h, list(filter(None, map(drop_zero_decimals, cells)))
+    if not params.m <= len(filled) <= width:
+        cause = f"has {len(filled)} positions, but m = {params.m} and h = {params.h} give {width}"
+        raise place_error(source, f"{cause}. Was the map made with other parameters?", line)
+    try:
+        return np.array(filled + filled[:1] * (width - len(filled)), np.int32)
+    except (ValueError, OverflowError):
+        cause = f"positions must be whole numbers from 1 to m × k = {params.m * params.k}"
+        raise place_error(source, cause, line) from None
+
+
+def _check_cohorts(source: Source, lines: list[int], cells: NDArray[np.int32], params: Params) -> None:
+    """Each candidate sets a bit in every cohort. A map made for another k fails that."""
+    ordered = np.sort(cells, axis=1)
+    cohorts = ordered // params.k
+    steps = np.diff(cohorts, axis=1)
+    unfit = (cohorts[:, 0] != 0) | (cohorts[:, -1] != params.m - 1) | (steps > 1).any(axis=1)
+    if unfit.any():
+        cause = f"the positions do not fall in each of m = {params.m} cohorts of k = {params.k} bits"
+        raise place_error(source, f"{cause}. Was the map made with other parameters?", lines[unfit.argmax()])
+
+
+def format_map(candidates: CandidateMap) -> str:
+    text = io.StringIO()
+    rows = zip(candidates.names, candidates.cells + 1, strict=True)
+    # The default line end, google/rappor's too, is what makes `csv` quote a name with a lone CR or LF.
+    csv.writer(text).writerows([defuse_formula(name), *positions.tolist()] for name, positions in rows)
+    return text.getvalue()

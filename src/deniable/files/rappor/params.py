@@ -1,0 +1,68 @@
+"""params.csv: `k,h,m,p,q,f`, and optionally `hash` and `max_bytes`."""
+
+from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
+from deniable.files.sources import PEEK_BYTES, Source, open_unicode, place_error
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.exact import format_fraction
+from deniable.mechanisms.rappor.params import Params
+
+_REQUIRED = ("k", "h", "m", "p", "q", "f")
+_OPTIONAL = ("hash", "max_bytes")
+
+
+def read_params(source: Source) -> Params:
+    with open_unicode(source) as text:
+        lines = text.read(PEEK_BYTES).splitlines()
+    found = find_first_row(lines[:TITLE_LINES], lambda cells: _is_header(cells) or _is_bare(cells))
+    if found is None:
+        raise place_error(source, "is not a params file: the header k,h,m,p,q,f and one row of numbers")
+    index, delimiter, names = found
+    if _is_header(names):
+        _check_names(source, index + 1, [name for name in names if name])
+        index += 1
+    else:
+        names = list(_REQUIRED)
+
+    rows = list(read_rows(source, lines[index:], delimiter, index + 1, trim=True))
+    if len(rows) != 1:
+        raise place_error(source, f"needs exactly one row of parameters, but has {len(rows)}")
+    line, cells = rows[0]
+    if any(map(str.strip, cells[len(names) :])):
+        raise place_error(source, f"has {len(cells)} cells for {len(names)} names. Write 0.5, not 0,5.", line)
+    given = {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
+    if missing := [name for name in _REQUIRED if name not in given]:
+        raise place_error(source, f"has no value for {', '.join(missing)}", line)
+    k, h, m, *probabilities = (given.pop(name) for name in _REQUIRED)
+    p, q, f = (cell.replace(",", ".") for cell in probabilities)
+    try:
+        return Params(k, h, m, p, q, f, given.get("hash", "md5").lower(), max_bytes=given.get("max_bytes"))
+    except InputError as error:
+        raise place_error(source, error, line) from None
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(set(cells) & set(_REQUIRED)) >= 3
+
+
+def _is_bare(cells: list[str]) -> bool:
+    return len(cells) == len(_REQUIRED) and all(map(str.isdigit, cells[:3]))
+
+
+def _check_names(source: Source, line: int, names: list[str]) -> None:
+    for name in names:
+        if name not in _REQUIRED + _OPTIONAL:
+            known = ", ".join(_REQUIRED + _OPTIONAL)
+            raise place_error(source, f"has the column {name[:40]!r}; the columns are {known}", line)
+        if names.count(name) > 1:
+            raise place_error(source, f"has the column {name} twice", line)
+
+
+def format_params(params: Params) -> str:
+    """With md5, which needs no `hash` column, google/rappor reads the file too."""
+    cells = {"k": str(params.k), "h": str(params.h), "m": str(params.m)}
+    cells |= {name: format_fraction(getattr(params, name)) for name in "pqf"}
+    if params.hash != "md5":
+        cells["hash"] = params.hash
+    if params.max_bytes is not None:
+        cells["max_bytes"] = str(params.max_bytes)
+    return f"{','.join(cells)}\n{','.join(cells.values())}\n"

@@ -1,0 +1,1 @@
+"""Users' tables: the reader, their cells and headers, survey tools' layouts, and dates."""

@@ -1,0 +1,1 @@
+"""A collection's definition, its periods and its kinds of question."""

@@ -1,0 +1,1 @@
+"""RAPPOR's parameters, hashes and two randomizing steps."""

@@ -1,0 +1,1 @@
+"""`rappor.decode`: from counts to shares, with checks on what they leave unexplained."""

@@ -1,0 +1,124 @@
+"""The default decoder: empirical Bayes on readings that allow for unlisted values. See docs/methods.md."""
+
+import numpy as np
+from scipy import special
+
+from deniable.rappor.decoding.decoys import compute_decoy_tail
+from deniable.rappor.decoding.estimates import DetectionRule, Estimates
+from deniable.rappor.decoding.least_squares import Regression
+from deniable.rappor.decoding.message_passing import Readings, read_each_alone, take_readings
+from deniable.rappor.decoding.prior import Prior
+from deniable.rappor.decoding.problem import Problem
+from deniable.stats.arrays import Floats
+from deniable.stats.intervals import normal_quantile
+
+_MOST_FITS = 6
+_OUTLIER = 4  # robust standard deviations above the fit
+_FEWEST_CELLS_TO_TRIM = 64
+_SURE = 1e-3  # the chance that any candidate passes for certain by luck
+_MOST_CHECKED_FOR_RIVALS = 10**7  # pairs of candidates
+_RIVAL = 0.2  # the squared correlation from which one candidate could pass for another
+_TAIL = 0.025
+
+
+def estimate_by_default(problem: Problem) -> Estimates:
+    weights, shares = 1 / problem.variances, np.zeros(len(problem.groups))
+    regression, is_sure = Regression(problem, weights), np.zeros(len(shares), bool)
+    prior = Prior(float(np.median(regression.norms)) ** -0.5)
+    for fit in range(1, _MOST_FITS + 1):
+        if problem.is_crowded:
+            readings = read_each_alone(regression, is_sure)
+        else:
+            readings = take_readings(regression, prior, shares)
+        errors = np.sqrt(_allow_for_rivals(regression, readings))
+        freedom, z = max(readings.freedom, 3), readings.values / errors
+        decoys = compute_decoy_tail(regression.roots * readings.residual, problem.params.h, z)
+        p_value = np.maximum(special.stdtr(freedom, -z), decoys)
+
+        # A doubtful candidate has no say in which cells are trusted, or it would keep those that flatter it.
+        shares, newly_sure = readings.shares, (p_value * len(shares) < _SURE) & ~is_sure
+        is_sure = (p_value * len(shares) < _SURE) | (is_sure & problem.is_crowded)
+        refitted = problem.expecting(shares * is_sure)
+        renewed = _reweigh(refitted, shares * is_sure)
+        change = np.abs(renewed / renewed.mean() - weights / weights.mean())
+        change += np.abs(np.log(refitted.variances / problem.variances))
+        if fit == _MOST_FITS or (change.max() < 0.3 and not (problem.is_crowded and newly_sure.any())):
+            break
+        problem, weights, regression = refitted, renewed, Regression(refitted, renewed)
+    errors = _allow_for_own_noise(problem, weights, readings.values, errors)
+    errors *= special.stdtrit(freedom, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
+    return _summarize(None if problem.is_crowded else prior, readings.values, errors, p_value)
+
+
+def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Floats) -> Estimates:
+    is_evident, reach = DetectionRule(is_adaptive=True).detect(p_value), normal_quantile() * errors
+    if prior is None:
+        share, spread, low, high = values * is_evident, errors, values - reach, values + reach
+    else:
+        posterior = prior.update(values, errors**2)
+        share, spread = _keep_within_whole(posterior.mean, posterior.variance), np.sqrt(posterior.variance)
+        low, high = posterior.quantile(_TAIL), posterior.quantile(1 - _TAIL)
+    # The prior takes noise to be normal, and that others are rare is no reason to rule a value out. So the
+    # interval of a value that the evidence does not single out runs from zero to the reading's own limit.
+    low[~is_evident] = 0
+    high = np.where(low > 0, high, np.max([high, values + reach, errors], axis=0))
+    share, low, high = (x.clip(0, 1) for x in (share, np.minimum(low, share), np.maximum(high, share)))
+    return Estimates(share, spread, low, high, p_value, values, errors, is_shrunk=prior is not None)
+
+
+def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
+    """A report holds one value, so any excess over 100% is noise, and the least certain shares give it up."""
+    if shares.sum() - 1 > _OUTLIER * np.sqrt(variances.sum()):
+        return shares  # too much for noise: the parameters are wrong, and that must stay visible
+    while (excess := shares.sum() - 1) > 1e-12:
+        giving = variances * (shares > 0)
+        shares = (shares - excess * giving / giving.sum()).clip(0)
+    return shares
+
+
+def _reweigh(problem: Problem, shares: Floats) -> Floats:
+    """Weights that count other values as noise, and leave out the cells that a common one has set."""
+    left = problem.rates - problem.predict(shares)
+    left -= np.median(left, axis=1, keepdims=True)
+    variances, kept = problem.variances, np.ones(left.shape, bool)
+    is_plausible = problem.measure_tails() > special.ndtr(-_OUTLIER)  # a lone 1 can be many deviations out
+    for _ in range(3):
+        if left.size >= _FEWEST_CELLS_TO_TRIM and problem.has_wide_columns:
+            z = left / np.sqrt(variances)
+            least = np.sqrt(np.median(problem.variances / variances))
+            kept = (z < _OUTLIER * max(1.4826 * np.median(np.abs(z)), least)) | is_plausible
+        extra = np.average(left**2 - problem.variances, weights=kept / variances**2)
+        variances = problem.variances + max(extra, 0)
+    # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
+    hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
+    owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
+    return np.asarray((kept | (problem.predict(owners) > 0)) / variances)
+
+
+def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, errors: Floats) -> Floats:
+    """Under light noise most of a reading's variance comes from its own holders' reports."""
+    params, totals = problem.params, np.maximum(problem.matrix.T @ weights.ravel(), 1e-100)
+
+    def average(variances: Floats) -> Floats:
+        return np.asarray(problem.matrix.T @ (weights**2 * variances).ravel() / totals**2)
+
+    gap = float(params.q_star - params.p_star)
+    growth = average((1 - 2 * problem.chances) / (gap * problem.counts.reports[:, None])).clip(0)
+    # The share that the variances have not yet counted, with Agresti and Coull's two added reports.
+    uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0) + 2 * growth
+    return np.asarray(np.sqrt(np.maximum(errors**2, average(problem.variances)) + growth * uncounted))
+
+
+def _allow_for_rivals(regression: Regression, readings: Readings) -> Floats:
+    """Variances, widened where a candidate with nearly the same bits could be the one that is held."""
+    variances, norms = readings.variances.copy(), regression.norms
+    z = readings.values / np.sqrt(variances)
+    leading = np.argsort(-z, kind="stable")[: max(_MOST_CHECKED_FOR_RIVALS // len(z), 10)]
+    leading = leading[z[leading] > 2]
+    alike = regression.overlap(leading) ** 2 / norms / norms[leading, None]
+    alike[np.arange(len(leading)), leading] = 0
+    rows, rivals = np.nonzero(alike > _RIVAL)
+    noise = float(np.min(variances * norms))
+    for side in (leading[rows], rivals):
+        np.maximum.at(variances, side, noise / norms[side] / np.maximum(1 - alike[rows, rivals], 1e-9))
+    return variances

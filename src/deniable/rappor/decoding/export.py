@@ -1,0 +1,65 @@
+"""What `--output-dir` holds: google/rappor's two files and its chart of residuals."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.files.rappor.results import format_results, write_results
+from deniable.files.sources import Source
+from deniable.rappor.decoding.estimates import Estimates
+from deniable.rappor.decoding.problem import Problem
+from deniable.report.charts import ESTIMATE, TRUTH
+from deniable.report.figures import chart_style, draw_figure
+from deniable.stats.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FARTHEST = 8  # standard errors; residuals beyond are drawn at the edge
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualChart:
+    residuals: Floats
+    title: str = "What the candidates leave unexplained"
+    height: float = 3.6
+
+    def draw(self, axes: "Axes") -> None:
+        edges, places = np.linspace(-_FARTHEST, _FARTHEST, 65), np.linspace(-_FARTHEST, _FARTHEST, 321)
+        shown = self.residuals.clip(-_FARTHEST, _FARTHEST)
+        axes.hist(shown, edges.tolist(), color=ESTIMATE, alpha=0.55, label="observed")
+        bell = np.exp(-(places**2) / 2) / np.sqrt(2 * np.pi)
+        axes.plot(places, bell * len(shown) * (edges[1] - edges[0]), color=TRUTH, label="noise alone")
+        axes.set_xlabel(f"Observed less fitted count, in standard errors (held within ±{_FARTHEST})")
+        axes.set_ylabel("Bits, over all cohorts")
+        axes.legend()
+
+
+def export_results(
+    folder: Source, problem: Problem, estimates: Estimates, detected: NDArray[np.bool_], seconds: float
+) -> None:
+    shares, errors, reports = estimates.share, estimates.std_error, problem.counts.total
+    if problem.params.is_yes_no:
+        rows = [("TRUE", shares[0], errors[0]), ("FALSE", 1 - shares[0], errors[0])]
+    else:
+        order = [index for index in np.argsort(-shares, kind="stable") if detected[index]]
+        rows = [(" or ".join(problem.groups[index]), shares[index], errors[index]) for index in order]
+
+    scales = np.sqrt(problem.expecting(shares).variances)
+    left = problem.rates - problem.predict(shares)
+    total, unfitted = float(((problem.rates / scales) ** 2).sum()) or 1.0, float(((left / scales) ** 2).sum())
+    metrics = {
+        "sample_size": reports,
+        "allocated_mass": sum(int(share * reports) for _, share, _ in rows) / reports,
+        "num_detected": len(rows),
+        "explained_var": max(0.0, 1 - unfitted / total),
+        "missing_var": min(1.0, max(0.0, (unfitted - left.size) / total)),
+        "total_elapsed_time": seconds,
+    }
+    picture = io.BytesIO()
+    with chart_style():
+        draw_figure([ResidualChart((left / scales).ravel())]).savefig(picture, format="png")
+    write_results(folder, format_results(rows, reports), metrics, picture.getvalue())

@@ -1,0 +1,1 @@
+"""`rappor.encode`: from true values to reports."""

@@ -1,1 +1,0 @@
-"""Fits the joint table of two questions to pairs of reports."""

@@ -1,0 +1,1 @@
+"""`rappor.plan`: the parameters to collect with, and the clients that they need."""

@@ -1,0 +1,1 @@
+"""`rappor.privacy`: what each kind of attacker can learn."""

@@ -1,1 +1,0 @@
-"""Reads values that are on no list out of `tree` counts."""

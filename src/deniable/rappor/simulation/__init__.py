@@ -1,0 +1,1 @@
+"""`rappor.simulate` and `rappor.reproduce`: made-up populations, whose truth is known."""

@@ -1,0 +1,1 @@
+"""From a user's table to checked answers and a sample design, for every analysis."""

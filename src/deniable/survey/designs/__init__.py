@@ -1,0 +1,1 @@
+"""Survey designs: their specs, the published catalogue, their families and their instructions."""

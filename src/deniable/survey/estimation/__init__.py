@@ -1,0 +1,1 @@
+"""`survey.estimate`: shares, means and totals."""

@@ -1,0 +1,1 @@
+"""`survey.lift`: experiments whose conversions were flipped."""

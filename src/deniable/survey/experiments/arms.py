@@ -1,0 +1,160 @@
+"""An experiment's users and reported conversions, by arm and day, from whichever form they come in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deniable.files.tables.cells import list_values, quote
+from deniable.files.tables.dates import Day, DayError, parse_days
+from deniable.files.tables.reader import DataTable
+from deniable.mechanisms.errors import InputError
+from deniable.stats.arrays import Codes, Floats, Mask
+from deniable.stats.comparisons import Tally
+from deniable.survey.data.coding import code_yes_no
+from deniable.survey.data.responses import MAX_COUNT, Layout, parse_count
+
+MAX_ARMS, MAX_DAYS = 100, 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    arms: Sequence[str]  # the control first
+    tally: Tally  # a row a day, of the users who were new that day
+    days: Sequence[Day] = ()
+    missing: int = 0
+
+
+@dataclass(frozen=True)
+class ArmColumns:
+    arm: str
+    control: str
+    successes: str | None = None
+    trials: str | None = None
+    day: str | None = None
+    day_first: bool | None = None
+    cumulative: bool | None = None
+    user: str | None = None
+
+
+def gather_counts(control: str, treated: str | Sequence[str] | Mapping[str, str]) -> Experiment:
+    """From counts such as "5100/100000". An arm may be named: "video=5400/100000"."""
+    given = (
+        [f"{name}={count}" for name, count in treated.items()] if isinstance(treated, Mapping) else treated
+    )
+    given = [given] if isinstance(given, str) else list(given)
+    usual = [
+        "control",
+        *(["treated"] if len(given) == 1 else (f"treated {i + 1}" for i in range(len(given)))),
+    ]
+    parts = [str(count).rpartition("=") for count in (control, *given)]
+    names = [name.strip() or default for (name, _, _), default in zip(parts, usual, strict=True)]
+    if not 2 <= len(set(names)) == len(names) <= MAX_ARMS:
+        raise InputError(f"give from 2 to {MAX_ARMS} arms, each with its own name")
+    no, yes = np.array([parse_count(count) for *_, count in parts]).T
+    return Experiment(names, Tally(yes[None], (yes + no)[None]))
+
+
+def read_experiment(table: DataTable, layout: Layout, columns: ArmColumns) -> Experiment:
+    """From a row for each user, or from rows of successes and trials."""
+    yes, users = _read_outcomes(table, layout, columns)
+    used = users > 0
+    labels = table.labels(columns.arm, keep=[columns.control, "null", "na"])
+    if (lacking := used & (labels.codes < 0)).any():
+        raise table.error("has no arm", table.find(columns.arm), int(lacking.argmax()))
+    if (control := labels.index(columns.control)) is None or not 2 <= len(labels.names) <= MAX_ARMS:
+        cause = f"needs from 2 to {MAX_ARMS} arms, with {quote(columns.control)} among them, but has"
+        raise table.error(f"{cause} {list_values(labels.names)}", table.find(columns.arm))
+    if columns.user is not None:
+        _refuse_repeated_users(table, columns.user, used)
+
+    days, places = _read_days(table, columns, used)
+    order = [control, *(code for code in range(len(labels.names)) if code != control)]
+    shape = (max(len(days), 1), len(order))
+    cells = np.ravel_multi_index((places[used], np.argsort(order)[labels.codes[used]]), shape)
+    sums = [
+        np.bincount(cells, x[used], shape[0] * shape[1]).astype(np.int64).reshape(shape) for x in (yes, users)
+    ]
+    if columns.cumulative:
+        sums = _undo_running_totals(table, *sums)
+    elif columns.trials is not None:
+        outcomes = np.array([yes, users]).T
+        rows = [np.flatnonzero(used & (labels.codes == code)) for code in order]
+        series = [x[x[:, 1] > 0] for x in np.transpose(sums)] if days else [outcomes[x] for x in rows]
+        if not days:  # with them, a row of totals has no day, and is refused for that
+            _refuse_totals(table, outcomes, rows)
+        if columns.cumulative is None and _look_cumulative(series, bool(days)):
+            raise table.error(
+                "the numbers grow like running totals, and adding those up would count each user many times. "
+                "If they are, pass --day and --cumulative. If each row has only its own users, pass --daily."
+            )
+    missing = 0 if columns.trials else int((~used & (labels.codes >= 0)).sum())
+    return Experiment([labels.names[code] for code in order], Tally(*sums), days, missing)
+
+
+def _read_outcomes(table: DataTable, layout: Layout, columns: ArmColumns) -> tuple[Floats, Floats]:
+    if layout.columns and columns.successes is None and columns.trials is None:
+        codes = code_yes_no(table, layout.columns[0], layout.yes, layout.no)
+        return np.asarray(codes == 1, float), np.asarray(codes >= 0, float)
+    if layout.columns or columns.successes is None or columns.trials is None:
+        raise InputError("give --column for a row a user, or else both --successes and --trials")
+    yes, users = table.counts(columns.successes, MAX_COUNT), table.counts(columns.trials, MAX_COUNT)
+    if (wrong := (np.isnan(yes) != np.isnan(users)) | (yes > users)).any():
+        raise table.error("needs its trials, and at most as many successes", row=int(wrong.argmax()))
+    return np.nan_to_num(yes), np.nan_to_num(users)
+
+
+def _refuse_repeated_users(table: DataTable, column: str, used: Mask) -> None:
+    ids = table.frame[table.find(column)]
+    if (again := ids[used].duplicated().to_numpy() & ids[used].notna().to_numpy()).any():
+        cause = (
+            "this user has an earlier row. Each must count once, with one flip, or intervals are too narrow."
+        )
+        raise table.error(cause, table.find(column), int(np.flatnonzero(used)[again.argmax()]))
+
+
+def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[Day], Codes]:
+    if columns.day is None:
+        if columns.cumulative:
+            raise InputError("--cumulative needs the column of days, --day")
+        return [], np.zeros(len(table), np.int64)
+    labels, column = table.labels(columns.day), table.find(columns.day)
+    if (lacking := used & (labels.codes < 0)).any():
+        raise table.error("has no day", column, int(lacking.argmax()))
+    try:
+        parsed = parse_days(labels.names, columns.day_first)
+    except DayError as error:
+        raise table.error(str(error), column, int(np.argmax(labels.codes == error.index))) from None
+    places = {day: place for place, day in enumerate(sorted(set(parsed)))}
+    if len(places) > MAX_DAYS:
+        raise table.error(f"has more than the limit of {MAX_DAYS:,} days", column)
+    return list(places), np.array([places[day] for day in parsed])[labels.codes]
+
+
+def _refuse_totals(table: DataTable, outcomes: Floats, rows: Sequence[Codes]) -> None:
+    """A row that adds up its arm's other rows would count their users twice."""
+    for own in rows:
+        if len(own) > 2 and (is_total := (2 * outcomes[own] == outcomes[own].sum(axis=0)).all(axis=1)).any():
+            cause = "is the total of its arm's other rows. Delete it, or leave it out with --where."
+            raise table.error(cause, row=int(own[is_total.argmax()]))
+
+
+def _look_cumulative(series: Sequence[Floats], is_in_order: bool) -> bool:
+    """Whether each arm's (successes, trials) only ever grow, from the first row or else from the last."""
+
+    def grows(own: Floats) -> bool:
+        steps = np.diff(own, axis=0)
+        # Two rows often rise by chance, so they must be days, and the second clearly the larger.
+        is_telling = len(own) > 2 or (is_in_order and steps[:, 1].sum() > own[:1, 1].sum() / 5)
+        return bool(is_telling and steps.any() and (steps >= 0).all())
+
+    return any(all(grows(own[::way]) for own in series) for way in ((1,) if is_in_order else (1, -1)))
+
+
+def _undo_running_totals(table: DataTable, yes: Codes, users: Codes) -> list[Codes]:
+    totals = np.array([yes, users - yes])
+    filled = np.maximum.accumulate(totals, axis=1)  # a day with no row keeps the totals of the day before
+    if ((filled != totals) & (users > 0)).any():
+        raise table.error("with --cumulative, no total may fall from one day to the next, but one does")
+    new_yes, new_no = np.diff(filled, axis=1, prepend=0)
+    return [new_yes, new_yes + new_no]

@@ -1,1 +1,0 @@
-"""The formulas, likelihoods and inference behind `survey.regress`."""

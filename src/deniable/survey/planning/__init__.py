@@ -1,0 +1,1 @@
+"""`survey.plan`: sample sizes, power and the choice of a design."""

@@ -1,0 +1,1 @@
+"""`survey.regress`: formulas, likelihoods and inference."""

@@ -1,0 +1,95 @@
+import math
+
+import numpy as np
+import pytest
+
+from deniable import survey
+
+FLIP = "flip:p=0.05"
+
+
+@pytest.mark.parametrize(
+    ("flip", "n", "factor"), [("0", 21_109, 1), ("0.05", 78_643, 3.99), ("0.25", 756_941, 39.27)]
+)
+def test_the_worked_sample_sizes(cli, flip, n, factor):
+    found = cli(
+        "survey", "plan", "--design", f"flip:p={flip}", "--share", "0.02", "--versus", "0.024", "--json"
+    ).json
+    assert (found["n"], round(found["variance_inflation"], 2)) == (n, factor)
+    reported = round(1e6 * (float(flip) + (1 - 2 * float(flip)) * 0.02))
+    result = survey.lift(
+        control_count=f"{reported}/1e6", treated_count=f"{reported}/1e6", design=f"flip:p={flip}"
+    )
+    assert round(result.control.variance_inflation, 2) == factor
+
+
+@pytest.mark.parametrize("options", [{}, {"arms": 4}, {"control_ratio": 3}, {"sequential": True}], ids=str)
+def test_planned_power_is_what_the_analysis_achieves(options):
+    planned = survey.plan(design=FLIP, share=0.02, versus=0.03, **options)
+    rng, n, arms, runs = np.random.default_rng(0), planned.n, options.get("arms", 2), 600
+    control = planned.total - (arms - 1) * n
+    found = 0
+    for _ in range(runs):
+        treated = [f"{rng.binomial(n, 0.05 + 0.9 * share)}/{n}" for share in [0.03] + [0.02] * (arms - 2)]
+        sequential = {"sequential": options.get("sequential"), "planned_users": n}
+        found += (
+            survey.lift(
+                control_count=f"{rng.binomial(control, 0.068)}/{control}",
+                treated_count=treated,
+                design=FLIP,
+                **sequential,
+            )
+            .arms[0]
+            .significant
+        )
+    assert found / runs == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize("design", ["two-coin", "kuk:p1=0.7,p2=0.2,draws=3"])
+def test_a_planned_margin_is_what_the_analysis_achieves(design):
+    n = survey.plan(design=design, share=0.2, margin=0.01).n
+    (row,) = survey.simulate(design=design, share=0.2, n=n, seed=0).estimates
+    assert (row.ci_high - row.ci_low) / 2 == pytest.approx(0.01, rel=0.03)
+
+
+def test_the_plan_for_two_answers_matches_their_spread():
+    rng, n = np.random.default_rng(0), 200_000
+    trait, other = rng.random(n) < 0.2, rng.random(n) < 0.4
+    table = {name: np.where(rng.random(n) < p, trait, other) for name, p in (("i", 0.8), ("j", 0.3))}
+    design = "unrelated-two-answers:p1=0.8,p2=0.3"
+    error = survey.estimate(table, ["i", "j"], design=design).estimates[0].std_error
+    assert survey.plan(design=design, share=0.2, other_rate=0.4, n=n).margin == pytest.approx(
+        1.96 * error, rel=0.01
+    )
+
+
+def test_the_smallest_lift_is_the_one_that_the_size_was_planned_for():
+    assert survey.plan(design=FLIP, share=0.02, n=78_643).smallest_lift.difference == pytest.approx(
+        0.004, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("share", [0.01, 0.2, 0.9])
+def test_no_design_at_the_same_epsilon_beats_the_best(share):
+    best = survey.plan(epsilon=math.log(3), share=share, margin=0.02)
+    assert best.privacy.epsilon <= math.log(3)
+    for a in np.linspace(0.01, 0.74, 20):
+        b = min(3 * a, 1 - (1 - a) / 3)
+        assert survey.plan(design=f"forced:yes={a},no={1 - b}", share=share, margin=0.02).n >= 0.998 * best.n
+
+
+@pytest.mark.parametrize(
+    ("design", "words"),
+    [
+        ("crosswise:p=1/4", ["January to March", '"Same"']),
+        ("warner:p=2/3", ["1, 2, 3 or 4, answer the survey's question", "5 or 6, answer its opposite"]),
+        (
+            "unrelated:p=1/2,rate=1/12",
+            ["heads, answer the survey's", "tails, answer this: Was your mother born in January?"],
+        ),
+        ("mangat-singh:t=1/2,p=1/2", ["the same chances as mangat-singh"]),
+    ],
+)
+def test_a_plan_gives_the_designs_own_instructions(design, words):
+    script = survey.plan(design=design, share=0.1, margin=0.05, instructions=True).instructions
+    assert all(each in " ".join([script.title, *script.steps]) for each in words)

@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from deniable import InputError, survey
+
+DIE = "forced:yes=1/6,no=1/6"
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, n = np.random.default_rng(0), 6000
+    frame = pd.DataFrame({"x": rng.normal(size=n), "year": rng.choice(["First", "Second", "Third"], n)})
+    frame["trait"] = rng.random(n) < expit(0.8 * frame.x + 0.6 * (frame.year == "Third") - 0.7)
+    frame["z"] = 1 * (rng.random(n) < np.where(frame.trait, 5 / 6, 1 / 6))
+    return frame.assign(group=rng.integers(1, 3, n), one=2.5, row=range(n))
+
+
+def fit(table, formula="z ~ x + year", **options):
+    return survey.regress(table, formula, **{"design": DIE} | options)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-12), (2026, 1e7)])
+def test_the_maximum_does_not_depend_on_a_covariates_units(table, shift, scale):
+    plain, moved = fit(table), fit(table.assign(x=shift + scale * table.x))
+    assert moved.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-4)
+    assert moved.terms[1].estimate * scale == pytest.approx(plain.terms[1].estimate, rel=1e-5)
+    assert fit(table).to_dict() == plain.to_dict()
+
+
+def test_separation_is_named_and_no_numbers_are_given():
+    table = {"z": [1] * 40 + [0] * 60 + [1] * 12 + [0] * 88, "treated": [0] * 100 + [1] * 100}
+    with pytest.raises(InputError, match=r"separation.*treated"):
+        fit(table, "z ~ treated")
+
+
+def test_non_convergence_is_named(table, monkeypatch):
+    monkeypatch.setattr("deniable.survey.regression.maximum.MAX_STEPS", 1)
+    with pytest.raises(InputError, match="did not converge"):
+        fit(table)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("z ~ x + I(2 * x)", "determined by x"),
+        ("z ~ one", "same in every row"),
+        ("z ~ yeer", "Did you mean 'year'"),
+        ("z ~ log(x)", "not a finite number"),
+        ("z ~ z", "is the outcome"),
+        ("z ~ factor(row)", "limit of 300"),
+        ("z ~ I(__import__('os').getcwd())", "cannot use"),
+        ("z ~ I(x.__class__)", "no column"),
+        ("z ~ I(9**9**9**9 * x)", "cannot work out"),
+        ("z", "outcome, ~ and predictors"),
+    ],
+)
+def test_a_bad_formula_gets_its_cause(table, formula, message):
+    with pytest.raises(InputError, match=message):
+        fit(table, formula)
+
+
+def test_dropped_rows_are_counted_by_cause(table):
+    result = fit(table.assign(z=table.z.where(table.row >= 5), x=table.x.where(table.row % 1000 > 0)))
+    assert (result.n, dict(result.dropped)) == (5990, {"nothing in 'z'": 5, "nothing in 'x'": 5})
+    assert "Dropped 10 rows" in result.summary()
+
+
+@pytest.mark.parametrize(("stray", "message"), [(-99, "--missing=-99"), ("refused", "not a number")])
+def test_a_code_in_a_covariate_is_not_fitted(table, stray, message):
+    with pytest.raises(InputError, match=message):
+        fit(table.assign(x=table.x.astype(object).where(table.row > 0, stray)))
+
+
+def test_a_saturated_model_predicts_the_subgroups_estimates(table):
+    result, by = fit(table, "z ~ year"), survey.estimate(table, "z", design=DIE, by="year").estimates
+    assert [row.estimate for row in result.predictions] == pytest.approx([row.share for row in by])
+    assert [row.std_error for row in result.predictions] == pytest.approx(
+        [row.std_error for row in by], rel=1e-3
+    )
+    assert result.marginal_effects[1].estimate == pytest.approx(by[2].share - by[0].share)
+    assert fit(table, "z ~ year", predict="year=third").predictions[0].estimate == pytest.approx(by[2].share)
+
+
+def test_a_likelihood_ratio_is_twice_the_gap_between_two_fits(table):
+    whole = fit(table, "z ~ x * year", versus="x")
+    assert whole.tests[-1].df == 4
+    assert whole.tests[-1].statistic == pytest.approx(
+        2 * (whole.log_likelihood - fit(table, "z ~ x").log_likelihood)
+    )
+
+
+def test_copying_rows_inside_clusters_changes_nothing(table):
+    once, twice = fit(table, cluster="row"), fit(pd.concat([table, table]), cluster="row", weights="one")
+    pd.testing.assert_frame_equal(once.tidy(), twice.tidy(), rtol=1e-5)
+    assert once.terms[1].std_error == pytest.approx(fit(table).terms[1].std_error, rel=0.05)
+
+
+def test_a_weight_counts_as_that_many_rows(table):
+    weighted, copied = fit(table, weights="group"), fit(pd.concat([table, table[table.group == 2]]))
+    assert weighted.tidy().estimate.tolist() == pytest.approx(copied.tidy().estimate.tolist())
+
+
+@pytest.mark.parametrize(
+    ("design", "if_no", "if_yes", "rate"),
+    [
+        ("unrelated-unknown:p1=0.8,p2=0.3", (0.08, 0.28), (0.88, 0.58), 0.4),
+        ("cdm:p1=0.2,p2=0.7", (0.16, 0.56), (1, 1), 0.8),
+        ("sld:p1=0.2,p2=0.8", (0.8, 0.2), (0.9, 0.9), 0.9),
+        ("extended-crosswise:p=0.2", (0.8, 0.2), (0.2, 0.8), None),
+    ],
+)
+def test_two_group_designs_recover_the_slope_and_their_own_rate(table, design, if_no, if_yes, rate):
+    chances = np.where(table.trait, np.take(if_yes, table.group - 1), np.take(if_no, table.group - 1))
+    result = fit(
+        table.assign(z=np.random.default_rng(1).random(len(table)) < chances), design=design, group="group"
+    )
+    for row, truth in zip((result.terms[1], *result.parameters), (0.8, rate), strict=False):
+        assert abs(row.estimate - truth) < 3 * row.std_error < 0.5
+
+
+def test_two_answers_and_counted_cards_recover_the_slope(table):
+    rng = np.random.default_rng(2)
+    other = rng.random(len(table)) < 0.3
+    i, j = (np.where(rng.random(len(table)) < p, table.trait, other) for p in (0.8, 0.3))
+    cards = rng.binomial(4, np.where(table.trait, 0.7, 0.2))
+    fits = (
+        fit(table.assign(z=i, j=j), design="unrelated-two-answers:p1=0.8,p2=0.3", second_column="j"),
+        fit(table.assign(z=cards), design="kuk:p1=0.7,p2=0.2,draws=4"),
+    )
+    assert [result.terms[1].estimate for result in fits] == pytest.approx([0.8, 0.8], abs=0.13)
+
+
+def test_results_go_side_by_side_with_text_kept_as_text(cli, table, tmp_path):
+    renamed = table.rename(columns={"x": "a_b & <c>"})
+    for name, formula in (("small", "z ~ year"), ("full", "z ~ year + `a_b & <c>`")):
+        (tmp_path / name).write_text(fit(renamed, formula).to_json())
+    latex, html = (
+        cli("survey", "tabulate", tmp_path / "small", tmp_path / "full", "--format", form).out
+        for form in ("latex", "html")
+    )
+    slope = fit(table).terms[1].estimate
+    assert rf"a\_b \& $<$c$>$ &  & {slope:.3f}\rlap{{$^{{***}}$}} \\" in latex
+    assert "a_b &amp; &lt;c&gt;" in html
+    assert "Observations & 6,000 & 6,000" in latex
+
+
+@pytest.mark.parametrize("normal_errors", [False, True])
+def test_a_direct_arm_holds_for_a_randomized_predictor(normal_errors):
+    rng = np.random.default_rng(0)
+    truth, is_direct = rng.random(8000) < 0.3, rng.random(8000) < 0.5
+    said = truth ^ (~is_direct & (rng.random(8000) < 0.25))
+    table = {"y": rng.normal(-5 * truth, 4), "lied": said, "arm": np.where(is_direct, "asked", "coins")}
+    options = {
+        "randomized": {"lied": "two-coin"},
+        "arm": "arm",
+        "direct": "asked",
+        "normal_errors": normal_errors,
+    }
+    assert survey.regress(table, "y ~ lied", design="direct", **options).terms[1].estimate == pytest.approx(
+        -5, abs=0.5
+    )
