@@ -7,7 +7,7 @@ from deniable import rappor, survey
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.simulation import result as comparison
 from deniable.rappor.simulation.populations import shape_shares
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 from deniable.survey import simulation
 
 TITLE = "Measuring a population whose members can each deny their answer"

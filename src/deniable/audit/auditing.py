@@ -19,8 +19,8 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.charts import IntervalChart
 from deniable.report.formats import count_of
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 
 USUAL_RUNS, QUICK_RUNS = 400_000, 20_000

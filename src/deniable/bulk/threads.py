@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 _MAX_THREADS = 8  # one thread hands the tasks out, and cannot feed more
@@ -18,7 +19,7 @@ def run_on_threads(work: Callable[[_Task], _Outcome], tasks: Iterable[_Task]) ->
     running: deque[Future[_Outcome]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:
-            running.append(pool.submit(work, task))
+            running.append(pool.submit(copy_context().run, work, task))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from deniable.mechanisms.arguments import spelling_flags
 from deniable.mechanisms.errors import InputError
 
 
@@ -43,13 +44,21 @@ ReportsFiles = Annotated[
 
 
 class Command(TyperCommand):
-    """Refuses an option that is given twice, where all but the last would be dropped without a word."""
+    """Has messages name its flags, and refuses an option given twice, where only the last would count."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, times in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
             if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
                 raise InputError(f"{option.opts[0]} is given {times} times, and takes one value")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        flags = {
+            str(x.name): max(x.opts, key=len) if x.param_type_name == "option" else str(x.metavar)
+            for x in self.params
+        }
+        with spelling_flags(flags):
+            return super().invoke(ctx)
 
 
 class ManyFilesCommand(Command):

@@ -11,8 +11,8 @@ from deniable.mechanisms.collection.periods import LATE_WINDOW, ONCE
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.rappor.risk.attackers import bound_belief
 from deniable.report.formats import count_of, percent
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 _PRIOR = 0.1
 _COLUMNS = (

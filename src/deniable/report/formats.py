@@ -35,7 +35,7 @@ def state_p(value: float) -> str:
 
 def state_epsilon(epsilon: float) -> str:
     """What follows "ε" in a sentence."""
-    return "= " * math.isfinite(epsilon) + format_epsilon(epsilon)
+    return f"= {format_epsilon(epsilon)}" if math.isfinite(epsilon) else format_epsilon(epsilon)
 
 
 def yes_no(value: bool) -> str:

@@ -1,11 +1,13 @@
 """What every analysis returns."""
 
 import json
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
-from deniable.report.record import Record, to_json_data
+from deniable.report.serialization import flatten, to_json_data
 from deniable.report.table import Table
 
 if TYPE_CHECKING:
@@ -18,46 +20,80 @@ if TYPE_CHECKING:
 DISTRUST = "Do not use these figures until the warning is settled. "
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Result:
-    """An immutable analysis. The keys of its JSON are attributes: `result.estimates[0].share`."""
+class Caveat(str):
+    """A warning: a reason to doubt a result's numbers. It is its own text, whose wording may change.
+
+    Attributes:
+        code: What happened, as a name that never changes, such as `contradicts-design`.
+    """
+
+    code: str
+
+    def __new__(cls, code: str, text: str) -> Self:
+        caveat = super().__new__(cls, text)
+        caveat.code = code
+        return caveat
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        return type(self), (self.code, str(self))
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """How a result reads, in a terminal, a report or the dashboard."""
 
     title: str
     sentence: str  # what the result means, in plain words
-    data: Mapping[str, Any]  # the JSON object, less `warnings` and `notes`
-    rows_key: str | None = None  # the list in `data` that `tidy` returns; without one, `data` is one row
     tables: Sequence[Table] = ()
     charts: Sequence["Chart"] = ()
-    notes: Sequence[str] = ()  # what a reader should know, such as the rows left out
-    warnings: Sequence[str] = ()  # reasons to doubt the numbers
     methods: str = ""  # a paragraph to cite
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "data", Record(self.data))
-        for name in ("tables", "charts", "notes", "warnings"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "data" or name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self.data, name)
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(ABC):
+    """An immutable analysis. Its fields are the keys of its JSON.
+
+    Attributes:
+        warnings: Reasons to doubt the numbers. Each is a text with a stable `code`.
+        notes: What else a reader should know, such as the rows that were left out.
+    """
+
+    warnings: tuple[Caveat, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = Result.__repr__  # type: ignore[method-assign]  # or `dataclass` would write its own
 
     def __repr__(self) -> str:
         return self.summary()
 
+    @abstractmethod
+    def _present(self) -> Presentation: ...
+
+    def _list_rows(self) -> Sequence[object]:
+        """The rows of `tidy`. A result with no main table is one row."""
+        return [{key: x for key, x in flatten(self).items() if key not in ("warnings", "notes")}]
+
+    @cached_property
+    def presentation(self) -> Presentation:
+        """The title, finding, tables, charts and methods paragraph."""
+        return self._present()
+
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return {**to_json_data(self.data), "warnings": list(self.warnings), "notes": list(self.notes)}
+        data: dict[str, Any] = to_json_data(self)
+        remarks = {key: data.pop(key) for key in ("warnings", "notes")}
+        return data | remarks | {"warning_codes": [warning.code for warning in self.warnings]}
 
     def to_json(self) -> str:
+        """What `--json` prints."""
         return json.dumps(self.to_dict(), allow_nan=False)
 
     def tidy(self) -> "pd.DataFrame":
-        """The main table, unrounded. Nested keys are joined with an underscore."""
+        """The main table, unrounded. Nested fields are joined with an underscore."""
         import pandas as pd
 
-        rows = self.data[self.rows_key] if self.rows_key else [self.data]
-        return pd.DataFrame([_flatten(row) for row in rows])
+        return pd.DataFrame([flatten(row) for row in self._list_rows()])
 
     def summary(self) -> str:
         """What the command prints."""
@@ -69,17 +105,10 @@ class Result:
         """The charts, one above the other."""
         from deniable.report.figures import draw_figure
 
-        return draw_figure(self.charts)
+        return draw_figure(self.presentation.charts)
 
     def to_html(self) -> str:
         """A self-contained report with the charts and the methods paragraph."""
         from deniable.report.html import render_page
 
-        return render_page(self.title, [self])
-
-
-def _flatten(row: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in row.items():
-        flat |= _flatten(value, f"{prefix}{key}_") if isinstance(value, Record) else {prefix + key: value}
-    return flat
+        return render_page(self.presentation.title, [self])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from deniable.report.formats import visible
@@ -10,14 +11,15 @@ from deniable.report.formats import visible
 
 @dataclass(frozen=True)
 class Column:
-    """One key of the rows, or two keys shown as "low to high". Without a `format` it is text."""
+    """One field of the rows, or two shown as "low to high". Without a `format` it is text."""
 
     heading: str
     key: str | tuple[str, str]
     format: Callable[[Any], str] | None = None
 
-    def render(self, row: Mapping[str, Any]) -> str:
-        values = [row.get(key) for key in ((self.key,) if isinstance(self.key, str) else self.key)]
+    def render(self, row: object) -> str:
+        keys = (self.key,) if isinstance(self.key, str) else self.key
+        values = [row.get(key) if isinstance(row, Mapping) else attrgetter(key)(row) for key in keys]
         if any(value is None or (isinstance(value, float) and math.isnan(value)) for value in values):
             return ""
         return " to ".join(visible(self.format(value) if self.format else value) for value in values)
@@ -26,7 +28,7 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
-    rows: Sequence[Mapping[str, Any]]
+    rows: Sequence[object]  # dataclasses or mappings
     title: str = ""
 
     @classmethod

@@ -12,11 +12,12 @@ _WIDTH = 100
 
 
 def render_text(result: Result) -> str:
+    shown = result.presentation
     remarks = [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]
     blocks = [
-        visible(result.title),
-        *(_render_table(table) for table in result.tables if table.rows),
-        _wrap(result.sentence),
+        visible(shown.title),
+        *(_render_table(table) for table in shown.tables if table.rows),
+        _wrap(shown.sentence),
         "\n".join(map(_wrap, remarks)),
     ]
     return "\n\n".join(filter(None, blocks))

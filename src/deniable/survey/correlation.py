@@ -11,8 +11,8 @@ from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.errors import InputError
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.stats.arrays import Floats, Mask
 from deniable.survey.data.coding import Given, as_labels
 from deniable.survey.data.responses import Layout

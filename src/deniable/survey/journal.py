@@ -10,7 +10,7 @@ from deniable.files.sources import Source, name_source
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import visible, whole
 from deniable.report.journal_table import Cell, JournalTable, Line
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 
 MAX_RESULTS = 20
 _STARS = (0.05, 0.01, 0.001)

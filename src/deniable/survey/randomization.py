@@ -15,7 +15,7 @@ from deniable.files.tables.reader import TableSource, read_table
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import count_of, state_epsilon
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 from deniable.stats.arrays import Codes
 from deniable.survey.data.coding import Given, as_labels, choose_column, code_answers
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel

@@ -9,8 +9,8 @@ from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.survey.data.responses import MAX_COUNT
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 from deniable.survey.estimation.api import estimate

@@ -11,8 +11,8 @@ def command(url: Url = None, as_json: Json = False) -> None:
       deniable collection list
     """
     from deniable.report import formats
-    from deniable.report.result import Result
     from deniable.report.table import Column, Table
+    from deniable.report.untyped import Result
 
     admin = connect(url)
     data = admin.list()

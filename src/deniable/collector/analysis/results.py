@@ -18,8 +18,8 @@ from deniable.mechanisms.collection.definition import DesignQuestion, Question, 
 from deniable.rappor.discovery.api import map_found_values
 from deniable.report import formats
 from deniable.report.charts import LineChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 _MOST_TRACED = 6
 _MOST_SEARCHED = 4  # periods of a trend, where there are no candidates

@@ -20,7 +20,7 @@ from deniable.collector.errors import Refusal
 from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.html import render_page
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 
 router = APIRouter(tags=["admin"], dependencies=[Depends(require_token)])
 

@@ -31,7 +31,8 @@ from deniable.rappor.inputs import (
     load_params,
 )
 from deniable.report.formats import count_of
-from deniable.report.result import DISTRUST, Result
+from deniable.report.result import DISTRUST
+from deniable.report.untyped import Result
 
 METHODS = ("default", "paper")
 

@@ -13,8 +13,8 @@ from deniable.rappor.decoding.estimates import DetectionRule, Estimates
 from deniable.report import formats
 from deniable.report.charts import Chart, Histogram, IntervalChart, shorten
 from deniable.report.record import Record
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 SHOWN_IN_FULL = 20  # a list this short is printed whole, detected or not
 MOST_CHARTED = 30

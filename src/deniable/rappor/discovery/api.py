@@ -24,7 +24,8 @@ from deniable.rappor.discovery.reach import predict_reach
 from deniable.rappor.discovery.rounds import MOST_FOUND, Discovery, find_values
 from deniable.rappor.inputs import CountsInput, ParamsInput, load_params
 from deniable.report.formats import count_of, percent
-from deniable.report.result import DISTRUST, Result
+from deniable.report.result import DISTRUST
+from deniable.report.untyped import Result
 from deniable.stats.arrays import Floats
 
 CUT_SIGN = "…"

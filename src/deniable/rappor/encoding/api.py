@@ -24,7 +24,7 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.encoding.true_values import ValueBatch, load_values
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 
 if TYPE_CHECKING:
     import pandas as pd

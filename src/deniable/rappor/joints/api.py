@@ -23,7 +23,7 @@ from deniable.rappor.joints.result import present_joint
 from deniable.rappor.joints.sides import ChannelSide, Side
 from deniable.rappor.joints.tables import MAX_CELLS, JointTable, estimate_table, select_columns, select_rows
 from deniable.report.formats import count_of
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 
 Row = dict[str, Any]
 

@@ -10,8 +10,9 @@ from deniable.rappor.joints.sides import Side
 from deniable.rappor.joints.tables import JointTable
 from deniable.report import formats
 from deniable.report.charts import PERCENT, shorten
-from deniable.report.result import DISTRUST, Result
+from deniable.report.result import DISTRUST
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.stats.arrays import Floats
 
 if TYPE_CHECKING:

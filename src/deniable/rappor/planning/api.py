@@ -24,8 +24,8 @@ from deniable.rappor.planning.forecast import MAX_CLIENTS, Forecast
 from deniable.rappor.planning.tuning import SMALLEST_COHORT, choose_params
 from deniable.report.charts import LineChart
 from deniable.report.formats import count_of, percent
-from deniable.report.result import Result
 from deniable.report.table import Table
+from deniable.report.untyped import Result
 
 LEAST_EPSILON, MOST_EPSILON = 0.001, 50
 _METHODS = (

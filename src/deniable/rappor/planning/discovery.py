@@ -11,8 +11,8 @@ from deniable.rappor.planning.forecast import MAX_CLIENTS, Forecast
 from deniable.rappor.planning.tuning import SMALLEST_COHORT, choose_noise
 from deniable.report.charts import LineChart
 from deniable.report.formats import percent, state_epsilon
-from deniable.report.result import Result
 from deniable.report.table import Table
+from deniable.report.untyped import Result
 from deniable.stats.searching import find_smallest
 
 USUAL_CANDIDATES = 10_000

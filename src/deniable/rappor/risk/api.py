@@ -13,8 +13,8 @@ from deniable.rappor.inputs import ParamsInput, load_params
 from deniable.rappor.risk import attackers
 from deniable.report.charts import LineChart
 from deniable.report.formats import count_of, percent
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 MAX_REPEATS, MAX_CLIENTS = 10_000, 10**12
 

@@ -17,7 +17,7 @@ from deniable.rappor.encoding.true_values import load_values
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_candidates, load_params
 from deniable.rappor.simulation.populations import Shares, draw_counts, shape_shares
 from deniable.rappor.simulation.result import compare_with_truth
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 
 MAX_CLIENTS, MAX_VALUES = 10**12, 10**6
 

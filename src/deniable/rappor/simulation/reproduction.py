@@ -17,8 +17,8 @@ from deniable.rappor.decoding.api import METHODS, decode
 from deniable.rappor.simulation.populations import Shares, draw_counts, shape_shares
 from deniable.report import formats
 from deniable.report.charts import Chart, Histogram, IntervalChart, LineChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 Row = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 _ROWS_SHOWN = 20
 _COLUMNS = (

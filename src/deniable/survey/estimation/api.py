@@ -12,7 +12,7 @@ from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_whole
 from deniable.report.formats import count_of
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 from deniable.stats.arrays import Floats, Mask
 from deniable.survey.data.coding import Given, as_labels
 from deniable.survey.data.responses import (

@@ -8,8 +8,9 @@ import numpy as np
 
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
-from deniable.report.result import DISTRUST, Result
+from deniable.report.result import DISTRUST
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.survey.designs.specs import name_design
 from deniable.survey.estimation.carelessness import CROSSWISE, explain_same
 from deniable.survey.estimation.estimators import MEAN

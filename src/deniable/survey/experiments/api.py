@@ -12,7 +12,7 @@ from deniable.files.tables.reader import TableSource, read_table
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_fraction, parse_whole, parse_within
 from deniable.report.formats import count_of, percent, state_p
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 from deniable.stats.comparisons import (
     EveryLook,
     OneLook,

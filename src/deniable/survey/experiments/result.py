@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from deniable.report import formats
 from deniable.report.charts import MUTED, PALETTE, Chart, IntervalChart, label_days, shorten
-from deniable.report.result import DISTRUST, Result
+from deniable.report.result import DISTRUST
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,8 @@ from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole, parse_within
 from deniable.report import formats
 from deniable.report.charts import LineChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.stats.searching import find_smallest
 from deniable.survey.designs.scripts import write_script
 from deniable.survey.designs.specs import DesignSpec, load_design

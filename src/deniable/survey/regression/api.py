@@ -10,7 +10,7 @@ import pandas as pd
 from deniable.files.tables.cells import fold, list_values, parse_number, quote
 from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.errors import InputError
-from deniable.report.result import Result
+from deniable.report.untyped import Result
 from deniable.survey.data.coding import Given, as_labels, code_numbers
 from deniable.survey.data.responses import Layout
 from deniable.survey.data.sampling import SampleColumns

@@ -5,8 +5,8 @@ from typing import Any
 
 from deniable.report import formats
 from deniable.report.charts import Chart, IntervalChart
-from deniable.report.result import Result
 from deniable.report.table import Column, Table
+from deniable.report.untyped import Result
 from deniable.survey.regression.fit import ALL_PREDICTORS
 
 Row = Mapping[str, Any]
