@@ -6,7 +6,6 @@ import pytest
 from pyarrow import parquet
 
 from deniable import rappor
-from deniable.files.rappor import reports_csv
 from deniable.files.rappor.reports import write_reports
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
@@ -54,13 +53,13 @@ def test_sum_and_map_reproduce_the_reference_files(cli, reference):
         (HEADER + ROWS).replace(",", " , "),
         (HEADER + ROWS).encode("utf-8-sig"),
         (HEADER + ROWS).encode("utf-16"),
-        (HEADER + ROWS.replace("a", "é")).encode("cp1252"),
+        (HEADER + ROWS.replace("a", "é")).encode(),
         HEADER + ROWS.replace("b,", HEADER + "b,"),
         '"irr","cohort"\n"0001","0"\n"1100","1"\n"0011","0"\n',
     ],
 )
 def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, content, block):
-    monkeypatch.setattr(reports_csv, "BLOCK_BYTES", block)
+    monkeypatch.setattr("deniable.files.text.BLOCK_BYTES", block)
     assert total(content) == COUNTS
 
 
@@ -78,7 +77,7 @@ def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, co
     ],
 )
 def test_a_bad_report_is_refused_with_its_line(total, monkeypatch, row, message, block):
-    monkeypatch.setattr(reports_csv, "BLOCK_BYTES", block)
+    monkeypatch.setattr("deniable.files.text.BLOCK_BYTES", block)
     with pytest.raises(InputError, match=message):
         total(HEADER + ROWS * 4 + "\n \n" + row + "\n" + ROWS)
 

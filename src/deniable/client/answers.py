@@ -9,7 +9,8 @@ from ..mechanisms import coins
 from ..mechanisms.collection.definition import Definition, DesignQuestion, RapporQuestion
 from ..mechanisms.errors import InputError
 from ..mechanisms.rappor.encoder import Encoder
-from ..mechanisms.rappor.hashing import encode_value, read_yes_no
+from ..mechanisms.rappor.hashing import encode_value
+from ..mechanisms.yes_no import read_yes_no
 from .budget import claim_slot
 from .errors import warn
 from .secret import derive_tag

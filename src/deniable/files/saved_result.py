@@ -3,16 +3,17 @@
 import json
 from typing import Any
 
-from deniable.files.sources import Source, place_error, read_bytes
+from deniable.files.sources import Source, place_error
+from deniable.files.text import read_text
 
 MAX_BYTES = 2**24
 
 
 def read_result(source: Source) -> dict[str, Any]:
-    data = read_bytes(source, MAX_BYTES)
+    text = read_text(source, MAX_BYTES)
     advice = "is not a saved result. Make one with --json > FILE"
     try:
-        result = json.loads(data)
+        result = json.loads(text)
     except json.JSONDecodeError as error:
         raise place_error(source, advice, error.lineno, error.colno) from None
     except (ValueError, RecursionError):

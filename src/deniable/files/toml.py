@@ -5,25 +5,26 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from deniable.files.sources import Source, place_error, read_bytes
+from deniable.files.sources import Source, place_error
+from deniable.files.text import read_text
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.errors import InputError
 
 _MAX_BYTES = 2**22
 
 
-def parse_toml(data: bytes) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     """Decimals stay exact, so that 0.1 is 1/10."""
     try:
-        return tomllib.loads(data.decode("utf-8-sig"), parse_float=Decimal)
+        return tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:
         raise InputError(f'it is not valid TOML ({error}). Write a fraction in quotes: "1/6".') from None
 
 
 def read_toml(source: Source) -> dict[str, Any]:
-    data = read_bytes(source, _MAX_BYTES)
+    text = read_text(source, _MAX_BYTES)
     try:
-        return parse_toml(data)
+        return parse_toml(text)
     except InputError as error:
         raise place_error(source, error) from None
 

@@ -82,7 +82,7 @@ def test_counts_round_trip_and_merge_in_any_order(save, parts, random):
     ("text", "message"),
     [
         ("9,1,2,3,4\n", "m = 2"),
-        ("9,1,2,3,4\n" * 4, "--adjust-counts-hack"),
+        ("9,1,2,3,4\n" * 4, "adjust_counts_hack"),
         ("9,1,2,3\n" * 2, "line 1: has 4 numbers, but k = 4"),
         ("9,1,2,3,4\n9,1,2,3,10\n", "bit 3 is counted 10 times"),
         ("9,1,2,3,4\n9,1,-2,3,4\n", "line 2, column 3"),

@@ -7,6 +7,7 @@ import pyreadstat
 import pytest
 
 from deniable import InputError, survey
+from deniable.files.tables.reader import read_table
 
 TABLE = pd.DataFrame(
     {"id": range(1, 11), "cheated": ["Yes"] * 4 + ["No"] * 5 + [None], "weight": [1.5, 2.25] * 5}
@@ -37,7 +38,7 @@ LABELS = {"variable_value_labels": {"cheated": {1: "Yes", 2: "No"}}}
     [
         TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
         TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("utf-8-sig"),
-        ("Enquête d'été\n\n" + CLEAN + ",,\n\n").encode("cp1252"),
+        ("Enquête d'été\n\n" + CLEAN + ",,\n\n").encode(),
         CLEAN.upper().replace(",", " , "),
         CLEAN.replace("Yes", "TRUE").replace("No", "false"),
         CLEAN.replace("Yes", "1.0").replace("No", "0").replace(",,", ",NA,"),
@@ -128,7 +129,7 @@ def test_two_sheets_that_could_be_meant_are_not_chosen_between(read):
     with pd.ExcelWriter(saved := io.BytesIO()) as book:
         TABLE.to_excel(book, sheet_name="Pilot")
         TABLE[:6].to_excel(book, sheet_name="Main")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet`"):
         read(saved.getvalue())
     assert read(saved.getvalue(), sheet="main").n == 6
 
@@ -196,8 +197,48 @@ def test_a_report_cannot_replace_the_data(cli, tmp_path):
 def test_a_few_foreign_letters_among_many_numbers_keep_their_spelling(tmp_path, encoding, label):
     rows = "".join(f"{i % 2},{label if i % 3 else 'Other'},{i},0.8\n" for i in range(300))
     (tmp_path / "t.csv").write_bytes(f"z,g,id,w\n{rows}".encode(encoding))
-    found = survey.estimate(tmp_path / "t.csv", "z", design="two-coin", by="g")
-    assert {row.group for row in found.estimates} == {label, "Other"}
+    if encoding != "utf-8":
+        with pytest.raises(InputError, match=r"is not UTF-8 text.*encoding='cp1252'"):
+            read_table(tmp_path / "t.csv")
+    assert set(read_table(tmp_path / "t.csv", encoding=encoding).labels("g").names) == {label, "Other"}
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "zlib"])
+def test_an_unknown_encoding_is_refused(tmp_path, encoding):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with pytest.raises(InputError, match="no encoding called"):
+        read_table(tmp_path / "t.csv", encoding=encoding)
+
+
+def test_data_in_memory_is_taken_as_it_is():
+    table = read_table(
+        pd.DataFrame({"rating": ["NA", "rating", "'=x", "Average"], "y": ["1", "y", "0", "1"]})
+    )
+    assert (len(table), table.notes) == (4, ())
+    assert table.labels("rating").names == ("'=x", "Average", "NA", "rating")
+
+
+def test_declared_categories_keep_their_order_and_spelling():
+    grades = pd.Categorical(["c", "C", "NA", None, "c"], ["NA", "c", "unused", "C"])
+    table = read_table({"grade": grades, "level": pd.Categorical([1, 2, 3, 1, 2], [3, 2, 1]), "x": range(5)})
+    grade = table.labels("grade")
+    assert (grade.names, grade.codes.tolist(), grade.is_declared) == (
+        ("NA", "c", "C"),
+        [1, 2, 0, -1, 1],
+        True,
+    )
+    assert [grade.index(label) for label in ("c", "C", "na")] == [1, 2, 0]
+    assert table.labels("level").names == ("3", "2", "1")
+    assert not table.labels("x").is_declared
+
+
+def test_a_column_is_declared_only_if_each_of_its_values_has_a_label(tmp_path):
+    labels = {"region": {2: "East", 1: "West"}, "age": {99: "Refused"}}
+    frame = pd.DataFrame({"region": [2, 1, 2], "age": [30, 99, 41]})
+    pyreadstat.write_sav(frame, str(tmp_path / "t.sav"), variable_value_labels=labels)
+    table = read_table(tmp_path / "t.sav")
+    assert (table.labels("region").names, table.labels("region").is_declared) == (("West", "East"), True)
+    assert not table.labels("age").is_declared
 
 
 def test_a_typed_full_stop_makes_no_new_answer(read):
@@ -213,7 +254,7 @@ def test_a_code_for_no_answer_holds_in_conditions_and_can_be_kept_to_one_column(
     table = {"q": [1, 1, 0, 0, 9, 1], "age": [-99, 19, 19, 30, 19, 19], "hours": [9, 2, 9, 20, 2, 2]}
     found = survey.estimate(table, "q", design="two-coin", missing=[-99, 9], where="age < 25")
     assert (found.n, found.missing, found.excluded) == (3, 1, 2)
-    with pytest.raises(InputError, match=r"'hours': 9 is among.*--missing COLUMN=9"):
+    with pytest.raises(InputError, match=r"'hours': 9 is among.*missing='COLUMN=9'"):
         survey.estimate(table, "q", design="two-coin", missing=9, by="hours")
     found = survey.estimate(table, "q", design="two-coin", missing="Q=9", by="hours")
     assert [(row.group, row.n) for row in found.estimates] == [("2", 2), ("9", 2), ("20", 1)]

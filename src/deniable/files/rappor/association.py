@@ -8,6 +8,7 @@ from deniable.files.output import format_csv, write_folder
 from deniable.files.sources import Source
 from deniable.files.tables.cells import quote
 from deniable.files.tables.reader import read_table
+from deniable.mechanisms.arguments import argument
 
 FILE_NAMES = ("assoc-results.csv", "assoc-metrics.json")
 
@@ -24,9 +25,8 @@ def look_up_variable(
         if var == name and metric in (None, of)
     ]
     if len(found) != 1:
-        cause = (
-            "is in several metrics: name one with --metric-name" if found else "is not listed for that metric"
-        )
+        advice = f"name one with {argument('metric_name')}"
+        cause = f"is in several metrics: {advice}" if found else "is not listed for that metric"
         raise table.error(f"the variable {quote(name)} {cause}")
     ((kind, params),) = found
     return Path(Path(schema).parent if folder is None else folder, f"{params}.csv"), kind.lower() == "boolean"

@@ -8,7 +8,9 @@ import numpy as np
 
 from deniable.bulk.counts import MAX_REPORTS, Counts
 from deniable.files.delimited import TITLE_LINES, find_first_row, is_row_of_numbers, read_rows
-from deniable.files.sources import Source, open_unicode, place_error, read_lines
+from deniable.files.sources import Source, place_error
+from deniable.files.text import read_lines
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
 
@@ -20,19 +22,17 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,'\s]\d{3})+")
 def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> Counts:
     """With `fold_cohorts` the file may have a multiple of m rows, and row r goes to cohort r mod m."""
     table, rows = np.zeros((params.m, params.k + 1), np.int64), 0
-    with open_unicode(source) as text:
-        head = list(itertools.islice(lines := read_lines(source, text), TITLE_LINES))
-        found = find_first_row(head, lambda cells: sum(map(bool, cells)) >= 2 and is_row_of_numbers(cells))
-        if found is None:
-            raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
-        index, delimiter, _ = found
-        for line, cells in read_rows(
-            source, itertools.chain(head[index:], lines), delimiter, index + 1, True
-        ):
-            table[rows % params.m] += _parse_row(source, line, cells, params.k)
-            rows += 1
+    head = list(itertools.islice(lines := read_lines(source), TITLE_LINES))
+    found = find_first_row(head, lambda cells: sum(map(bool, cells)) >= 2 and is_row_of_numbers(cells))
+    if found is None:
+        raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
+    index, delimiter, _ = found
+    for line, cells in read_rows(source, itertools.chain(head[index:], lines), delimiter, index + 1, True):
+        table[rows % params.m] += _parse_row(source, line, cells, params.k)
+        rows += 1
     if rows % params.m or (rows > params.m and not fold_cohorts):
-        hint = "" if rows % params.m else ". To add row r to cohort r mod m, pass --adjust-counts-hack."
+        advice = f". To add row r to cohort r mod m, pass {argument('adjust_counts_hack', True)}."
+        hint = "" if rows % params.m else advice
         raise place_error(source, f"has {rows:,} rows, but the parameters say m = {params.m} cohorts{hint}")
     try:
         return Counts(table)

@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from typing import TextIO
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ from deniable.files.delimited import (
     read_rows,
 )
 from deniable.files.output import defuse_formula, restore_text
-from deniable.files.sources import MAX_LINE, Source, open_unicode, place_error, read_lines
+from deniable.files.sources import Source, place_error
+from deniable.files.text import MAX_LINE, read_lines
 from deniable.mechanisms.rappor.params import Params
 
 MAX_CANDIDATES = 2_000_000
@@ -25,14 +26,12 @@ _ASCII_SPACE = " \t\r\n\v\f"
 
 
 def read_candidates(source: Source) -> list[str]:
-    with open_unicode(source) as text:
-        return parse_candidates(source, text)
+    return parse_candidates(source, read_lines(source))
 
 
-def parse_candidates(source: Source, text: TextIO) -> list[str]:
+def parse_candidates(source: Source, lines: Iterable[str]) -> list[str]:
     """One a line, less the spaces around it. As in google/rappor, a blank line is the empty string."""
-    lines = itertools.islice(read_lines(source, text), MAX_CANDIDATES + 1)
-    candidates = [line.strip(_ASCII_SPACE) for line in lines]
+    candidates = [line.strip(_ASCII_SPACE) for line in itertools.islice(lines, MAX_CANDIDATES + 1)]
     if len(candidates) > MAX_CANDIDATES:
         raise place_error(source, f"has more than the limit of {MAX_CANDIDATES:,} candidates")
     if not any(candidates):
@@ -44,21 +43,20 @@ def read_map(source: Source, params: Params) -> CandidateMap:
     """A row's positions are a set, in any order, and empty cells are skipped."""
     rows: dict[str, NDArray[np.int32]] = {}
     lines = []
-    with open_unicode(source) as stream:
-        text = read_lines(source, stream, MAX_LINE + 16 * params.m * params.h)
-        head = list(itertools.islice(text, TITLE_LINES))
-        found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
-        if found is None:
-            raise place_error(source, "is not a map: each row is a candidate and then its m × h positions")
-        index, delimiter, _ = found
-        for line, cells in read_rows(source, itertools.chain(head[index:], text), delimiter, index + 1):
-            name, positions = restore_text(cells[0]), _parse_positions(source, line, cells[1:], params)
-            if name not in rows:
-                rows[name] = positions
-                lines.append(line)
-                require_room(len(rows), params)
-            elif set(positions) != set(rows[name]):
-                raise place_error(source, f"{name[:60]!r} is listed again, with other positions", line)
+    text = read_lines(source, MAX_LINE + 16 * params.m * params.h)
+    head = list(itertools.islice(text, TITLE_LINES))
+    found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
+    if found is None:
+        raise place_error(source, "is not a map: each row is a candidate and then its m × h positions")
+    index, delimiter, _ = found
+    for line, cells in read_rows(source, itertools.chain(head[index:], text), delimiter, index + 1):
+        name, positions = restore_text(cells[0]), _parse_positions(source, line, cells[1:], params)
+        if name not in rows:
+            rows[name] = positions
+            lines.append(line)
+            require_room(len(rows), params)
+        elif set(positions) != set(rows[name]):
+            raise place_error(source, f"{name[:60]!r} is listed again, with other positions", line)
     cells_of = np.stack(list(rows.values())) - 1
     _check_cohorts(source, lines, cells_of, params)
     return CandidateMap(tuple(rows), cells_of, params.k, params.m)

@@ -1,7 +1,8 @@
 """params.csv: `k,h,m,p,q,f`, and optionally `hash` and `max_bytes`."""
 
 from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
-from deniable.files.sources import PEEK_BYTES, Source, open_unicode, place_error
+from deniable.files.sources import Source, place_error
+from deniable.files.text import MAX_LINE, read_text
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import format_fraction
 from deniable.mechanisms.rappor.params import Params
@@ -11,8 +12,7 @@ _OPTIONAL = ("hash", "max_bytes")
 
 
 def read_params(source: Source) -> Params:
-    with open_unicode(source) as text:
-        lines = text.read(PEEK_BYTES).splitlines()
+    lines = read_text(source, MAX_LINE).splitlines()
     found = find_first_row(lines[:TITLE_LINES], lambda cells: _is_header(cells) or _is_bare(cells))
     if found is None:
         raise place_error(source, "is not a params file: the header k,h,m,p,q,f and one row of numbers")

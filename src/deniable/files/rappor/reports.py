@@ -49,7 +49,7 @@ def split_reports(source: Source, params: Params) -> Iterator[Callable[[], Repor
         try:
             text = io.BufferedReader(pa.input_stream(raw, compression=_CODECS.get(ending)))
             yield from reports_csv.split_csv(source, text, params)
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             raise place_error(source, f"is damaged or cut short ({error})") from None
 
 

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,11 +22,11 @@ from deniable.files.rappor.report_columns import (
     find_columns,
     parse_reports,
 )
-from deniable.files.sources import PEEK_BYTES, Source, place_error
+from deniable.files.sources import BLOCK_BYTES, PEEK_BYTES, Source, place_error
+from deniable.files.text import cut_blocks, decode_text, read_chunks
 from deniable.mechanisms.rappor.params import Params
 
 HEADER = b"client,cohort,bloom,prr,irr\n"
-BLOCK_BYTES = 2**22  # also the limit on a line, which real reports keep under 13 kB
 _BY_POSITION = (1, 4)
 
 
@@ -40,24 +39,19 @@ class _Layout:
 
 def split_csv(source: Source, raw: io.BufferedReader, params: Params) -> Iterator[Callable[[], Reports]]:
     """A task for each block of lines, which parses it. Tasks can run on any thread."""
-    stream = pa.transcoding_input_stream(pa.input_stream(raw), json.detect_encoding(raw.peek(4)[:4]), "utf-8")
-    data = stream.read(BLOCK_BYTES)
-    head = data[:PEEK_BYTES].splitlines(keepends=True)[:TITLE_LINES]
-    above, layout = _find_layout(source, [line.decode(errors="replace") for line in head])
-    newline = b"\r" if head[0].endswith(b"\r") else b"\n"
-    data, line = data[sum(map(len, head[:above])) :], above + 1
-    while True:
-        if end := data.rfind(newline) + 1:
-            block = memoryview(data)[:end]
-            lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(newline)))
-            yield partial(_parse_block, source, block, range(line, line + lines), layout, params)
-            line += lines
-        elif len(data) >= BLOCK_BYTES:
+    blocks = cut_blocks(decode_text(source, read_chunks(raw)), BLOCK_BYTES)
+    first = next(blocks, "")
+    head = list(itertools.islice(io.StringIO(first[:PEEK_BYTES], newline=""), TITLE_LINES))
+    above, layout = _find_layout(source, head)
+    newline = "\r" if head[0].endswith("\r") else "\n"
+    line = above + 1
+    for text in filter(None, itertools.chain([first[sum(map(len, head[:above])) :]], blocks)):
+        if len(text) > BLOCK_BYTES and newline not in text:
             raise place_error(source, f"is longer than the limit of {BLOCK_BYTES // 2**20} MiB a line", line)
-        rest, more = data[end:], stream.read(BLOCK_BYTES)
-        if not rest and not more:
-            return
-        data = rest + (more or newline)
+        block = memoryview((text if text.endswith(newline) else text + newline).encode())
+        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(newline)))
+        yield partial(_parse_block, source, block, range(line, line + lines), layout, params)
+        line += lines
 
 
 def _find_layout(source: Source, head: list[str]) -> tuple[int, _Layout]:
@@ -104,8 +98,6 @@ def _split_fields(
         uneven.append(row)
         return "error" if row.text.strip(f' \t"{layout.delimiter}') else "skip"
 
-    if np.frombuffer(block, np.uint8).max() > 127:  # Arrow cannot hand an uneven row over unless it is UTF-8
-        block = memoryview(str(block, errors="replace").encode())
     names = [str(index) for index in range(layout.fields)]
     wanted = [names[index] for index in layout.columns]
     try:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from deniable.bulk.bits import NO_COHORT
 from deniable.files.delimited import TITLE_LINES, drop_zero_decimals, find_first_row, read_rows
-from deniable.files.sources import Source, open_unicode, place_error, read_lines
+from deniable.files.sources import Source, place_error
+from deniable.files.text import read_lines
 
 COLUMNS = ("client", "cohort", "value")
 
@@ -27,15 +28,14 @@ class ValueRows:
 
 def read_values(source: Source, m: int) -> Iterator[ValueRows]:
     """Batches of bounded size. A value is kept exactly as it is written."""
-    with open_unicode(source) as text:
-        lines = read_lines(source, text)
-        head = list(itertools.islice(lines, TITLE_LINES))
-        if found := _find_header(source, head):
-            index, delimiter, names = found
-            rows = read_rows(source, itertools.chain(head[index + 1 :], lines), delimiter, index + 2)
-            yield from _batch_rows(source, rows, names, m)
-        else:
-            yield from _batch_lines(itertools.chain(head, lines))
+    lines = read_lines(source)
+    head = list(itertools.islice(lines, TITLE_LINES))
+    if found := _find_header(source, head):
+        index, delimiter, names = found
+        rows = read_rows(source, itertools.chain(head[index + 1 :], lines), delimiter, index + 2)
+        yield from _batch_rows(source, rows, names, m)
+    else:
+        yield from _batch_lines(itertools.chain(head, lines))
 
 
 def _find_header(source: Source, head: list[str]) -> tuple[int, str, list[str]] | None:

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from deniable.files.text import decode_text
+
 # What R, pandas, Stata, SPSS and Excel write for an empty cell.
 BLANK_WORDS = frozenset({"", "na", "nan", "<na>", "#n/a", "#null!", "null", "."})
 
@@ -26,7 +28,7 @@ def spell(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+        value = "".join(decode_text("a cell", [value]))
     return str(value).translate(_INVISIBLE).strip()
 
 

@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"(?:(?:day|week|d|w)\s?)?(\d{1,13})(?:\.0+)?", re.IGNORECA
 _SERIAL = re.compile(r"([3-6]\d{4})(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2091
 _NAMED_MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _LONGEST = 60
+_ADVICE = "Write days like 2026-03-31."
 
 
 class DayError(ValueError):
@@ -26,7 +27,7 @@ class DayError(ValueError):
         self.index = index
 
 
-def parse_days(texts: Sequence[str], day_first: bool | None = None) -> list[Day]:
+def parse_days(texts: Sequence[str], day_first: bool | None = None, advice: str = _ADVICE) -> list[Day]:
     """The day that each text names, as written: a time and its zone are ignored.
 
     01/02/2026 is read in the order that the other texts prove, or else as `day_first` says.
@@ -38,11 +39,10 @@ def parse_days(texts: Sequence[str], day_first: bool | None = None) -> list[Day]
     whole = [readings[first] for first in orders if None not in readings[first]]
     if not whole:
         index = max(readings[first].index(None) for first in orders)
-        raise DayError(index, f"{texts[index][:_LONGEST]!r} is not a day. Write days like 2026-03-31.")
+        raise DayError(index, f"{texts[index][:_LONGEST]!r} is not a day. {_ADVICE}")
     for index, (one, other) in enumerate(zip(whole[0], whole[-1], strict=True)):
         if one != other:
-            cause = f"{texts[index]!r} may be {one} or {other}. Say which with --day-first or --month-first."
-            raise DayError(index, cause)
+            raise DayError(index, f"{texts[index]!r} may be {one} or {other}. {advice}")
         if type(one) is not type(whole[0][0]):
             raise DayError(index, f"{texts[index]!r} and {texts[0]!r} mix dates with day numbers")
     return [day for day in whole[0] if day is not None]
@@ -60,7 +60,7 @@ def _read_day(text: str, day_first: bool) -> Day | None:
         return date(*map(int, match.groups()))
     if match := _YEAR_LAST.fullmatch(text):
         first, second, year = int(match[1]), int(match[3]), int(match[4])
-        return date(year + 2000 * (year < 100), *((second, first) if day_first else (first, second)))
+        return date(year + 2000 if year < 100 else year, *((second, first) if day_first else (first, second)))
     if match := _SERIAL.fullmatch(text):
         return date(1899, 12, 30) + timedelta(int(match[1]))
     if match := _NUMBER.fullmatch(text):

@@ -77,7 +77,8 @@ def build_table(name: str, rows: Iterable[Row], expected: Sequence[str], is_text
                         f"{header_line}) has {width}. Does a cell hold the separator, without quotes around "
                         "it?"
                     )
-                short += [line] * (is_text and len(cells) < _extent(header))
+                if is_text and len(cells) < _extent(header):
+                    short.append(line)
                 batch[index] = line, [*cells[:width], *[""] * (width - len(cells))]
         lines, cell_rows = zip(*batch, strict=True)
         batches.append(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from deniable.files.output import restore_text
 from deniable.files.tables.cells import BLANK_WORDS, fold, list_values, parse_number, quote, spell
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
@@ -23,16 +24,18 @@ _REGION_CODE = re.compile("[A-Z]{2,5}")
 class Labels:
     """A column as text: row i says `names[codes[i]]`, or nothing where `codes[i]` is −1.
 
-    Spellings that differ only in case or spacing are one name. Names are sorted, numbers by size.
+    Spellings that differ only in case or spacing are one name, unless both are declared categories. Names
+    come in their declared order, and are otherwise sorted, numbers by size.
     """
 
     codes: NDArray[np.int64]
     names: tuple[str, ...]
-    aliases: Mapping[str, int]  # folded names, and the codes behind SPSS's and Stata's value labels
+    aliases: Mapping[str, int]  # names, folded names, and the codes behind SPSS's and Stata's value labels
+    is_declared: bool = False  # every name is a declared category, even if it looks like a number
 
     def index(self, label: object) -> int | None:
         """The code of a label, however the user typed it."""
-        return self.aliases.get(fold(label))
+        return self.aliases.get(spell(label), self.aliases.get(fold(label)))
 
     def count(self) -> NDArray[np.int64]:
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
@@ -49,7 +52,8 @@ class DataTable:
     frame: pd.DataFrame  # cells as the file held them; the index is the line number
     notes: tuple[str, ...] = ()  # what was left out, in sentences
     titles: Mapping[str, str] = field(default_factory=dict)  # column -> its question's text
-    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # in their declared order
+    is_typed: bool = True  # in a spreadsheet or a text file, where a word such as NA stands for a blank
     row_word: str = "line"
     decimal: str | None = None  # the mark that the user named
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
@@ -126,7 +130,7 @@ class DataTable:
             for value in sorted(general & texts):
                 if others and min(others) < (parse_number(value) or 0) < max(others):
                     cause = f"{value} is among its ordinary numbers. Say in which column it means no answer"
-                    raise self.error(f"{cause}: --missing COLUMN={value}", column)
+                    raise self.error(f"{cause}: {argument('missing', f'COLUMN={value}')}", column)
         return listed
 
     def with_blank_rows(self) -> Self:
@@ -144,24 +148,30 @@ class DataTable:
         column = self.find(column)
         codes, values = self._factorize(column)
         named = self.value_labels.get(column, {})
-        texts = [restore_text(spell(named.get(value, value))) for value in values]
-        keys = [fold(text) for text in texts]
-        blank = set(BLANK_WORDS) - {fold(label) for label in keep if label}
-        if _lists_regions(texts):
-            blank.discard("na")
-        blank |= self._list_missing(column)
-        stored = [fold(value) for value in values] if named else keys
-        spelling: dict[str, str] = {}
-        for index in np.argsort(-np.bincount(codes + 1, minlength=len(values) + 1)[1:], kind="stable"):
-            if keys[index] not in blank and stored[index] not in blank:
-                spelling.setdefault(keys[index], texts[index])
-        order = dict(zip(keys, stored, strict=True))
-        place = {key: i for i, key in enumerate(sorted(spelling, key=lambda key: _sort_key(order[key])))}
-        recoded = [-1 if raw in blank else place.get(key, -1) for key, raw in zip(keys, stored, strict=True)]
-        aliases = {raw: code for raw, code in zip(stored, recoded, strict=True) if code >= 0} | place
-        return Labels(
-            np.array([*recoded, -1], np.int64)[codes], tuple(map(spelling.__getitem__, place)), aliases
-        )
+        blank = self._list_missing(column) | {""}
+        texts = [spell(named.get(value, value)) for value in values]
+        if self.is_typed:
+            texts = [*map(restore_text, texts)]
+            blank |= BLANK_WORDS - {*map(fold, keep), *(["na"] if _lists_regions(texts) else [])}
+        folded = [*map(fold, texts)]
+        stored = [*map(fold, values)] if named else folded
+        filled = [i for i in range(len(values)) if folded[i] not in blank and stored[i] not in blank]
+        is_declared = bool(filled) and all(values[i] in named for i in filled)
+        if is_declared:
+            keys, rank = texts, {value: place for place, value in enumerate(named)}
+            filled.sort(key=lambda i: rank[values[i]])
+        else:
+            keys, times = folded, np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+            filled.sort(key=lambda i: (_sort_key(stored[i]), -times[i]))  # the commonest spelling is shown
+        places: dict[str, int] = {}
+        names: list[str] = []
+        recoded = np.full(len(values) + 1, -1)
+        for i in filled:
+            recoded[i] = places.setdefault(keys[i], len(places))
+            if len(places) > len(names):
+                names.append(texts[i])
+        aliases = {text[i]: int(recoded[i]) for text in (stored, folded, keys) for i in filled}
+        return Labels(recoded[codes], tuple(names), aliases, is_declared)
 
     def is_numeric(self, column: str) -> bool:
         """Whether every filled cell holds a number, TRUE or FALSE."""
@@ -236,14 +246,12 @@ class DataTable:
         whole = [reading for reading in readings.values() if None not in reading]
         if not whole:
             best = min(readings.values(), key=lambda reading: reading.count(None))
-            cause = (
-                "is not a number like the column's others. Correct it; if it means no answer, use --missing."
-            )
-            raise refuse(best.index(None), cause)
+            advice = f"Correct it; if it means no answer, use {argument('missing')}."
+            raise refuse(best.index(None), f"is not a number like the column's others. {advice}")
         differing = [i for i, (a, b) in enumerate(zip(whole[0], whole[-1], strict=True)) if a != b and a == a]
         if differing and (self.usual_decimal is None or any("," in str(values[i]) for i in differing)):
-            cause = "could have a decimal mark or a thousands mark. Pass --decimal . or --decimal ,"
-            raise refuse(differing[0], cause)
+            advice = f"Pass {argument('decimal', '.')} or {argument('decimal', ',')}"
+            raise refuse(differing[0], f"could have a decimal mark or a thousands mark. {advice}")
         return whole[0]
 
 

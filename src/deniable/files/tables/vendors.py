@@ -19,6 +19,8 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean)( ?\(.*\))?:?")
 def drop_non_respondents(table: DataTable) -> DataTable:
     names = {fold(column) for column in table.columns}
     from_qualtrics = "responseid" in names or bool(_import_id_rows(table))
+    if not table.is_typed:
+        return _drop_previews(table, from_qualtrics)
     table = _drop_repeated_headers(table)
     table = _drop_qualtrics_headers(table)
     table = _drop_surveymonkey_header(table)
@@ -33,8 +35,8 @@ def _leave_out(table: DataTable, rows: NDArray[np.bool_], what: str) -> DataTabl
     lines = table.lines[rows]
     if not lines.size:
         return table
-    listed = ", ".join(map(str, lines[:5])) + ", …" * (lines.size > 5)
-    plural = "s" * (lines.size > 1)
+    listed = ", ".join([*map(str, lines[:5]), "…"] if lines.size > 5 else map(str, lines))
+    plural = "s" if lines.size > 1 else ""
     return table.keep(
         ~rows, f"Left out {lines.size:,} {what.format(s=plural)} ({table.row_word}{plural} {listed})."
     )
@@ -100,7 +102,7 @@ def _drop_surveymonkey_header(table: DataTable) -> DataTable:
 
 def _drop_previews(table: DataTable, from_qualtrics: bool) -> DataTable:
     marks = {
-        "Status": _PREVIEW_WORDS + _PREVIEW_CODES * from_qualtrics,
+        "Status": _PREVIEW_WORDS + _PREVIEW_CODES if from_qualtrics else _PREVIEW_WORDS,
         "DistributionChannel": ("preview", "test"),
     }
     previews = np.zeros(len(table), bool)

@@ -9,14 +9,12 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..errors import InputError
+from ..yes_no import read_yes_no
 from . import tree
 from .params import Params
 
 # A longer value counts as "no value".
 MAX_VALUE_BYTES = 65_536
-_ANSWERS = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(
-    ("0", "0.0", "false", "no"), False
-)
 
 Locator = Callable[[object, int], Sequence[int]]
 
@@ -74,14 +72,6 @@ def encode_value(value: object) -> bytes | None:
     except UnicodeEncodeError:
         return None
     return data if len(data) <= MAX_VALUE_BYTES else None
-
-
-def read_yes_no(value: object) -> bool | None:
-    """Yes/no, true/false or 1/0, as text or as any library's number. None for anything else."""
-    try:
-        return _ANSWERS.get(str(value).strip().lower())
-    except Exception:  # whatever the value's own code raises may quote it
-        return None
 
 
 def _locate_yes(value: object, _cohort: int) -> Sequence[int]:

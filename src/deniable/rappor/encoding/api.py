@@ -19,8 +19,9 @@ from deniable.mechanisms import coins
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES
-from deniable.mechanisms.rappor.hashing import make_locator, read_yes_no
+from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
+from deniable.mechanisms.yes_no import read_yes_no
 from deniable.rappor.encoding.true_values import ValueBatch, load_values
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of

@@ -15,8 +15,8 @@ from deniable.files.tables.table import DataTable
 from deniable.mechanisms.channel import NO_YES, Channel
 from deniable.mechanisms.designs import parse_channel
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.rappor.hashing import read_yes_no
 from deniable.mechanisms.rappor.params import Params
+from deniable.mechanisms.yes_no import read_yes_no
 from deniable.rappor.decoding.api import decode
 from deniable.rappor.inputs import CandidatesInput, load_candidates, load_map, load_params
 from deniable.rappor.joints.sides import BloomSide, ChannelSide, Side

@@ -122,7 +122,7 @@ def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[
     if (lacking := used & (labels.codes < 0)).any():
         raise table.error("has no day", column, int(lacking.argmax()))
     try:
-        parsed = parse_days(labels.names, columns.day_first)
+        parsed = parse_days(labels.names, columns.day_first, "Say which with --day-first or --month-first.")
     except DayError as error:
         raise table.error(str(error), column, int(np.argmax(labels.codes == error.index))) from None
     places = {day: place for place, day in enumerate(sorted(set(parsed)))}

@@ -1,6 +1,5 @@
 """The owner's pages."""
 
-import io
 from typing import Any
 
 import segno
@@ -15,7 +14,7 @@ from deniable.collector.api.requests import NamedArchive, get_collector
 from deniable.collector.errors import Refusal
 from deniable.collector.uploads import REASONS
 from deniable.files.rappor.maps import parse_candidates
-from deniable.files.sources import decode_unicode
+from deniable.files.text import split_lines
 from deniable.files.toml import parse_toml
 from deniable.mechanisms.collection.definition import MAX_QUESTIONS, Definition, RapporQuestion
 from deniable.mechanisms.errors import InputError
@@ -64,9 +63,7 @@ def edit_survey(request: Request, csrf: FormToken, form: OwnForm) -> Response:
         return _show_form(csrf, fields)
     try:
         definition = (
-            fields.to_definition()
-            if action == "create"
-            else Definition.from_mapping(parse_toml(toml.encode()))
+            fields.to_definition() if action == "create" else Definition.from_mapping(parse_toml(toml))
         )
         get_collector(request).create(definition)
     except InputError as error:
@@ -121,8 +118,7 @@ def show_count(archive: NamedArchive) -> Response:
 def replace_candidates(archive: NamedArchive, form: OwnForm) -> Response:
     if not isinstance(upload := form.get("file"), UploadFile):
         raise Refusal("choose a file with one candidate a line")
-    with decode_unicode("the file", io.BufferedReader(io.BytesIO(upload.file.read()))) as text:
-        listed = parse_candidates("the file", text)
+    listed = parse_candidates("the file", split_lines("the file", [upload.file.read()]))
     archive.write_candidates(archive.choose_question(get_text(form, "question")), listed)
     return _go_to(archive.definition.name)
 

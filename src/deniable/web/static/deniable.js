@@ -94,7 +94,7 @@ export async function derivePermanentBits(secret, fingerprint, question, bloom, 
 
 // Which bits a value sets. Anything outside the domain sets none, and is an ordinary "no value" report.
 
-const YES_NO = new Map([..."1 1.0 true yes".split(" ").map((x) => [x, true]), ..."0 0.0 false no".split(" ").map((x) => [x, false])]);
+const YES_NO = new Map([..."yes y true t 1 1.0".split(" ").map((x) => [x, true]), ..."no n false f 0 0.0".split(" ").map((x) => [x, false])]);
 const readYesNo = (value) => (Object(value) === value ? undefined : YES_NO.get(String(value).trim().toLowerCase()));
 
 function encodeValue(value) {
