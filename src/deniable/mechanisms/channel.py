@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
 
 from . import coins
 from .epsilon import log_ratio_up
 from .errors import InputError
-from .frozen import Frozen
 
 NO_YES = ("no", "yes")
 
 
-class Channel(Frozen):
+class Procedure(Enum):
+    """What the respondent does. Designs with one table can still differ in that."""
+
+    DIRECT = auto()
+    COINS = auto()  # tells the truth or not, as a coin or die decides
+    CROSSWISE = auto()
+    WARNER = auto()
+    UNRELATED = auto()
+    CARDS = auto()  # reports a number from cards
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Channel:
     """`table[t][r]` is the chance of `reports[r]` from someone whose answer is `truths[t]`.
 
     Epsilon is the largest |ln P(r | t) / P(r | t′)|. `randomize` draws from the same table, so no report
@@ -25,15 +39,9 @@ class Channel(Frozen):
     truths: tuple[str, ...]
     reports: tuple[str, ...]
     table: tuple[tuple[Fraction, ...], ...]
+    procedure: Procedure = field(default=Procedure.OTHER, repr=False)
 
-    def __init__(
-        self,
-        spec: str,
-        truths: tuple[str, ...],
-        reports: tuple[str, ...],
-        table: tuple[tuple[Fraction, ...], ...],
-    ) -> None:
-        vars(self).update(spec=spec, truths=truths, reports=reports, table=table)
+    def __post_init__(self) -> None:
         for labels in (self.truths, self.reports):
             if len(labels) < 2 or len(set(labels)) < len(labels):
                 raise InputError(f"{self.spec}: a design needs two or more answers, all different")
@@ -44,9 +52,13 @@ class Channel(Frozen):
                 raise InputError(f"{self.spec}: the chances for {truth!r} must be 0 or more and sum to 1")
 
     @classmethod
-    def yes_no(cls, spec: str, a: Fraction, b: Fraction) -> Channel:
+    def yes_no(cls, spec: str, a: Fraction, b: Fraction, procedure: Procedure = Procedure.OTHER) -> Channel:
         """The channel with a = P(yes | true no) and b = P(yes | true yes)."""
-        return cls(spec, NO_YES, NO_YES, ((1 - a, a), (1 - b, b)))
+        return cls(spec, NO_YES, NO_YES, ((1 - a, a), (1 - b, b)), procedure)
+
+    @property
+    def is_direct(self) -> bool:
+        return self.procedure is Procedure.DIRECT
 
     @property
     def is_yes_no(self) -> bool:

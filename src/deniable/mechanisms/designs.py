@@ -7,7 +7,7 @@ from fractions import Fraction
 from types import MappingProxyType
 from typing import NamedTuple
 
-from .channel import Channel
+from .channel import NO_YES, Channel, Procedure
 from .errors import InputError
 from .exact import parse_probability
 
@@ -63,10 +63,10 @@ def parse_channel(spec: str | Channel, categories: Sequence[str] | None = None) 
         raise unknown_design(name, CHANNEL_NAMES)
     design = _YES_NO[name]
     numbers = read_settings(name, settings, design.keys, design.defaults)
+    if name == "direct":
+        return _categorical(name, Fraction(1), NO_YES if categories is None else categories)
     if categories is None:
         return Channel.yes_no(canonical_spec(name, numbers), *design.rates(*numbers.values()))
-    if name == "direct":
-        return _categorical(name, Fraction(1), categories)
     raise InputError(f"{name} is a yes/no design and takes no categories; use k-ary for several")
 
 
@@ -84,7 +84,7 @@ def _categorical(spec: str, truth: Fraction, categories: Sequence[str] | None) -
     labels = tuple(categories)
     other = (1 - truth) / (len(labels) - 1)
     table = tuple(tuple(truth if report == label else other for report in labels) for label in labels)
-    return Channel(spec, labels, labels, table)
+    return Channel(spec, labels, labels, table, Procedure.DIRECT if spec == "direct" else Procedure.COINS)
 
 
 def read_settings(
