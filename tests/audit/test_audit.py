@@ -45,7 +45,7 @@ def make_client(fault=None, source=random.SystemRandom):
 
 
 def list_broken(result):
-    return {row.check.split(" (")[0] for row in result.checks if row.broken}
+    return {row.check for row in result.checks if row.broken}
 
 
 SHARED = random.Random()
@@ -137,7 +137,7 @@ def test_a_broken_claim_sets_the_exit_status(cli, tmp_path, monkeypatch):
         "cannot be loaded"
         in cli("audit", "--randomizer", "their_code:absent", "--design", "two-coin").refusal
     )
-    with pytest.raises(InputError, match="one of --params"):
+    with pytest.raises(InputError, match="one of `params`"):
         audit(str)
 
 

@@ -1,5 +1,6 @@
 """Measures a randomizer's privacy loss from outside, by attacking its reports."""
 
-from deniable.audit.auditing import audit
+from deniable.audit.api import audit
+from deniable.audit.result import Audit, Check
 
-__all__ = ["audit"]
+__all__ = ["Audit", "Check", "audit"]

@@ -22,8 +22,8 @@ Event = Callable[[Sample], NDArray[np.bool_]]
 Attack = Callable[[Sample, Sample], Event]  # learns an event that is likelier in the first sample
 
 _CHOOSING = 1e-8  # stricter, or among many events a rare one would win by luck
-_TELLING = 4.5  # standard errors, from which a feature is taken to depend on the input
-_MOST_TELLING = 32
+_INFORMATIVE = 4.5  # standard errors, from which a feature is taken to depend on the input
+_MOST_INFORMATIVE = 32
 _THRESHOLDS = 500
 _PAIR_ROWS = 50_000
 
@@ -55,22 +55,22 @@ def _sum_by_cohort(sample: Sample, cohorts: int) -> tuple[Floats, Floats]:
     return np.bincount(sample.cohorts, minlength=cohorts)[:, None].astype(float), sums
 
 
-def _find_telling(first: Sample, second: Sample) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def _find_informative(first: Sample, second: Sample) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """For each cohort, the features that differ most between the samples, and which of them clearly do."""
     cohorts = 1 + max(first.cohorts.max(), second.cohorts.max())
     (runs, sums), (other_runs, other_sums) = _sum_by_cohort(first, cohorts), _sum_by_cohort(second, cohorts)
     runs, other_runs = runs.clip(1), other_runs.clip(1)
     spread = first.features[:_PAIR_ROWS].var(axis=0) + second.features[:_PAIR_ROWS].var(axis=0) + 1e-9
     z = np.abs(sums / runs - other_sums / other_runs) / np.sqrt(spread * (1 / runs + 1 / other_runs) / 2)
-    places = np.argsort(-z, axis=1, kind="stable")[:, :_MOST_TELLING]
-    is_clear = np.take_along_axis(z, places, axis=1) > _TELLING
+    places = np.argsort(-z, axis=1, kind="stable")[:, :_MOST_INFORMATIVE]
+    is_clear = np.take_along_axis(z, places, axis=1) > _INFORMATIVE
     kept = max(1, int(is_clear.sum(axis=1).max()))
     return places[:, :kept], is_clear[:, :kept]
 
 
 def _weigh(first: Sample, second: Sample, most: int) -> Callable[[Sample], Floats]:
-    """A run's log likelihood ratio, as if its cohort and its `most` telling features were independent."""
-    places, is_clear = (x[:, :most] for x in _find_telling(first, second))
+    """A run's log likelihood ratio, as if its cohort and its `most` informative features were independent."""
+    places, is_clear = (x[:, :most] for x in _find_informative(first, second))
     cohorts, width = places.shape
     levels = 1 + int(max(first.features.max(), second.features.max()))
 
@@ -80,10 +80,8 @@ def _weigh(first: Sample, second: Sample, most: int) -> Callable[[Sample], Float
         return np.asarray((own[:, None] * width + np.arange(width)) * levels + seen)
 
     def log_chances(sample: Sample) -> tuple[Floats, Floats]:
-        counts = (
-            np.bincount(index(sample).ravel(), minlength=places.size * levels).reshape(*places.shape, levels)
-            + 0.5
-        )
+        seen = np.bincount(index(sample).ravel(), minlength=places.size * levels)
+        counts = seen.reshape(*places.shape, levels) + 0.5
         totals = counts.sum(axis=2, keepdims=True)
         return np.log(counts / totals) * is_clear[:, :, None], np.log(totals[:, 0, 0] / len(sample))
 
@@ -108,29 +106,29 @@ def attack_one_bit(first: Sample, second: Sample) -> Event:
 
 
 def attack_whole_report(first: Sample, second: Sample) -> Event:
-    return _choose_threshold(_weigh(first, second, _MOST_TELLING), first, second)
+    return _choose_threshold(_weigh(first, second, _MOST_INFORMATIVE), first, second)
 
 
 def attack_two_bits(first: Sample, second: Sample) -> Event:
-    """A bit that shares its coin with a telling one gives that coin away. It looks in the first cohort."""
+    """A bit that shares its coin with an informative one gives it away. This looks in one cohort."""
     cohort = int(np.bincount(first.cohorts).argmax())
     first, second = (x[np.flatnonzero(x.cohorts == cohort)[:_PAIR_ROWS]] for x in (first, second))
     if not len(second):
         return lambda sample: sample.cohorts == cohort
-    telling = _find_telling(first, second)[0][cohort]
+    informative = _find_informative(first, second)[0][cohort]
 
     def count_patterns(sample: Sample) -> Floats:
         sides = np.hstack([1 - sample.features, sample.features], dtype=np.float32)
-        return np.asarray(sides[:, np.r_[telling, telling + sample.features.shape[1]]].T @ sides, float)
+        return np.asarray(
+            sides[:, np.r_[informative, informative + sample.features.shape[1]]].T @ sides, float
+        )
 
     bounds = _bound(count_patterns(first), len(first), count_patterns(second), len(second))
     one, other = np.unravel_index(bounds.argmax(), bounds.shape)
-    (level, place), (other_level, other_place) = (
-        divmod(one, len(telling)),
-        divmod(other, first.features.shape[1]),
-    )
+    level, place = divmod(one, len(informative))
+    other_level, other_place = divmod(other, first.features.shape[1])
     return lambda sample: (
         (sample.cohorts == cohort)
-        & (sample.features[:, telling[place]] == level)
+        & (sample.features[:, informative[place]] == level)
         & (sample.features[:, other_place] == other_level)
     )

@@ -22,14 +22,19 @@ _FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to ho
 def find_unstated_reports(channel: Channel, samples: Sequence[Sample]) -> str:
     """However they are spelt, a design gives just so many different reports. Empty if nothing is wrong."""
     rows = np.packbits(np.vstack([sample.features for sample in samples]), axis=1)
-    kinds, stated = len(np.unique(rows.view(f"V{rows.shape[1]}"))), len(channel.reports)
+    kinds = len(np.unique(rows.view(f"V{rows.shape[1]}")))
+    stated = len(channel.reports)
     if kinds > stated or kinds == 1:
         return f"it gave {count_of(kinds, 'kind')} of report, where {channel.spec} has {stated}"
     return ""
 
 
-def find_nonconformity(params: Params, sample: Sample) -> str:
-    """For one input, and a new client in each run. Empty if nothing is wrong."""
+def find_nonconformity(params: Params, samples: Sequence[Sample]) -> str:
+    """Each sample is of one input, with a new client in each run. Empty if nothing is wrong."""
+    return _check_bits(params, samples[0]) or _check_bits(params, samples[1])
+
+
+def _check_bits(params: Params, sample: Sample) -> str:
     if sample.features.shape[1] != params.k or sample.cohorts.max() >= params.m:
         return f"not every report is {params.k} bits in one of {params.m} cohorts"
     least, most = sorted(map(float, (params.p_star, params.q_star)))

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deniable.bulk.bits import Reports
-from deniable.mechanisms.rappor.encoder import Report
 
 _MOST_LABELS = 64
 _is_bits = re.compile("[01]+").fullmatch
@@ -48,17 +47,11 @@ Outputs = Reports | Sequence[tuple[int, str]]
 
 def read_output(output: object) -> tuple[int, str]:
     """A report's cohort and text, from `(cohort, bits)`, a mapping with those keys, or anything else."""
-    if isinstance(output, Report):
-        return output
     if isinstance(output, Mapping) and output.keys() == {"cohort", "bits"}:
         output = output["cohort"], output["bits"]
-    if (
-        isinstance(output, tuple)
-        and len(output) == 2
-        and isinstance(output[0], int)
-        and 0 <= output[0] < 2**16
-    ):
-        return output[0], str(output[1])
+    match output:
+        case tuple((int(cohort), bits)) if 0 <= cohort < 2**16:
+            return cohort, str(bits)
     if isinstance(output, list | np.ndarray) and all(bit in (0, 1) for bit in np.ravel(output)):
         return 0, "".join("01"[int(bit)] for bit in np.ravel(output)[::-1])
     return 0, str(output)
@@ -75,10 +68,7 @@ def tabulate(batches: Sequence[Outputs]) -> list[Sample]:
         {row: text for row, (_, text) in enumerate(batch) if len(text) != width or not _is_bits(text)}
         for batch in lists
     ]
-    labels = [
-        label
-        for label, _ in Counter(text for each in odd for text in each.values()).most_common(_MOST_LABELS)
-    ]
+    labels = [*dict(Counter(text for each in odd for text in each.values()).most_common(_MOST_LABELS))]
     return [_to_sample(batch, width, others, labels) for batch, others in zip(lists, odd, strict=True)]
 
 
@@ -89,10 +79,8 @@ def _to_sample(
     digits = np.frombuffer("".join(texts).encode(), np.uint8) & np.uint8(1)
     features = digits.reshape(len(batch), width)[:, ::-1]
     if labels:
-        places, marks = (
-            {label: place for place, label in enumerate(labels)},
-            np.zeros((len(batch), len(labels) + 1), np.uint8),
-        )
+        places = {label: place for place, label in enumerate(labels)}
+        marks = np.zeros((len(batch), len(labels) + 1), np.uint8)
         marks[list(others), [places.get(text, -1) for text in others.values()]] = 1
         features = np.hstack([features, marks])
     return Sample(np.array([cohort for cohort, _ in batch], np.intp), features)

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from deniable import rappor, survey
+from deniable.audit.claims import Claim, describe_channel, describe_params
 from deniable.audit.samples import Outputs, read_output
-from deniable.mechanisms.channel import Channel
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.designs import parse_channel
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES, Encoder
-from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
 Randomizer = Callable[[Any], Any]
@@ -32,9 +32,8 @@ LISTED = Params(65, 1, 1, "1/4", "3/4", "2/3", "index", [f"value {bit}" for bit 
 @dataclass(frozen=True)
 class Subject:
     name: str
-    claim: Params | Channel | float
+    claim: Claim
     draw: Draw
-    inputs: Sequence[object]
     can_repeat: bool = False
     can_fork: bool = CAN_FORK
     weight: float = 1.0  # of the runs
@@ -50,29 +49,10 @@ def call_each(make_client: Callable[[], Randomizer], value: object, clients: int
     ]
 
 
-def choose_inputs(claim: Params | Channel | float) -> Sequence[object]:
-    """Two that are as far apart as the mechanism allows."""
-    if isinstance(claim, Channel):
-        return claim.truths[0], claim.truths[-1]
-    if not isinstance(claim, Params):
-        raise InputError("name the two values to tell apart, with --input A --input B")
-    if claim.is_yes_no:
-        return False, True
-    locate = make_locator(claim)
-    if claim.values is not None:
-        return claim.values[0], claim.values[-1]
-
-    def count_differences(other: str) -> int:
-        return sum(
-            len({*locate("first", cohort)} ^ {*locate(other, cohort)}) for cohort in range(min(claim.m, 256))
-        )
-
-    return "first", max((f"second {number}" for number in range(50)), key=count_differences)
-
-
 def run_in_forks(tasks: Sequence[Callable[[], Outputs]]) -> list[Outputs]:
     """Each task in a copy of this process, all made before any of them has drawn anything."""
-    context, pipes, children = multiprocessing.get_context("fork"), [], []
+    context = multiprocessing.get_context("fork")
+    pipes, children = [], []
     for task in tasks:
         receiving, sending = context.Pipe(duplex=False)
         children.append(context.Process(target=_send_result, args=(task, sending), daemon=True))
@@ -82,9 +62,8 @@ def run_in_forks(tasks: Sequence[Callable[[], Outputs]]) -> list[Outputs]:
     try:
         return [pipe.recv() for pipe in pipes]
     except EOFError:
-        raise InputError(
-            "the randomizer failed in a forked process. To leave that check out, pass --no-fork."
-        ) from None
+        advice = f"To leave that check out, turn {argument('fork')} off."
+        raise InputError(f"the randomizer failed in a forked process. {advice}") from None
     finally:
         for child in children:
             child.kill()
@@ -96,26 +75,20 @@ def _send_result(task: Callable[[], Outputs], pipe: Connection) -> None:
 
 
 def list_own_subjects() -> list[Subject]:
-    coins, subjects = parse_channel("two-coin"), []
-    for name, draw in (
-        ("one at a time", partial(call_each, lambda: coins.randomize)),
-        ("bulk", _randomize_in_bulk),
-    ):
-        subjects.append(Subject(f"two-coin, {name}", coins, draw, choose_inputs(coins), weight=0.1))
+    coins = parse_channel("two-coin")
+    single = partial(call_each, lambda: coins.randomize)
+    subjects = [
+        Subject("two-coin, one at a time", describe_channel(coins), single, weight=0.1),
+        Subject("two-coin, bulk", describe_channel(coins), _randomize_in_bulk, weight=0.1),
+    ]
     for name, params, weight in (("the paper's RAPPOR", PAPER, 1.0), ("Basic RAPPOR", LISTED, 0.05)):
-        inputs, repeats = choose_inputs(params), params is LISTED
+        claim = describe_params(params)
         single = partial(call_each, partial(_make_client, params))
+        bulk = partial(_encode_in_bulk, params)
         subjects += [
-            Subject(f"{name}, one at a time", params, single, inputs, repeats, weight=weight),
-            Subject(f"{name}, bulk", params, partial(_encode_in_bulk, params, False), inputs, weight=weight),
-            Subject(
-                f"{name}, bulk with ids",
-                params,
-                partial(_encode_in_bulk, params, True),
-                inputs,
-                True,
-                weight=0.05,
-            ),
+            Subject(f"{name}, one at a time", claim, single, can_repeat=params is LISTED, weight=weight),
+            Subject(f"{name}, bulk", claim, partial(bulk, False), weight=weight),
+            Subject(f"{name}, bulk with ids", claim, partial(bulk, True), can_repeat=True, weight=0.05),
         ]
     return subjects
 

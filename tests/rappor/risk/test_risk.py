@@ -96,8 +96,8 @@ def test_fake_clients_move_an_estimate_as_far_as_stated(collect, params, way):
             if x.value == names[0]
         )
 
-    stated = rappor.privacy(params, share=0.1, clients=10**7, fake_clients=16_000).fake_clients[way]
-    assert read(honest + fakes) - read(honest) == pytest.approx(stated, rel=0.05)
+    stated = rappor.privacy(params, share=0.1, clients=10**7, fake_clients=16_000).fake_clients
+    assert read(honest + fakes) - read(honest) == pytest.approx(getattr(stated, way), rel=0.05)
 
 
 def test_a_simulation_repeats_with_its_seed_and_scores_itself():

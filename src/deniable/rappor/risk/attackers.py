@@ -1,12 +1,12 @@
 """What attackers can achieve against RAPPOR, as formulas. The tests confirm each with a simulated one."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 from scipy import special, stats
 
 from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.risk.result import Targeting
 from deniable.stats.searching import find_smallest
 
 _MOST_TERMS = 10**6
@@ -17,23 +17,11 @@ def bound_belief(prior: float, epsilon: float) -> float:
     return float(special.expit(special.logit(prior) + epsilon))
 
 
-def compute_posterior(params: Params, share: Fraction) -> float:
-    """The chance that someone whose permanent bits show all of a value's h bits holds it.
-
-    Hash collisions are ignored, which favours the attacker.
-    """
-    from_holders, from_others = share * compute_exposure(params), (1 - share) * (params.f / 2) ** params.h
-    return float(from_holders / (from_holders + from_others))
-
-
-def compute_exposure(params: Params) -> Fraction:
-    """The share of a value's holders whose permanent bits show all of its h bits."""
-    return (1 - params.f / 2) ** params.h
-
-
-def compute_concealment(params: Params) -> Fraction:
-    """The share of a value's holders whose permanent bits show none of its h bits."""
-    return (params.f / 2) ** params.h
+def compute_targeting(params: Params, share: float) -> Targeting:
+    """Hash collisions are ignored, which favours the attacker."""
+    all_kept, all_flipped = (float(chance**params.h) for chance in (1 - params.f / 2, params.f / 2))
+    posterior = share * all_kept / (share * all_kept + (1 - share) * all_flipped)
+    return Targeting(share, posterior, all_kept, all_flipped)
 
 
 def compute_guessing_rate(params: Params, reports: int | None) -> float:
@@ -52,11 +40,11 @@ def compute_guessing_rate(params: Params, reports: int | None) -> float:
     with np.errstate(divide="ignore", invalid="ignore"):
         evidence = np.nan_to_num(np.log(if_set) - np.log(if_unset)).clip(-30, 30)
     steps = np.rint(evidence * 1000).astype(int)
-    reach = int(np.abs(steps).max())
-    sums = [np.bincount(reach + steps, chances, 2 * reach + 1) for chances in (if_set, if_unset)]
+    offset = int(np.abs(steps).max())
+    sums = [np.bincount(offset + steps, chances, 2 * offset + 1) for chances in (if_set, if_unset)]
     if params.k == 1:
         return float(np.maximum(*sums).sum() / 2)
-    size = 4 * params.h * reach + 1
+    size = 4 * params.h * offset + 1
     spectrum = (np.fft.rfft(sums[0], size) * np.fft.rfft(sums[1][::-1], size)) ** params.h
     total = np.fft.irfft(spectrum, size)
     return min(1.0, float(total[size // 2 + 1 :].sum() + total[size // 2] / 2))
