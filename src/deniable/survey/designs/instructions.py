@@ -10,14 +10,13 @@ from fractions import Fraction
 from itertools import accumulate, pairwise, product
 from typing import Any
 
-from deniable.mechanisms.channel import Channel
+from deniable.mechanisms.channel import NO_YES, Channel
 from deniable.mechanisms.errors import InputError
+from deniable.survey.designs.phrases import ENGLISH, Phrases
 
 FACES = {"coin": ("heads", "tails"), "die": ("1", "2", "3", "4", "5", "6")}
 _MOST_THROWS = {"coin": 12, "die": 5}
 _MOST_NAMED_TOSSES = 3  # more tosses than this are written down as a number
-
-_CLOSING = "Never show or say what you got. That way, your answer proves nothing about you."
 
 Reports = tuple[str, ...]  # what to say for each of the design's true answers, in their order
 
@@ -30,10 +29,7 @@ class Rule:
     reports: Reports | None  # None means: throw again
     when: str
     then: str
-
-    @property
-    def text(self) -> str:
-        return f"If you got {self.when}, {self.then}."
+    text: str
 
 
 @dataclass(frozen=True)
@@ -56,27 +52,43 @@ class Instructions:
         return {"device": self.device, "throws": self.throws, "rules": rules, "steps": self.steps}
 
 
-def write_instructions(channel: Channel, device: str | None = None) -> Instructions:
+def write_instructions(channel: Channel, device: str | None = None, say: Phrases = ENGLISH) -> Instructions:
     """The steps for a `"coin"` or a `"die"`; by default, for whichever makes them simpler."""
     channel.require_noise()
     answers, chances = zip(*_split_into_actions(channel), strict=True)
     device, throws, lots = _deal_outcomes(chances, device)
-    rules = tuple(
-        Rule(tuple(own), reports, _say_outcomes(own, device), _say_action(reports, channel))
-        for reports, own in zip([*answers, None], lots, strict=True)
-        if own
-    )
-    return Instructions(device, throws, channel.truths, _say_throws(device, throws), rules, _CLOSING)
+    rules = []
+    for reports, own in zip([*answers, None], lots, strict=True):
+        if own:
+            when = _say_outcomes(own, device, say)
+            then = _say_action(reports, channel, say)
+            rules.append(Rule(tuple(own), reports, when, then, say("step_rule", when=when, then=then)))
+    opening = _say_throws(device, throws, say)
+    return Instructions(device, throws, channel.truths, opening, tuple(rules), say("step_closing"))
 
 
-def write_lottery(chance: Fraction, choices: tuple[str, str], device: str | None) -> list[str]:
+def write_lottery(
+    chance: Fraction, choices: tuple[str, str], device: str | None, say: Phrases = ENGLISH
+) -> list[str]:
     """The steps that lead to the first choice with that chance, and else to the second."""
     device, throws, lots = _deal_outcomes([chance, 1 - chance], device)
-    pairs = zip([*choices, "start again"], lots, strict=True)
     rules = [
-        f"If you got {_say_outcomes(own, device)}, {then.removesuffix('.')}." for then, own in pairs if own
+        say("step_rule", when=_say_outcomes(own, device, say), then=then.removesuffix("."))
+        for then, own in zip([*choices, say("step_again")], lots, strict=True)
+        if own
     ]
-    return [_say_throws(device, throws), *rules, _CLOSING]
+    return [_say_throws(device, throws, say), *rules, say("step_closing")]
+
+
+def ask_birth_month(rate: Fraction, say: Phrases = ENGLISH) -> str | None:
+    """A harmless question to which this share says yes, if it is a whole number of twelfths."""
+    months = 12 * rate
+    if months.denominator > 1:
+        return None
+    first, *later = say("birth_months").split(",")[: max(int(months), 1)]
+    if not later:
+        return say("birth_in_month", month=first)
+    return say("birth_in_months", first=first, last=later[-1].strip())
 
 
 def _deal_outcomes(
@@ -125,37 +137,43 @@ def _split_into_actions(channel: Channel) -> list[tuple[Reports, Fraction]]:
     return actions + (told[::-1] if channel.is_yes_no else told)
 
 
-def _say_throws(device: str, throws: int) -> str:
-    times = {1: "once", 2: "twice"}.get(throws, f"{throws} times")
-    if device == "die":
-        opening = f"Where nobody can see, roll a six-sided die {times}."
+def _say_throws(device: str, throws: int, say: Phrases) -> str:
+    times = say({1: "step_once", 2: "step_twice"}.get(throws, "step_times"), throws=throws)
+    sentences = [say(f"step_{device}", times=times)]
+    if device == "die" and throws > 1:
         example = "35241"[:throws]
-        digits = f" Read the rolls in order as one number: {', then '.join(example)} makes {example}."
-        return opening + (digits if throws > 1 else "")
-    opening = f"Where nobody can see, toss a coin {times}."
-    if throws > _MOST_NAMED_TOSSES:
-        return f"{opening} Write 1 for heads and 2 for tails, in order, to make a {throws}-digit number."
-    return opening + (" Remember the tosses in order." if throws > 1 else "")
+        sentences.append(say("step_read_rolls", rolls=f", {say('step_then')} ".join(example), number=example))
+    elif throws > _MOST_NAMED_TOSSES:
+        sentences.append(say("step_write_tosses", throws=throws))
+    elif throws > 1:
+        sentences.append(say("step_remember_tosses"))
+    return " ".join(sentences)
 
 
-def _say_outcomes(outcomes: Sequence[tuple[str, ...]], device: str) -> str:
+def _say_outcomes(outcomes: Sequence[tuple[str, ...]], device: str, say: Phrases) -> str:
     if device == "coin" and len(outcomes[0]) <= _MOST_NAMED_TOSSES:
-        names = ["-".join(outcome) for outcome in outcomes]
+        names = ["-".join(say(f"step_{face}") for face in outcome) for outcome in outcomes]
     else:
         names = ["".join(str(FACES[device].index(face) + 1) for face in outcome) for outcome in outcomes]
         if len(names) > 4:
-            return f"a number from {names[0]} to {names[-1]}"
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+            return say("step_range", first=names[0], last=names[-1])
+    return say("step_or", others=", ".join(names[:-1]), last=names[-1]) if len(names) > 1 else names[0]
 
 
-def _say_action(reports: Reports | None, channel: Channel) -> str:
+def _say_action(reports: Reports | None, channel: Channel, say: Phrases) -> str:
+    def label(answer: str) -> str:
+        return say(answer) if channel.truths == NO_YES and answer in NO_YES else answer
+
     if reports is None:
-        return "start again"
+        return say("step_again")
     if reports == channel.truths:
-        return "answer truthfully"
+        return say("step_truth")
     if len(set(reports)) == 1:
-        return f'answer "{reports[0]}", whatever the truth is'
+        return say("step_forced", sent=label(reports[0]))
     if channel.is_yes_no:
-        return "give the opposite of your true answer"
-    cases = zip(channel.truths, reports, strict=True)
-    return "answer " + "; ".join(f'"{report}" if the truth is "{truth}"' for truth, report in cases)
+        return say("step_opposite")
+    cases = (
+        say("step_case", sent=label(report), truth=label(truth))
+        for truth, report in zip(channel.truths, reports, strict=True)
+    )
+    return say("step_cases", cases="; ".join(cases))
