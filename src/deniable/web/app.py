@@ -22,7 +22,7 @@ from deniable.web import assets
 from deniable.web.dashboard import routes as dashboard
 from deniable.web.dashboard import sign_in
 from deniable.web.lab import routes as lab
-from deniable.web.pages import render
+from deniable.web.problems import show_problem
 from deniable.web.respondent import routes as survey_page
 
 POLICY = (
@@ -81,7 +81,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return Response(
             json.dumps({"error": message}), status, headers | public_api.ANY_ORIGIN, "application/json"
         )
-    page = render("problem.html", status, message=message[:1].upper() + message[1:])
+    page = show_problem(request, status, message)
     page.headers.update(headers)
     return page
 
@@ -109,4 +109,5 @@ class _Guard:
         except Exception as error:
             _log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
             if not has_begun:
-                await Response('{"error": "a fault in the collector"}', 500)(scope, receive, send_safely)
+                response = await _refuse(Request(scope), HTTPException(500, "a fault in the collector"))
+                await response(scope, receive, send_safely)
