@@ -12,6 +12,7 @@ from fastapi import FastAPI
 from deniable.collector.limits import MAX_CONNECTIONS, MIN_TOKEN_LENGTH
 from deniable.collector.service import Collector
 from deniable.collector.storage.database import open_database
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.web.app import build_app
 
@@ -36,7 +37,7 @@ def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_
         raise InputError(f"DENIABLE_ADMIN_TOKEN must have at least {MIN_TOKEN_LENGTH} characters, all ASCII")
     if given and new_token:
         raise InputError(
-            "the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out --new-token"
+            f"the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out {argument('new_token')}"
         )
     try:  # before a token is made, since it is shown only once
         listener = socket.create_server(
@@ -44,7 +45,7 @@ def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_
         )
     except OSError as error:
         raise InputError(
-            f"cannot listen on {host}, port {port} ({error.strerror}). Try another --port."
+            f"cannot listen on {host}, port {port} ({error.strerror}). Try another {argument('port')}."
         ) from None
     with listener:
         collector = Collector(open_database(db), given or None, rate)

@@ -210,7 +210,8 @@ class _PostgreSQL(Database):
         self._lock(connection, "pg_advisory_xact_lock", self._SETUP, 0)
 
     def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
-        self._lock(connection, "pg_advisory_xact_lock" + "_shared" * shared, self._COLLECTION, collection)
+        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        self._lock(connection, function, self._COLLECTION, collection)
 
     def claim_shard(self, connection: Connection) -> int:
         attempt = "pg_try_advisory_xact_lock"
