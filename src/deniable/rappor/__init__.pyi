@@ -7,6 +7,11 @@ from .joints.api import joint as joint
 from .mapping import map_candidates as map_candidates
 from .planning.api import plan as plan
 from .risk.api import privacy as privacy
+from .risk.result import Attacker as Attacker
+from .risk.result import FakeClients as FakeClients
+from .risk.result import Risk as Risk
+from .risk.result import Targeting as Targeting
+from .risk.result import TotalLoss as TotalLoss
 from .simulation.api import simulate as simulate
 from .simulation.reproduction import reproduce as reproduce
 from .spark import sum_spark as sum_spark
