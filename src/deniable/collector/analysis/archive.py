@@ -10,14 +10,16 @@ from sqlalchemy import select
 
 from deniable.bulk.candidate_map import require_room
 from deniable.collector.errors import NotFound, Refusal
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Tally
 from deniable.collector.service import Collector
 from deniable.collector.storage.catalog import Collection, list_collections, reload_collection
 from deniable.collector.storage.refusals import read_refusals
 from deniable.collector.storage.rows import read_rows
 from deniable.collector.storage.schema import candidates
-from deniable.collector.storage.tallies import Tally, count_reports, read_tally
+from deniable.collector.storage.tallies import count_reports, read_tally
 from deniable.files.rappor.maps import MAX_CANDIDATES
-from deniable.mechanisms.collection.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.definition import Definition, Question
 from deniable.mechanisms.rappor.hashing import encode_value
 
 
@@ -73,6 +75,11 @@ class Archive:
         with self.collector.database.reading() as connection:
             yield from read_rows(connection, self.collection, period)
 
+    def read_answers(self, period: str, question: Question) -> Iterator[list[Any]]:
+        place = list(self.definition.questions).index(question.name)
+        for batch in self.read_rows(period):
+            yield [row[place] for row in batch]
+
     def read_refusals(self) -> dict[str, int]:
         self.collector.refusals.save()
         with self.collector.database.reading() as connection:
@@ -85,10 +92,9 @@ class Archive:
 
     def write_candidates(self, question: Question, listed: Sequence[object]) -> None:
         """An empty list removes them."""
-        if not takes_candidates(question):
+        if not (kind := kind_of(question)).takes_candidates:
             raise Refusal(f"{question.name} lists its own answers, so it takes no candidates")
-        assert isinstance(question, RapporQuestion)
-        require_room(len(listed), question.params)
+        require_room(len(listed), kind.question.params)
         if len(listed) > MAX_CANDIDATES or any(encode_value(value) is None for value in listed):
             raise Refusal(f"give at most {MAX_CANDIDATES:,} candidates, each of them text under 64 KiB")
         database, text = self.collector.database, json.dumps(list(listed))
@@ -112,12 +118,6 @@ class Archive:
             "periods": self.periods,
             "refusals": self.read_refusals(),
         }
-
-
-def takes_candidates(question: Question) -> bool:
-    return isinstance(question, RapporQuestion) and not (
-        question.params.is_basic or question.params.is_yes_no
-    )
 
 
 def list_archives(collector: Collector) -> list[Archive]:

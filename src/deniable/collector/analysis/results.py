@@ -10,10 +10,11 @@ import numpy as np
 
 from deniable import rappor, survey
 from deniable.bulk.candidate_map import CandidateMap, hash_candidates
-from deniable.collector.analysis.archive import Archive, takes_candidates
+from deniable.collector.analysis.archive import Archive
 from deniable.collector.errors import Refusal
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Tally
 from deniable.collector.limits import DEFAULT_TREND_PERIODS
-from deniable.collector.storage.tallies import Tally
 from deniable.mechanisms.collection.definition import DesignQuestion, Question, RapporQuestion
 from deniable.rappor.discovery.api import map_found_values
 from deniable.report import formats
@@ -86,7 +87,7 @@ def _decode(question: RapporQuestion, tally: Tally, hashed: CandidateMap | None)
     params, n = question.params, int(tally[:, 0].sum())
     if not n:
         return _say("There are no reports yet.", question, 0)
-    if hashed is not None or not takes_candidates(question):
+    if hashed is not None or not kind_of(question).takes_candidates:
         result = rappor.decode(params, tally, map=hashed)
     elif params.hash == "tree":
         result = rappor.discover(params, tally)
@@ -147,13 +148,13 @@ def _trace_question(archive: Archive, question: RapporQuestion, labels: list[str
     hashed = hash_candidates(listed, question.params) if listed else None
     if hashed is None and question.params.hash == "tree" and labels:
         hashed = map_found_values(question.params, [archive.read_tally(x, question) for x in _spread(labels)])
-    if not labels or (hashed is None and takes_candidates(question)):
+    if not labels or (hashed is None and kind_of(question).takes_candidates):
         return replace(_say("There are no reports or no candidates yet.", question, 0), title="No trend")
 
     results = {label: _decode(question, archive.read_tally(label, question), hashed) for label in labels}
     peaks: dict[str, float] = {}
     for row in (row for result in results.values() for row in result.estimates):
-        if row.detected or not takes_candidates(question):
+        if row.detected or not kind_of(question).takes_candidates:
             peaks[row.value] = max(peaks.get(row.value, 0), row.share)
     values = sorted(peaks, key=peaks.__getitem__, reverse=True)
     rows = [

@@ -13,10 +13,11 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from deniable.collector.analysis import results
 from deniable.collector.analysis.archive import Archive, list_archives
-from deniable.collector.analysis.exports import Format, export
+from deniable.collector.analysis.exports import export
 from deniable.collector.api.public import document_json
 from deniable.collector.api.requests import NamedArchive, get_collector, parse_json, read_body, require_token
 from deniable.collector.errors import Refusal
+from deniable.collector.kinds.base import Format
 from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.html import render_page

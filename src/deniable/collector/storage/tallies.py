@@ -1,21 +1,16 @@
-"""Counts by period. A question's tally has a row a cohort: its reports, then a count for each bit.
+"""Counts by period, in the shape that each question's kind gives them."""
 
-A design's has one row: its reports, then a count for each label. Skipped answers are the difference.
-"""
-
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection, bindparam, func, select, text
 
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Tally
 from deniable.collector.storage.catalog import Collection
 from deniable.collector.storage.schema import tallies
-from deniable.mechanisms.collection.definition import Question, RapporQuestion
+from deniable.mechanisms.collection.definition import Question
 
-Tally = NDArray[np.int64]
 _STORED = np.dtype("<i8")
 
 _OF_QUESTION = select(tallies.c.cohort, tallies.c.reports, tallies.c.counts).where(
@@ -33,31 +28,11 @@ _REPLACE = text(
 _COHORTS_A_QUERY = 10_000  # SQLite takes 32,766 parameters
 
 
-def empty_tally(question: Question) -> Tally:
-    if isinstance(question, RapporQuestion):
-        return np.zeros((question.params.m, 1 + question.params.k), np.int64)
-    return np.zeros((1, 1 + len(question.channel.reports)), np.int64)
-
-
-def sum_answers(question: Question, answers: Sequence[Any]) -> tuple[list[int], Tally]:
-    """The cohorts that occur among checked answers, and their rows of the tally."""
-    if not isinstance(question, RapporQuestion):
-        seen = Counter(answers)
-        return [0], np.array([[len(answers), *(seen[label] for label in question.channel.reports)]], np.int64)
-    by_cohort: dict[int, list[str]] = {}
-    for cohort, bits in answers:
-        by_cohort.setdefault(cohort, []).append(bits)
-    sizes = np.array([len(group) for group in by_cohort.values()], np.int64)
-    digits = np.frombuffer("".join(map("".join, by_cohort.values())).encode(), np.uint8) & 1
-    ones = np.add.reduceat(digits.reshape(-1, question.params.k), sizes.cumsum() - sizes, dtype=np.int64)
-    return list(by_cohort), np.column_stack([sizes, ones[:, ::-1]])
-
-
 def add_to_tally(
     connection: Connection, collection: int, period: str, shard: int, question: Question, answers: list[Any]
 ) -> None:
     """The caller has claimed the shard, so nothing else writes between this read and this write."""
-    cohorts, added = sum_answers(question, answers)
+    cohorts, added = kind_of(question).sum_answers(answers)
     rows = dict(zip(cohorts, added.astype(_STORED), strict=True))
     key = {"collection": collection, "period": period, "question": question.name, "shard": shard}
     for start in range(0, len(cohorts), _COHORTS_A_QUERY):
@@ -72,7 +47,7 @@ def add_to_tally(
 
 
 def read_tally(connection: Connection, collection: int, period: str, question: Question) -> Tally:
-    tally = empty_tally(question)
+    tally = kind_of(question).empty_tally()
     key = {"collection": collection, "period": period, "question": question.name}
     for cohort, reports, counts in connection.execute(_OF_QUESTION, key):
         _add_stored(tally[cohort], reports, counts)
