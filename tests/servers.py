@@ -1,9 +1,12 @@
 """Real collectors on loopback, with a clock that the test sets, and a scripted stand-in for a hostile one."""
 
 import json
+import pickle
 import secrets
 import socket
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +23,7 @@ from deniable.mechanisms.collection.definition import Definition
 from deniable.web.app import build_app
 from deniable.web.server import configure
 
+READ_TOKEN = "a-read-only-token-for-tests"
 NOISE = {"p": "1/4", "q": "3/4", "f": "1/2"}
 PAGES = {
     "name": "pages",
@@ -44,6 +48,13 @@ def canonical(definition, **changes):
 def make_report(period="2026-12-31", **answers):
     answers = answers or {"page": {"cohort": 3, "bits": "0" * 15 + "1"}}
     return {"id": secrets.token_hex(16), "period": period, "answers": answers}
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Clock:
@@ -94,10 +105,23 @@ class Remote:
         )
 
 
+class PicklingThreads(ThreadPoolExecutor):
+    """Quicker to start than worker processes, and open to monkeypatching. It takes only what they would."""
+
+    def submit(self, function, *arguments):
+        def call():
+            pickle.dumps((function, arguments))
+            return pickle.loads(pickle.dumps(function(*arguments)))
+
+        return super().submit(call)
+
+
 class Server(Remote):
-    def __init__(self, db, clock, rate=0, proxies=(), wait=5):
-        self.collector = Collector(open_database(db, wait), TOKEN, rate, clock)
+    def __init__(self, db, clock, rate=0, proxies=(), wait=5, processes=False):
+        self.collector = Collector(open_database(db, wait), TOKEN, rate, clock, READ_TOKEN)
         self.app = build_app(self.collector)
+        if not processes:
+            self.collector.aside._start_pool = self.app.state.lab_aside._start_pool = PicklingThreads
         listener, self._server = (
             socket.create_server(("127.0.0.1", 0)),
             uvicorn.Server(configure(self.app, proxies)),
@@ -106,6 +130,9 @@ class Server(Remote):
         self._thread.start()
         super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}")
         self.http.get("/livez")
+
+    def keep_house(self):
+        self.collector.keep_house()
 
     def stop(self):
         self.http.close()

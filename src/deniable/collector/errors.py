@@ -1,6 +1,15 @@
 """Refusals, each with the HTTP status that tells a client whether to retry."""
 
+import logging
+import traceback
+
 from deniable.mechanisms.errors import InputError
+
+
+def log_fault(error: Exception) -> None:
+    """Log a fault's place but not its message, which could quote a request."""
+    place = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger(__name__).error("%s in\n%s", type(error).__name__, place)
 
 
 class Refusal(InputError):

@@ -19,5 +19,8 @@ MIN_TOKEN_LENGTH = 16
 CACHE_SECONDS = 2.0  # how long another replica may go on showing a deleted definition
 HOUSEKEEPING_SECONDS = 60
 
+ASIDE_WORKERS = 3  # a long analysis leaves room for others, and each worker may take hundreds of megabytes
+MAX_WAITING_JOBS = 200  # leaves most of the connections to uploads
+
 DEFAULT_TREND_PERIODS = 30
 MAX_TREND_PERIODS = 400  # each one is decoded on its own

@@ -5,16 +5,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 
 from sqlalchemy import update
 
+from deniable.collector.aside import Aside
 from deniable.collector.errors import Conflict, NotFound, Refusal, Unavailable
 from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, HOUSEKEEPING_SECONDS
 from deniable.collector.metrics import Metrics
 from deniable.collector.rate_limit import RateLimiter
 from deniable.collector.storage import catalog, retention
 from deniable.collector.storage.catalog import Collection
-from deniable.collector.storage.database import Database
+from deniable.collector.storage.database import Database, open_database
 from deniable.collector.storage.refusals import RefusalCounter
 from deniable.collector.storage.schema import collections
 from deniable.collector.storage.writer import Writer
@@ -32,12 +34,22 @@ class Collector:
         token: str | None = None,
         rate: int = DEFAULT_RATE,
         clock: Callable[[], datetime] = utc_now,
+        read_token: str | None = None,
     ) -> None:
         self.database, self.clock = database, clock
-        self.token, self.limiter = AdminToken(database, token), RateLimiter(rate)
+        self.token, self.limiter = AdminToken(database, token, read_token), RateLimiter(rate)
         self.metrics, self.refusals = Metrics(), RefusalCounter(database)
         self._writer = Writer(database, clock, self.metrics)
         self._recent: dict[str, tuple[Collection, float]] = {}
+        self.aside = Aside(self._save_refusals)
+
+    def __reduce__(self) -> tuple[Callable[[str, datetime], "Collector"], tuple[str, datetime]]:
+        """In a worker, a collector is one on the same database, with the clock as it reads now."""
+        return _reopen, (self.database.location, self.clock())
+
+    def _save_refusals(self) -> None:
+        with suppress(Unavailable):
+            self.refusals.save()
 
     def find(self, name: str) -> Collection:
         with self.database.reading() as connection:
@@ -125,6 +137,13 @@ class Collector:
 
     def stop(self) -> None:
         self._writer.stop()
-        with suppress(Unavailable):
-            self.refusals.save()
+        self.aside.stop()
+        self._save_refusals()
         self.database.engine.dispose()
+
+
+_connect_once = cache(open_database)
+
+
+def _reopen(location: str, now: datetime) -> Collector:
+    return Collector(_connect_once(location), clock=lambda: now)

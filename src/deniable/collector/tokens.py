@@ -1,4 +1,4 @@
-"""The admin token. Only its SHA-256 is kept, and there is no default."""
+"""The admin token and the read-only token. Only their hashes are kept, and there is no default."""
 
 import hashlib
 import hmac
@@ -13,9 +13,10 @@ from deniable.collector.storage.schema import admin_tokens
 class AdminToken:
     """A token that the operator gives stays out of the database. One made here is shared by all replicas."""
 
-    def __init__(self, database: Database, given: str | None) -> None:
+    def __init__(self, database: Database, given: str | None, read_only: str | None = None) -> None:
         self._database = database
         self._given = _digest(given) if given else None
+        self._read_only = _digest(read_only) if read_only else ""
 
     def establish(self, replace: bool = False) -> str | None:
         """Make a token if there is none, or to `replace` the old one. This is the only sight of it."""
@@ -37,8 +38,11 @@ class AdminToken:
             stored: str | None = connection.scalar(select(admin_tokens))
         return stored
 
-    def matches(self, token: str | None) -> bool:
-        return bool(token) and hmac.compare_digest(_digest(token or ""), self.digest() or "")
+    def matches(self, token: str) -> bool:
+        return hmac.compare_digest(_digest(token), self.digest() or "")
+
+    def is_read_only(self, token: str) -> bool:
+        return hmac.compare_digest(_digest(token), self._read_only)
 
 
 def _digest(token: str) -> str:

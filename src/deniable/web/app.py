@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import logging
-import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -15,7 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from deniable import __version__
 from deniable.collector.api import admin as admin_api
 from deniable.collector.api import public as public_api
-from deniable.collector.errors import Refusal, Temporary
+from deniable.collector.aside import Aside
+from deniable.collector.errors import Refusal, Temporary, log_fault
 from deniable.collector.service import Collector
 from deniable.mechanisms.errors import InputError
 from deniable.web import assets
@@ -34,7 +33,6 @@ _HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
 ]
-_log = logging.getLogger(__name__)
 
 
 def build_app(collector: Collector) -> FastAPI:
@@ -43,6 +41,7 @@ def build_app(collector: Collector) -> FastAPI:
         housekeeping = asyncio.create_task(collector.keep_house_for_ever())
         yield
         housekeeping.cancel()
+        app.state.lab_aside.stop()
         collector.stop()
 
     app = FastAPI(
@@ -55,6 +54,7 @@ def build_app(collector: Collector) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.collector, app.state.lab_limiter = collector, lab.make_limiter()
+    app.state.lab_aside = Aside()  # its own, so that a class cannot crowd out the analyses
     app.include_router(public_api.router)
     app.include_router(admin_api.router)
     for module in (assets, survey_page, sign_in, dashboard, lab):
@@ -107,7 +107,7 @@ class _Guard:
         try:
             await self._app(scope, receive, send_safely)
         except Exception as error:
-            _log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log_fault(error)
             if not has_begun:
                 response = await _refuse(Request(scope), HTTPException(500, "a fault in the collector"))
                 await response(scope, receive, send_safely)

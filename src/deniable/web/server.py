@@ -31,10 +31,16 @@ def configure(app: FastAPI, proxies: Sequence[str] = ()) -> uvicorn.Config:
     )
 
 
+def _read_token(variable: str) -> str | None:
+    token = os.environ.get(variable, "").strip()
+    if token and (len(token) < MIN_TOKEN_LENGTH or not token.isascii()):
+        raise InputError(f"{variable} must have at least {MIN_TOKEN_LENGTH} characters, all ASCII")
+    return token or None
+
+
 def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_token: bool) -> None:
-    given = os.environ.get("DENIABLE_ADMIN_TOKEN", "").strip()
-    if given and (len(given) < MIN_TOKEN_LENGTH or not given.isascii()):
-        raise InputError(f"DENIABLE_ADMIN_TOKEN must have at least {MIN_TOKEN_LENGTH} characters, all ASCII")
+    given = _read_token("DENIABLE_ADMIN_TOKEN")
+    read_token = _read_token("DENIABLE_READ_TOKEN")
     if given and new_token:
         raise InputError(
             f"the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out {argument('new_token')}"
@@ -48,7 +54,7 @@ def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_
             f"cannot listen on {host}, port {port} ({error.strerror}). Try another {argument('port')}."
         ) from None
     with listener:
-        collector = Collector(open_database(db), given or None, rate)
+        collector = Collector(open_database(db), given, rate, read_token=read_token)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         if token := collector.token.establish(new_token):
             print(f"Admin token, shown only this once: {token}")

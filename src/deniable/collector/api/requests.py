@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.errors import Refusal, TooLarge, TooSlow, Unauthorized
+from deniable.collector.errors import Forbidden, Refusal, TooLarge, TooSlow, Unauthorized
 from deniable.collector.limits import BODY_SECONDS, MAX_BODY_BYTES, MIB
 from deniable.collector.service import Collector
 
@@ -50,12 +50,29 @@ def parse_json(body: bytes) -> Any:
         raise Refusal("the body is not valid JSON") from None
 
 
-def require_token(
-    request: Request,
+def _read_bearer(
     given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> None:
-    if not get_collector(request).token.matches(given.credentials if given else None):
+) -> str:
+    return given.credentials if given else ""
+
+
+_Bearer = Annotated[str, Depends(_read_bearer)]
+
+
+def require_token(request: Request, given: _Bearer) -> None:
+    """Admit the admin alone."""
+    token = get_collector(request).token
+    if token.is_read_only(given):
+        raise Forbidden("this needs the admin token; the read-only token only reads results and trends")
+    if not token.matches(given):
         raise Unauthorized("this needs the admin token, as Authorization: Bearer TOKEN")
+
+
+def require_reader(request: Request, given: _Bearer) -> None:
+    """Admit the admin, and whoever has the read-only token."""
+    token = get_collector(request).token
+    if not token.is_read_only(given) and not token.matches(given):
+        raise Unauthorized("this needs the admin token or the read-only one, as Authorization: Bearer TOKEN")
 
 
 def _open_archive(request: Request, name: str) -> Archive:

@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 
 class Database(ABC):
     engine: Engine
+    location: str
     each_pair: str  # the SQL function that turns a JSON object into rows of (key, value)
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -236,6 +237,7 @@ def open_database(location: str, wait: float = DATABASE_WAIT_SECONDS) -> Databas
         raise InputError("the database must be a file, sqlite:///FILE or postgresql://USER@HOST/NAME")
     try:
         database = _SQLite(url, wait) if backend == "sqlite" else _PostgreSQL(url, wait)
+        database.location = location
         try:
             database.migrate()
         except BaseException:

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from deniable import rappor, survey
 from deniable.collector.api.requests import get_address
+from deniable.collector.aside import Aside
 from deniable.collector.rate_limit import RateLimiter
 from deniable.mechanisms.designs import parse_channel
 from deniable.mechanisms.errors import InputError
@@ -60,11 +61,16 @@ router = APIRouter(dependencies=[Depends(_limit_views)])
 
 
 @router.get("/lab")
-def show_lab(request: Request, only: str = "") -> Response:
+async def show_lab(request: Request, only: str = "") -> Response:
     """With `only`, one part is worked out, for a page that is updating it."""
     given = {
         name: request.query_params.get(name, usual) for name, usual in (_COINS | _CLIENT | _CROWD).items()
     }
+    aside: Aside = request.app.state.lab_aside
+    return await aside.run(_render_lab, given, only)
+
+
+def _render_lab(given: dict[str, str], only: str) -> Response:
     given["secret"] = given["secret"][:64] or secrets.token_hex(16)
     parts: dict[str, Callable[[Mapping[str, str]], dict[str, Any]]] = {
         "coins": _toss,
