@@ -10,7 +10,7 @@ import numpy as np
 
 from deniable import rappor
 from deniable.bulk.candidate_map import hash_candidates
-from deniable.rappor.discovery.reach import predict_reach
+from deniable.rappor.discovery.detection_limit import predict_detection_limit
 from deniable.rappor.planning.discovery import choose_tree_params
 from deniable.rappor.simulation.populations import draw_counts, shape_shares
 
@@ -61,7 +61,7 @@ if __name__ == "__main__":
         missed, false, holds, seconds = zip(*runs, strict=True)
         every, planned = (
             np.concatenate(holds),
-            predict_reach(choose_tree_params((case[2], None), 24), case[1]),
+            predict_detection_limit(choose_tree_params((case[2], None), 24), case[1]),
         )
         coverage = f"{every.mean():.0%}" if len(every) else ""
         print(

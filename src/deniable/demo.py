@@ -27,7 +27,7 @@ def run_survey() -> Result:
     return simulation.compare_with_truth(found, {"yes": _SHARE}, f"A survey: {found.title}", origin)
 
 
-def run_collection() -> Result:
+def run_collection() -> rappor.Simulated:
     params = Params(128, 2, 16, "0.5", "0.75", "0.5", "sha256")
     sites = [f"site-{rank}.example" for rank in range(1, 2 * _SITES + 1)]  # the second half is nobody's
     holders = np.diff(np.rint(np.cumsum([0, *shape_shares("zipf", _SITES)]) * _CLIENTS)).astype(int)
@@ -35,5 +35,5 @@ def run_collection() -> Result:
     found = rappor.decode(params, reports=rappor.encode(values, params), candidates=sites)
     truth = dict(zip(sites, (holders / _CLIENTS).tolist(), strict=False))
     return comparison.compare_with_truth(
-        found, truth, f"Home pages by {found.title}", "Each client sent one report."
+        found, truth, f"Home pages by {found.presentation.title}", "Each client sent one report."
     )

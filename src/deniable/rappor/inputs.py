@@ -1,31 +1,58 @@
 """The forms in which the RAPPOR functions take their arguments: a file, or the thing itself."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deniable.bulk.bits import Reports
 from deniable.bulk.candidate_map import CandidateMap, hash_candidates
 from deniable.bulk.counts import Counts
 from deniable.files.rappor.counts import read_counts
 from deniable.files.rappor.maps import read_candidates, read_map
 from deniable.files.rappor.params import read_params
 from deniable.files.sources import Source, place_error
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.encoding.result import Encoded
+from deniable.report.result import Caveat
 
 __all__ = ["Counts", "Params"]
 
-_SAME_CLIENTS = (
-    "These counts seem to come from the same clients: their cohorts' sizes are too alike for chance. A "
-    "client's reports share its permanent noise, so the intervals are too narrow. Decode each period alone."
-)
+
+class Frame(Protocol):
+    """A pandas or polars DataFrame, an Arrow table or a NumPy array."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
 
 ParamsInput = Params | Source
 CandidatesInput = Source | Iterable[str]
-CountsInput = Counts | Source | Sequence[Counts | Source] | Any  # or an m × (k + 1) array or DataFrame
+MapInput = CandidateMap | Source
+_Counts = Counts | Source | Frame | Sequence[Sequence[int]]
+CountsInput = _Counts | Sequence[_Counts]
+_Reports = Encoded | Reports | Source | Frame | Mapping[str, Iterable[object]]
+ReportsInput = _Reports | Sequence[_Reports]
+
+_Option = TypeVar("_Option", bound=str)
+
+
+def parse_option(name: str, given: _Option, options: Sequence[_Option]) -> _Option:
+    """The option that `given` spells, in any case."""
+    for option in options:
+        if option.lower() == str(given).lower():
+            return option
+    raise InputError(f"{argument(name)} must be {' or '.join(options)}, not {given!r}")
+
+
+def list_paths(*inputs: object) -> list[Source]:
+    """Those of the arguments, or of their items, that name files."""
+    given = [x for item in inputs for x in (item if isinstance(item, list | tuple) else [item])]
+    return [x for x in given if isinstance(x, str | os.PathLike)]
 
 
 def load_params(params: ParamsInput, candidates: CandidatesInput | None = None) -> Params:
@@ -43,11 +70,11 @@ def load_candidates(candidates: CandidatesInput) -> list[str]:
 
 
 def load_map(
-    params: Params, candidates: CandidatesInput | None = None, map: CandidateMap | Source | None = None
+    params: Params, candidates: CandidatesInput | None = None, map: MapInput | None = None
 ) -> CandidateMap:
     """A map that is given, or one hashed from the candidates. Yes/no and listed values need neither."""
     if candidates is not None and map is not None:
-        raise InputError("give a map (--map) or candidates (--candidates), not both")
+        raise InputError(f"give {argument('map')} or {argument('candidates')}, not both")
     if isinstance(map, CandidateMap):
         if (map.k, map.m) != (params.k, params.m):
             raise InputError(f"the map is for k = {map.k} and m = {map.m}, unlike the parameters ({params})")
@@ -57,17 +84,25 @@ def load_map(
     if params.is_basic and params.values is None and candidates is not None:
         params, candidates = load_params(params, candidates), None
     if candidates is None and params.values is None and not params.is_yes_no:
-        raise InputError("name the values to look for, with --candidates or --map")
+        raise InputError(f"name the values to look for, with {argument('candidates')} or {argument('map')}")
     names = params.values or () if candidates is None else load_candidates(candidates)
     return hash_candidates(names, params)
 
 
-def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False) -> tuple[Counts, list[str]]:
-    """One table of counts or the sum of several, with a warning if those seem to hold the same clients."""
+def load_counts(
+    params: Params, counts: CountsInput | None, reports: ReportsInput | None, fold_cohorts: bool = False
+) -> tuple[Counts, tuple[Caveat, ...]]:
+    """The sum of the counts or reports, with a warning if its parts seem to hold the same clients."""
+    if (counts is None) == (reports is None):
+        raise InputError(f"give either {argument('counts')} or {argument('reports')}")
     parts: list[Any] = [counts]
-    if isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
+    if reports is not None:
+        from deniable.rappor.summation import sum_reports
+
+        parts = [sum_reports(reports, params)]
+    elif isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
         parts = list(counts)
-    refuse_repeats([part for part in parts if isinstance(part, str | os.PathLike)])
+    refuse_repeats(list_paths(parts))
     total, sizes = Counts.empty(params), []
     for part in parts:
         if isinstance(part, str | os.PathLike):
@@ -76,7 +111,17 @@ def load_counts(counts: CountsInput, params: Params, fold_cohorts: bool = False)
         loaded.require_fit(params)
         total += loaded
         sizes.append(loaded.reports.copy())
-    return total, [_SAME_CLIENTS] * _are_too_alike(np.array(sizes))
+    if not total.total:
+        raise InputError("there are no reports to decode: every cohort is empty")
+    if not _are_too_alike(np.array(sizes)):
+        return total, ()
+    warning = Caveat(
+        "same-clients",
+        "These counts seem to come from the same clients: their cohorts' sizes are too alike for chance. A "
+        "client's reports share its permanent noise, so the intervals are too narrow. Decode each period "
+        "alone.",
+    )
+    return total, (warning,)
 
 
 def _are_too_alike(sizes: NDArray[np.int64]) -> bool:

@@ -41,7 +41,21 @@ class Mapped(CandidateMap):
 
 
 def map_candidates(candidates: CandidatesInput, params: ParamsInput) -> Mapped:
-    """Hash each candidate, from a file or a sequence, in every cohort."""
+    """Hash each candidate in every cohort, once, for any number of calls to `decode`.
+
+    Args:
+        candidates: The values to look for, or a file with one on each line.
+        params: The parameters that the clients use, as `Params` or a params file.
+
+    Returns:
+        The bits that each candidate sets.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> params = rappor.Params(k=16, h=2, m=4, p=0.25, q=0.75, f=0.5)
+        >>> rappor.map_candidates(["a", "b"], params).summary()
+        '2 candidates hashed into 16 bits in 4 cohorts.'
+    """
     found = load_map(load_params(params), candidates)
     found.cells.flags.writeable = False
     return Mapped(found.names, found.cells, found.k, found.m)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +15,30 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.inputs import ParamsInput, load_params
 from deniable.rappor.summation import Summed
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
 _CELLS_HELD = 2**23  # by a task, before it passes its sums on
 
 Key = tuple[Any, ...]
 
 
-def sum_spark(reports: Any, params: ParamsInput, by: str | Sequence[str] = ()) -> dict[Key, Summed]:
-    """The counts for each combination of the columns in `by`, such as the day. With none, the key is `()`.
+def sum_spark(reports: "DataFrame", params: ParamsInput, by: str | Sequence[str] = ()) -> dict[Key, Summed]:
+    """Count the reports in a Spark DataFrame. Tasks only return sums, so a task that is retried counts once.
 
-    `reports` has the columns `cohort`, and `bits` or `irr`. Tasks only return sums, so a retry counts once.
+    Args:
+        reports: A DataFrame with the columns `cohort`, and `bits` or `irr`.
+        params: The parameters that the clients used, as `Params` or a params file.
+        by: The columns to group by, such as the day.
+
+    Returns:
+        The counts for each combination of values in `by`. With no `by`, the one key is `()`.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> def decode_each_day(reports):
+        ...     days = rappor.sum_spark(reports, "params.csv", by="day")
+        ...     return {day: rappor.decode("params.csv", x, map="map.csv") for (day,), x in days.items()}
     """
     loaded, keys = load_params(params), [by] if isinstance(by, str) else list(by)
     if unknown := [key for key in keys if key not in reports.columns]:

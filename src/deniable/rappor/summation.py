@@ -18,7 +18,8 @@ from deniable.files.rappor.report_columns import parse_reports, require_columns
 from deniable.files.rappor.reports import list_files, split_reports
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.inputs import ParamsInput, load_params, refuse_repeats
+from deniable.rappor.encoding.result import Encoded
+from deniable.rappor.inputs import ParamsInput, ReportsInput, list_paths, load_params, refuse_repeats
 from deniable.report.formats import count_of
 
 if TYPE_CHECKING:
@@ -53,11 +54,26 @@ class Summed(Counts):
         return draw_figure([LineChart("Bits set", range(len(rates)), lines, "Bit", "Reports", percent=True)])
 
 
-def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], None] | None = None) -> Summed:
+def sum_reports(
+    reports: ReportsInput, params: ParamsInput, progress: Callable[[int], None] | None = None
+) -> Summed:
     """Count each cohort's reports and set bits, on every core and in bounded memory.
 
-    `reports` is a file, a folder, a DataFrame or Arrow table with the columns `cohort` and `irr`, the
-    result of `encode`, or a list of these. `progress` is called with the size of each batch.
+    Args:
+        reports: A file, a folder of files, a pandas, polars or Arrow table with the columns `cohort` and
+            `irr`, what `encode` returns, or a list of these.
+        params: The parameters that the clients used, as `Params` or a params file.
+        progress: Called with the size of each batch once it is counted.
+
+    Returns:
+        The counts, which `decode` and `discover` take.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> params = rappor.Params(k=4, h=1, m=2, p=0.25, q=0.75, f=0.5)
+        >>> reports = {"cohort": [0, 0, 1], "irr": ["0011", "0001", "1000"]}
+        >>> rappor.sum_reports(reports, params).table.tolist()
+        [[2, 2, 1, 0, 0], [1, 0, 0, 0, 1]]
     """
     params = load_params(params)
     shape = (params.m, params.k + 1)
@@ -75,7 +91,7 @@ def sum_reports(reports: Any, params: ParamsInput, progress: Callable[[int], Non
 
 def _split(reports: Any, params: Params) -> Iterator[Task]:
     parts = reports if isinstance(reports, list | tuple) else [reports]
-    files = [file for part in parts if isinstance(part, str | os.PathLike) for file in list_files(part)]
+    files = [file for path in list_paths(parts) for file in list_files(path)]
     refuse_repeats(files)
     for file in files:
         yield from split_reports(file, params)
@@ -87,8 +103,6 @@ def _split(reports: Any, params: Params) -> Iterator[Task]:
 
 
 def _pack(reports: Any, params: Params) -> Sequence[Reports]:
-    from deniable.rappor.encoding.api import Encoded
-
     if isinstance(reports, Encoded):
         return reports.get_batches(params)
     if isinstance(reports, Reports):

@@ -91,7 +91,7 @@ def test_intervals_cover_and_few_detections_are_false(collect, case):
     for seed in range(8):
         names, counts, truth = collect(params, shares, clients, seed)
         for row in rappor.decode(params, counts, candidates=names[listed] + decoys(absent)).estimates:
-            share = sum(truth.get(value, 0) for value in (row.value, *row.get("same_as", ())))
+            share = sum(truth.get(value, 0) for value in row.group)
             covered += [row.ci_low <= share <= row.ci_high] * bool(share or row.detected)
             found += [share > 0] * row.detected
     assert np.mean(covered) >= 0.9
@@ -210,8 +210,8 @@ def test_it_says_why_little_was_found(collect):
 )
 def test_numbers_and_bins_are_charted_in_order(values, order):
     result = rappor.decode(Params(3, 1, 1, 0.25, 0.75, 0, "index"), [[80, 40, 25, 30]], candidates=values)
-    assert isinstance(result.charts[0], Histogram)
-    assert result.charts[0].labels == order
+    assert isinstance(result.presentation.charts[0], Histogram)
+    assert result.presentation.charts[0].labels == order
     assert len(result.plot().axes) == 2
 
 
@@ -222,7 +222,7 @@ def test_numbers_and_bins_are_charted_in_order(values, order):
         ({"counts": np.zeros((16, 129), int)}, "no reports"),
         ({"correction": "made-up"}, "FDR or Bonferroni"),
         ({"alpha": float("nan")}, "alpha"),
-        ({"candidates": None}, "--candidates or --map"),
+        ({"candidates": None}, "`candidates` or `map`"),
     ],
 )
 def test_bad_input_is_refused(options, message):

@@ -25,7 +25,8 @@ def measure_error(collect, params, shares, clients, key="unbiased_share", runs=6
     for seed in range(runs):
         names, counts, truth = collect(params, shares, clients, seed)
         errors += [
-            row[key] - truth[row.value] for row in rappor.decode(params, counts, candidates=names).estimates
+            getattr(row, key) - truth[row.value]
+            for row in rappor.decode(params, counts, candidates=names).estimates
         ]
     return np.sqrt(np.mean(np.square(errors)))
 

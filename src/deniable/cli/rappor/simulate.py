@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import CandidatesFile, Html, Json, ParamsFile, Seed
-from deniable.cli.printing import forward, show
+from deniable.cli.printing import forward, progress, show
 
 
 def command(
@@ -29,9 +29,8 @@ def command(
 
     Example: deniable rappor simulate --params params.csv --n 1000000 --values 100 --seed 1
     """
-    from deniable.files.output import refuse_overwrite
     from deniable.rappor.simulation.api import simulate
 
-    refuse_overwrite(counts_output, params, population, candidates)
-    result = simulate(**forward(context))
+    with progress("Simulating"):
+        result = simulate(**forward(context))
     show(result, as_json, html)

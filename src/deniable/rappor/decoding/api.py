@@ -1,151 +1,87 @@
 """Which candidates the clients hold, and in what shares."""
 
-import os
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-from deniable.bulk.candidate_map import CandidateMap
-from deniable.bulk.counts import Counts
 from deniable.files.output import refuse_overwrite
 from deniable.files.rappor.results import FILE_NAMES
 from deniable.files.sources import Source
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.decoding.default import estimate_by_default
-from deniable.rappor.decoding.diagnosis import diagnose
-from deniable.rappor.decoding.direct import estimate_directly
-from deniable.rappor.decoding.estimates import DetectionRule, Estimates
-from deniable.rappor.decoding.paper import estimate_as_paper
-from deniable.rappor.decoding.problem import Problem, pose_problem
-from deniable.rappor.decoding.result import build_result, state_finding
-from deniable.rappor.inputs import (
-    CandidatesInput,
-    CountsInput,
-    ParamsInput,
-    load_candidates,
-    load_counts,
-    load_map,
-    load_params,
-)
-from deniable.report.formats import count_of
-from deniable.report.result import DISTRUST
-from deniable.report.untyped import Result
-
-METHODS = ("default", "paper")
-
-_METHODS_PARAGRAPH = (
-    "{reports} were randomized by RAPPOR (Erlingsson, Pihur and Korolova 2014; {params}), each by a "
-    "different client. {how} Values were detected at {rule}."
-)
-_HOW = {
-    "direct": "Each value has its own bit, so shares are debiased bit rates, with exact binomial intervals.",
-    "paper": "Candidates were selected by non-negative LASSO, and their shares estimated by least squares.",
-    "default": "Shares are empirical Bayes posterior means, with 95% posterior intervals, from message "
-    "passing on the debiased bit rates. The noise level was taken from the residual, and p-values were "
-    "checked against randomly hashed decoys.",
-}
+from deniable.rappor import inputs
+from deniable.rappor.decoding.estimates import METHODS, Correction, DetectionRule, Method
+from deniable.rappor.decoding.problem import pose_problem
+from deniable.rappor.decoding.result import Decoded
+from deniable.rappor.decoding.solution import build_result, estimate_shares
 
 
 def decode(
-    params: ParamsInput,
-    counts: CountsInput | None = None,
+    params: inputs.ParamsInput,
+    counts: inputs.CountsInput | None = None,
     *,
-    reports: Any = None,
-    candidates: CandidatesInput | None = None,
-    map: CandidateMap | Source | None = None,
-    method: str = "default",
-    correction: str = "FDR",
+    reports: inputs.ReportsInput | None = None,
+    candidates: inputs.CandidatesInput | None = None,
+    map: inputs.MapInput | None = None,
+    method: Method = "default",
+    correction: Correction = "FDR",
     alpha: float = 0.05,
     adjust_counts_hack: bool = False,
     output_dir: Source | None = None,
-) -> Result:
-    """Estimate each candidate's share from `counts` or `reports`, which must come from different clients.
+) -> Decoded:
+    """Estimate the share of clients that hold each candidate.
 
-    Name the values with `candidates` or a `map`; yes/no (k = 1) and listed values need neither.
-    `correction` ("FDR" or "Bonferroni") and `alpha` decide what is detected. Intervals are always 95%.
-    With `adjust_counts_hack`, row r of a counts file is added to cohort r mod m.
-    `output_dir` receives google/rappor's results.csv, metrics.json and residual.png.
+    Args:
+        params: The parameters that the clients used, as `Params` or a params file.
+        counts: What `sum_reports` returns, a counts file, or a table with a row for each cohort: its
+            number of reports, and then the count of each bit. A list of these is added up.
+        reports: Anything that `sum_reports` takes, in place of `counts`.
+        candidates: The values to look for, or a file with one on each line. A yes/no question (k = 1) and
+            parameters that list their values need none.
+        map: The candidates already hashed, as a map file or from `map_candidates`, in place of `candidates`.
+        method: "default" is empirical Bayes. "paper" selects by LASSO and estimates by least squares.
+        correction: What `alpha` limits. "FDR" is the expected share of detections that are false, and
+            "Bonferroni" the chance of any false detection.
+        alpha: That limit. It does not change the confidence intervals, which are always 95%.
+        adjust_counts_hack: Add row r of a counts file to cohort r mod m, as google/rappor can.
+        output_dir: A folder for google/rappor's results.csv, metrics.json and residual.png.
+
+    Returns:
+        Each candidate's share with its confidence interval, and whether it was detected.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> params = rappor.Params(k=3, h=1, m=1, p=0.25, q=0.75, f=0, hash="index")
+        >>> found = rappor.decode(params, [[8000, 4400, 3200, 2400]], candidates=["a", "b", "c"])
+        >>> [(row.value, round(row.share, 2)) for row in found.estimates]
+        [('a', 0.6), ('b', 0.3), ('c', 0.1)]
     """
     start = time.perf_counter()
-    if (method := str(method).lower()) not in METHODS:
-        raise InputError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
+    method = inputs.parse_option("method", method, METHODS)
+    correction = inputs.parse_option("correction", correction, get_args(Correction))
     rule = DetectionRule(correction, alpha, is_adaptive=method == "default")
     if output_dir is not None:
-        _protect_inputs(output_dir, params, counts, reports, candidates, map)
-    names = None if candidates is None else load_candidates(candidates)
-    loaded = load_params(params, names)
-    candidate_map = load_map(
-        loaded,
-        None if loaded.values and names and map is None and _is_same_list(loaded, names) else names,
-        map,
-    )
-    if not candidate_map.names:
+        for name in FILE_NAMES:
+            refuse_overwrite(
+                Path(output_dir, name), *inputs.list_paths(params, counts, reports, candidates, map)
+            )
+    names = None if candidates is None else inputs.load_candidates(candidates)
+    params = inputs.load_params(params, names)
+    if names and map is None and params.values == tuple(filter(None, names)):
+        names = None  # Basic RAPPOR's own values, blank lines aside
+    hashed = inputs.load_map(params, names, map)
+    if not hashed.names:
         raise InputError("there are no candidates to look for")
-    summed, doubts = gather_counts(loaded, counts, reports, adjust_counts_hack)
-    problem = pose_problem(loaded, summed, candidate_map, is_given_map=map is not None)
-    if loaded.is_yes_no:
+    summed, warnings = inputs.load_counts(params, counts, reports, adjust_counts_hack)
+    problem = pose_problem(params, summed, hashed, is_given_map=map is not None)
+    if params.is_yes_no:
         problem = replace(problem, groups=(("yes",),))
 
-    estimates = _estimate(problem, method)
-    detected = rule.detect(estimates.p_value)
-    diagnosis = diagnose(problem, estimates, detected, rule)
-    result = build_result(
-        loaded,
-        summed.total,
-        problem.groups,
-        estimates,
-        detected,
-        title=f"{loaded.variant}: {count_of(summed.total, 'report')} ({loaded})",
-        sentence=DISTRUST * (diagnosis.is_contradicted or bool(doubts))
-        + state_finding(problem.groups, estimates, detected, rule),
-        methods=_METHODS_PARAGRAPH.format(
-            reports=count_of(summed.total, "report"),
-            params=loaded,
-            how=_HOW["direct" if problem.is_direct else method],
-            rule=rule,
-        ),
-        data={"method": method, **diagnosis.figures},
-        notes=diagnosis.notes,
-        warnings=[*doubts, *diagnosis.warnings],
-    )
+    estimates = estimate_shares(problem, method)
+    result = build_result(problem, estimates, method, rule)
     if output_dir is not None:
         from deniable.rappor.decoding.export import export_results
 
+        detected = rule.detect(estimates.p_value)
         export_results(output_dir, problem, estimates, detected, time.perf_counter() - start)
-    return result
-
-
-def _is_same_list(params: Params, names: Sequence[str]) -> bool:
-    """Whether the names are Basic RAPPOR's values, blank lines aside."""
-    return params.values == tuple(filter(None, names))
-
-
-def _protect_inputs(folder: Source, *inputs: object) -> None:
-    given = [x for item in inputs for x in (item if isinstance(item, list | tuple) else [item])]
-    paths = [x for x in given if isinstance(x, str | os.PathLike)]
-    for name in FILE_NAMES:
-        refuse_overwrite(Path(folder, name), *paths)
-
-
-def gather_counts(
-    params: Params, counts: CountsInput | None, reports: Any, fold_cohorts: bool = False
-) -> tuple[Counts, list[str]]:
-    if (counts is None) == (reports is None):
-        raise InputError("give either counts (--counts) or reports (--reports)")
-    if counts is None:
-        from deniable.rappor.summation import sum_reports
-
-        counts = sum_reports(reports, params)
-    summed, doubts = load_counts(counts, params, fold_cohorts)
-    if not summed.total:
-        raise InputError("there are no reports to decode: every cohort is empty")
-    return summed, doubts
-
-
-def _estimate(problem: Problem, method: str) -> Estimates:
-    if problem.is_direct:
-        return estimate_directly(problem)
-    return estimate_as_paper(problem) if method == "paper" else estimate_by_default(problem)
+    return replace(result, warnings=warnings + result.warnings)

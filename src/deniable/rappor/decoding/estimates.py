@@ -1,46 +1,45 @@
 """What a decoder finds for each value, and the rule that calls a value detected."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-import numpy as np
-from numpy.typing import NDArray
-
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
+from deniable.stats.arrays import Floats, Mask
 from deniable.stats.multiple_testing import adjust_benjamini_hochberg, adjust_bonferroni
 
-CORRECTIONS = ("FDR", "Bonferroni")
+Method = Literal["default", "paper"]
+Correction = Literal["FDR", "Bonferroni"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
 _FEWEST_TO_ADAPT = 50  # with fewer candidates, the estimate of how many are real is mostly noise
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """One entry for each value, or group of values that the hashes cannot tell apart."""
+    """The figures of `ValueShare`, in its order, for each group of candidates with the same cells."""
 
-    share: NDArray[np.float64]
-    std_error: NDArray[np.float64]
-    ci_low: NDArray[np.float64]
-    ci_high: NDArray[np.float64]
-    p_value: NDArray[np.float64]  # one-sided, against "nobody holds it"
-    unbiased_share: NDArray[np.float64]
-    unbiased_std_error: NDArray[np.float64]
+    share: Floats
+    std_error: Floats
+    ci_low: Floats
+    ci_high: Floats
+    p_value: Floats  # one-sided, against "nobody holds it"
+    unbiased_share: Floats
+    unbiased_std_error: Floats
     is_shrunk: bool = False
 
 
 @dataclass(frozen=True)
 class DetectionRule:
-    correction: str = "FDR"
+    correction: Correction = "FDR"
     alpha: float = 0.05
     is_adaptive: bool = False  # FDR allows for the candidates that are evidently real
 
     def __post_init__(self) -> None:
-        spellings = {name.lower(): name for name in CORRECTIONS}
-        if (name := spellings.get(str(self.correction).lower())) is None:
-            raise InputError(f"the correction must be {' or '.join(CORRECTIONS)}, not {self.correction!r}")
         if not 0 < self.alpha < 1:
-            raise InputError(f"alpha must be between 0 and 1, such as 0.05, not {self.alpha}")
-        object.__setattr__(self, "correction", name)
+            raise InputError(f"{argument('alpha')} must be between 0 and 1, such as 0.05, not {self.alpha}")
 
-    def detect(self, p_values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def detect(self, p_values: Floats) -> Mask:
         adjust = adjust_bonferroni if self.correction == "Bonferroni" else adjust_benjamini_hochberg
         adjusted = adjust(p_values)
         if len(p_values) < _FEWEST_TO_ADAPT:

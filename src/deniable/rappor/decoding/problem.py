@@ -88,7 +88,9 @@ def is_crowded(params: Params, cohorts: int, candidates: int) -> bool:
     return is_small and candidates > cohorts * (params.k - 1)
 
 
-def pose_problem(params: Params, counts: Counts, candidates: CandidateMap, is_given_map: bool) -> Problem:
+def pose_problem(
+    params: Params, counts: Counts, candidates: CandidateMap, is_given_map: bool = False
+) -> Problem:
     matrix, filled = candidates.build_matrix(), counts.reports > 0
     kept = np.repeat(filled, params.k)
     if not kept.all():

@@ -1,25 +1,22 @@
-"""The result of decoding or discovery, built from the estimate of each value."""
+"""The shares that decoding found, and how they read."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from deniable.mechanisms.epsilon import format_epsilon
-from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.decoding.estimates import DetectionRule, Estimates
+from deniable.rappor.decoding.estimates import DetectionRule, Method
+from deniable.rappor.epsilons import Epsilons
 from deniable.report import formats
 from deniable.report.charts import Chart, Histogram, IntervalChart, shorten
-from deniable.report.record import Record
+from deniable.report.result import DISTRUST, Presentation, Result
+from deniable.report.serialization import INTERNAL, OPTIONAL
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
 
 SHOWN_IN_FULL = 20  # a list this short is printed whole, detected or not
 MOST_CHARTED = 30
 MOST_BARS = 500
-MOST_NAMED_TWINS = 100  # in one row's `same_as`, or the rows of a large group would grow with its square
+FATAL_CODES = frozenset({"contradicts-parameters", "contradicts-hash", "same-clients"})
 
 _NUMBER = r"[-+−]?(?:\d+\.?\d*(?:e[-+]?\d+)?|\.\d+|inf|∞)"
 _BIN = re.compile(
@@ -36,134 +33,153 @@ _COLUMNS = (
     Column("detected", "detected", formats.yes_no),
 )
 
-Row = Mapping[str, Any]
 
+@dataclass(frozen=True)
+class ValueShare:
+    """The share of reports that hold one value.
 
-def build_result(
-    params: Params,
-    reports: int,
-    groups: Sequence[Sequence[str]],
-    estimates: Estimates,
-    detected: NDArray[np.bool_],
-    *,
-    title: str,
-    sentence: str,
-    methods: str,
-    data: Mapping[str, Any],
-    notes: Sequence[str] = (),
-    warnings: Sequence[str] = (),
-    marks: Mapping[str, NDArray[np.bool_]] | None = None,
-) -> Result:
-    """A row for each name, largest share first. The names of one group share its entry in `estimates`.
-
-    `data` holds the JSON keys to add, such as `unlisted_share`, and `marks` those to add to each row.
+    Attributes:
+        value: The candidate, exactly as given.
+        share: The estimate, from 0 to 1. See `Decoded.shrunk`.
+        std_error: Its standard error.
+        ci_low: The lower end of its 95% confidence interval.
+        ci_high: The upper end.
+        p_value: One-sided, against the hypothesis that nobody holds the value.
+        unbiased_share: The estimate before shrinkage, which may be negative. Add, average or subtract these.
+        unbiased_std_error: The standard error of `unbiased_share`.
+        detected: Whether the value is significant after the correction for multiple testing.
+        same_as: Up to 100 candidates that the hashes cannot tell from this one, or None.
+            The share is then the total of the group.
     """
-    rows = _build_rows(groups, estimates, {"detected": detected, **(marks or {})})
-    leading = [group[0] for group in rows]
-    whole = len(leading) <= SHOWN_IN_FULL
-    shown = [{**row, "label": label_row(row)} for row in leading if whole or row["detected"]]
-    own_notes = []
-    if estimates.is_shrunk:
-        own_notes.append(
-            "Each share is shrunk towards what the other candidates suggest, which makes it more accurate "
-            "on average. The unbiased figure beside it is not: use that one to add or average shares."
-        )
-    if twins := sum(len(group) for group in groups if len(group) > 1):
-        own_notes.append(
-            f"The hashes cannot tell {twins:,} candidates from one or more others. Each such group has one "
-            "share, its total, which the counts cannot split."
-        )
-    if hidden := len(leading) - len(shown):
-        own_notes.append(f"Not shown: {hidden:,} not detected. They are in --json and tidy().")
-    return Result(
-        title=title,
-        sentence=sentence,
-        data={
-            "n": reports,
-            "missing": 0,
-            "privacy": {"epsilon_one": params.epsilon_one, "epsilon_infinity": params.epsilon_infinity},
-            "shrunk": estimates.is_shrunk,
-            **data,
-            "estimates": [row for group in rows for row in group],
-        },
-        rows_key="estimates",
-        tables=[Table(_COLUMNS if whole else _COLUMNS[:-1], shown)],
-        charts=_choose_charts(leading),
-        notes=[*notes, *own_notes, _describe_privacy(params)],
-        warnings=warnings,
-        methods=methods,
-    )
+
+    value: str
+    share: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    unbiased_share: float
+    unbiased_std_error: float
+    detected: bool
+    same_as: tuple[str, ...] | None = field(metadata=OPTIONAL)
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """The value and those in `same_as`."""
+        return (self.value, *(self.same_as or ()))
+
+    @property
+    def label(self) -> str:
+        """The value, or the first few of its group."""
+        names = [*map(shorten, self.group[:3])] if self.same_as else [self.value]
+        label = " or ".join(name or '""' for name in names)
+        return f"{label} or …" if len(self.group) > 3 else label
 
 
-def state_finding(
-    groups: Sequence[Sequence[str]], estimates: Estimates, detected: NDArray[np.bool_], rule: DetectionRule
-) -> str:
-    top = int(np.argmax(np.where(detected, estimates.share, -1)))
-    share, low, high = (
-        formats.percent(x[top]) for x in (estimates.share, estimates.ci_low, estimates.ci_high)
-    )
-    name = label_row({"value": groups[top][0], "same_as": groups[top][1:]})
-    figure = f"{share} (95% interval {low} to {high})"
-    if len(groups) == 1:
-        return f"The share of {name} is {figure}" + (
-            "." if detected[0] else ", which cannot be told from zero."
-        )
-    count = f"of {len(groups):,} candidates at {rule}"
-    if not detected.any():
-        return f"Detected none {count}."
-    return f"Detected {detected.sum():,} {count}. The most common is {name}, with {figure}."
+@dataclass(frozen=True, kw_only=True)
+class Decoded(Result):
+    """The share of each candidate, from `decode`.
+
+    Attributes:
+        n: The number of reports.
+        missing: Always 0, since a client without a value still reports.
+        periods: How many periods of the same clients were pooled.
+        privacy: The privacy loss of the reports.
+        shrunk: Whether each `share` is shrunk towards what the other candidates suggest.
+        method: The decoder that was used.
+        unlisted_share: The share of reports that no candidate explains, "no value" included.
+        unlisted_std_error: Its standard error.
+        no_value_share: The unbiased share of reports that hold no value.
+        no_value_std_error: Its standard error.
+        smallest_detectable_share: The share that these reports would detect 80% of the time.
+        estimates: A row for each candidate, the largest share first.
+    """
+
+    n: int
+    missing: int = 0
+    periods: int = 1
+    privacy: Epsilons
+    shrunk: bool
+    method: Method
+    unlisted_share: float
+    unlisted_std_error: float
+    no_value_share: float
+    no_value_std_error: float
+    smallest_detectable_share: float
+    estimates: tuple[ValueShare, ...]
+    title: str = field(metadata=INTERNAL)
+    methods: str = field(metadata=INTERNAL)
+    rule: DetectionRule = field(metadata=INTERNAL)
+
+    def _list_rows(self) -> Sequence[object]:
+        return self.estimates
+
+    def _present(self) -> Presentation:
+        rows = list_groups(self.estimates)
+        table, found = Table(_COLUMNS, rows), [row for row in rows if row.detected]
+        if len(rows) > SHOWN_IN_FULL:
+            title = f"Detected values. The JSON and the tidy table have all {len(self.estimates):,}."
+            table = Table(_COLUMNS[:-1], found, title if len(found) < len(rows) else "")
+        sentence = self._state_finding(rows)
+        if any(warning.code in FATAL_CODES for warning in self.warnings):
+            sentence = DISTRUST + sentence
+        return Presentation(self.title, sentence, [table], _choose_charts(rows), self.methods)
+
+    def _state_finding(self, rows: Sequence[ValueShare]) -> str:
+        found = [row for row in rows if row.detected]
+        among = f"of {len(rows):,} candidates at {self.rule}"
+        if len(rows) != 1 and not found:
+            return f"Detected none {among}."
+        top = (found or rows)[0]
+        share, low, high = map(formats.percent, (top.share, top.ci_low, top.ci_high))
+        figure = f"{share} (95% interval {low} to {high})"
+        if len(rows) > 1:
+            return f"Detected {len(found):,} {among}. The most common is {top.label}, with {figure}."
+        doubt = "" if found else ", which cannot be told from zero"
+        return f"The share of {top.label} is {figure}{doubt}."
 
 
-def label_row(row: Row) -> str:
-    """The value, or the first few of its group."""
-    names = [shorten(name) if "same_as" in row else name for name in (row["value"], *row.get("same_as", ()))]
-    return " or ".join(name or '""' for name in names[:3]) + " or …" * (len(names) > 3)
+def get_fields(source: Decoded | ValueShare) -> dict[str, Any]:
+    """What a subclass starts from."""
+    return {x.name: getattr(source, x.name) for x in fields(source)}
 
 
-def _build_rows(
-    groups: Sequence[Sequence[str]], estimates: Estimates, marks: Mapping[str, NDArray[np.bool_]]
-) -> list[list[Row]]:
-    order = np.lexsort((-estimates.unbiased_share, -estimates.share))
-    arrays = {key: value for key, value in vars(estimates).items() if isinstance(value, np.ndarray)}
-    arrays |= marks
-    rows: list[list[Row]] = []
-    for index, *figures in zip(order.tolist(), *(x[order].tolist() for x in arrays.values()), strict=True):
-        names, group = groups[index], []
-        for name in names:
-            row = {"value": name, **dict(zip(arrays, figures, strict=True))}
-            if len(names) > 1:
-                others = [other for other in names[: MOST_NAMED_TWINS + 1] if other != name]
-                row["same_as"] = others[:MOST_NAMED_TWINS]
-            group.append(Record(row))
-        rows.append([*group])
-    return rows
+def list_groups(rows: Sequence[ValueShare]) -> list[ValueShare]:
+    """The first row of each group of candidates that the hashes cannot tell apart."""
+    leading: dict[str, ValueShare] = {}
+    for row in rows:
+        if not row.same_as or row.same_as[0] not in leading:
+            leading[row.value] = row
+    return list(leading.values())
 
 
-def _choose_charts(rows: Sequence[Row]) -> list[Chart]:
-    def series(chosen: Sequence[Row]) -> list[list[Any]]:
-        figures = ([row[key] for row in chosen] for key in ("share", "ci_low", "ci_high"))
-        return [[label_row(row) for row in chosen], *figures]
+def chart_shares(
+    kind: type[Histogram | IntervalChart],
+    title: str,
+    rows: Sequence[ValueShare],
+    truths: Sequence[float] | None = None,
+) -> Chart:
+    shares, lows, highs = zip(*((row.share, row.ci_low, row.ci_high) for row in rows), strict=True)
+    return kind(title, [row.label for row in rows], shares, lows, highs, truths)
 
+
+def _choose_charts(rows: Sequence[ValueShare]) -> list[Chart]:
     charts: list[Chart] = []
     if 1 < len(rows) <= MOST_BARS:
-        places = {row["value"]: place for row in rows if (place := _place_on_axis(row["value"])) is not None}
+        places = {row.value: place for row in rows if (place := _place_on_axis(row.value)) is not None}
         if len(places) == len(rows):
-            labels, shares, lows, highs = series(sorted(rows, key=lambda row: places[row["value"]]))
-            charts.append(Histogram("Shares, in order of value", labels, shares, lows, highs))
-    found = [row for row in rows if row["detected"]]
+            ordered = sorted(rows, key=lambda row: places[row.value])
+            charts.append(chart_shares(Histogram, "Shares, in order of value", ordered))
+    found = [row for row in rows if row.detected]
     if len(rows) <= SHOWN_IN_FULL:
         title, chosen = "Shares", rows
     elif not found:
         title, chosen = "The largest estimates, none of them detected", rows[:10]
+    elif len(found) > MOST_CHARTED:
+        title, chosen = f"The {MOST_CHARTED} largest of {len(found):,} detected values", found[:MOST_CHARTED]
     else:
-        which = (
-            f"The {MOST_CHARTED} largest of {len(found):,}" if len(found) > MOST_CHARTED else "Shares of the"
-        )
-        title, chosen = f"{which} detected values", found[:MOST_CHARTED]
-    if chosen:
-        labels, shares, lows, highs = series(chosen)
-        charts.append(IntervalChart(title, labels, shares, lows, highs))
-    return charts
+        title, chosen = "Shares of the detected values", found
+    return [*charts, chart_shares(IntervalChart, title, chosen)] if chosen else charts
 
 
 def _place_on_axis(value: str) -> tuple[float, bool] | None:
@@ -171,8 +187,3 @@ def _place_on_axis(value: str) -> tuple[float, bool] | None:
     if not (match := _BIN.fullmatch(value.strip())):
         return None
     return float(match["start"].replace("−", "-").replace("∞", "inf")), not match["below"]
-
-
-def _describe_privacy(params: Params) -> str:
-    one, lifetime = map(format_epsilon, (params.epsilon_one, params.epsilon_infinity))
-    return f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."

@@ -3,12 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deniable.bulk.bits import Reports, count_words, join_reports
+from deniable.bulk.bits import Reports, count_words
 from deniable.bulk.client_secrets import RepeatCounter, derive_secrets
 from deniable.bulk.encoder import BulkEncoder
 from deniable.files.output import refuse_overwrite
@@ -16,52 +14,24 @@ from deniable.files.rappor.reports import write_reports
 from deniable.files.rappor.secret import load_secret
 from deniable.files.sources import Source
 from deniable.mechanisms import coins
-from deniable.mechanisms.epsilon import format_epsilon
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.yes_no import read_yes_no
-from deniable.rappor.encoding.true_values import ValueBatch, load_values
+from deniable.rappor.encoding.result import Encoded
+from deniable.rappor.encoding.true_values import ValueBatch, ValuesInput, load_values
+from deniable.rappor.epsilons import Epsilons
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of
-from deniable.report.untyped import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
+from deniable.report.result import Caveat
 
 _CHUNK_WORDS = 2**17
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Encoded(Result):
-    """What `encode` did, and the reports unless they went to a file. `sum_reports` and `decode` take it."""
-
-    params: Params
-    batches: Sequence[Reports] | None  # joining them would take longer than making them did
-
-    @property
-    def reports(self) -> Reports:
-        return join_reports(self.get_batches(self.params), self.params.k)
-
-    def get_batches(self, params: Params) -> Sequence[Reports]:
-        if self.batches is None:
-            raise InputError("these reports were written to a file: pass the file's name")
-        if str(params) != str(self.params) or params.values not in (None, self.params.values):
-            raise InputError(f"the reports were made with other parameters or values ({self.params})")
-        return self.batches
-
-    def tidy(self) -> "pd.DataFrame":
-        """A row a report, in the order of the values: `cohort`, and `irr` with bit k − 1 first."""
-        import pandas as pd
-
-        reports = self.reports
-        texts = reports.to_characters().view(f"S{reports.k}").ravel().astype(str)
-        return pd.DataFrame({"cohort": reports.cohorts.astype(int), "irr": texts})
-
-
 def encode(
-    values: Any,
+    values: ValuesInput,
     params: ParamsInput,
     *,
     candidates: CandidatesInput | None = None,
@@ -71,15 +41,31 @@ def encode(
 ) -> Encoded:
     """Randomize each value into a report, keeping their order.
 
-    `values` is a file, a sequence, or a DataFrame with `value` and optionally `client` and `cohort`.
-    `candidates` lists the values of Basic RAPPOR. A client's permanent noise lasts for this run, or for
-    as long as `secret_file` is kept. With `output`, reports stream to that file in bounded memory.
+    Args:
+        values: The true values: a file, a sequence, or a table with the column `value`, and optionally
+            `client` and `cohort`. A row without a client is a client that reports once.
+        params: The parameters, as `Params` or a params file.
+        candidates: For Basic RAPPOR, the value that each bit stands for, or a file with one on each line.
+        secret_file: A file that keeps each client's permanent noise between runs. It is made if it is
+            missing. Without it, that noise lasts for this call.
+        output: A file to stream the reports to in bounded memory: CSV, or by its ending .gz, .zst or
+            .parquet.
+        progress: Called with the size of each batch once it is encoded.
+
+    Returns:
+        What was encoded, and the reports unless they went to `output`.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> params = rappor.Params(k=16, h=2, m=4, p=0.25, q=0.75, f=0.5)
+        >>> rappor.encode(["a", "b", "a"], params).tidy().shape
+        (3, 2)
     """
     inputs = [x for x in (values, params, candidates, secret_file) if isinstance(x, str | os.PathLike)]
     params = load_params(params, candidates)
     params.require_noise()
     if candidates is not None and not params.is_basic:
-        raise InputError("only Basic RAPPOR (hash index) needs --candidates to encode")
+        raise InputError(f"only Basic RAPPOR (hash index) needs {argument('candidates')} to encode")
     if secret_file is not None and params.is_one_time:
         raise InputError(
             f"with {params.variant} a client may report once only, so there is no secret to keep"
@@ -127,7 +113,7 @@ class _Run:
     def _encode_batch(self, batch: ValueBatch) -> Iterator[Reports]:
         if self._keeps_secret and len(batch.codes) and not (batch.clients and all(batch.clients)):
             raise InputError(
-                "--secret-file keeps each client's permanent noise, so every row needs a client id"
+                f"{argument('secret_file')} keeps clients' permanent noise, so every row needs a client id"
             )
         encoder, step = BulkEncoder(self._params, batch.distinct), _CHUNK_WORDS // count_words(self._params.k)
         for start in range(0, len(batch.codes), step):
@@ -152,33 +138,27 @@ class _Run:
         return read_yes_no(value) is not None if self._params.is_yes_no else bool(self._locate(value, 0))
 
     def describe(self, batches: Sequence[Reports] | None) -> Encoded:
-        params, warnings = self._params, []
-        if self._repeats:
-            warnings.append(
-                f"Client ids repeat, in {count_of(self._repeats, 'row')}. A client's reports share its "
-                "permanent noise, but decode takes each report to be from a different client, so its "
-                "intervals would be too narrow. Decode one report a client at a time."
-            )
-        if self._outside:
-            kind = (
-                "yes or no" if params.is_yes_no else "on the list" if params.is_basic else "text under 64 KiB"
-            )
-            sent = "no" if params.is_yes_no else "no value"
-            warnings.append(
-                f'Values that are not {kind} were reported as "{sent}": {self._outside:,} of them.'
-            )
         return Encoded(
-            title="RAPPOR reports",
-            sentence=f"Encoded {count_of(self._rows, 'value')} with {params.variant}. "
-            f"One report costs ε = {format_epsilon(params.epsilon_one)}.",
-            data={
-                "n": self._rows,
-                "repeated_clients": self._repeats,
-                "outside_domain": self._outside,
-                "privacy": {"epsilon_one": params.epsilon_one, "epsilon_infinity": params.epsilon_infinity},
-            },
-            notes=[f"Skipped {count_of(self._blank_lines, 'empty line')}."] if self._blank_lines else [],
-            warnings=warnings,
-            params=params,
+            n=self._rows,
+            repeated_clients=self._repeats,
+            outside_domain=self._outside,
+            privacy=Epsilons.of(self._params),
+            notes=(f"Skipped {count_of(self._blank_lines, 'empty line')}.",) if self._blank_lines else (),
+            warnings=tuple(self._warn()),
+            params=self._params,
             batches=batches,
         )
+
+    def _warn(self) -> Iterator[Caveat]:
+        if self._repeats:
+            yield Caveat(
+                "same-clients",
+                f"Client ids repeat, in {count_of(self._repeats, 'row')}. A client's reports share its "
+                "permanent noise, but decode takes each report to be from a different client, so its "
+                "intervals would be too narrow. Decode one report a client at a time.",
+            )
+        if self._outside:
+            kind = "on the list" if self._params.is_basic else "text under 64 KiB"
+            kind, sent = ("yes or no", "no") if self._params.is_yes_no else (kind, "no value")
+            text = f'Values that are not {kind} were reported as "{sent}": {self._outside:,} of them.'
+            yield Caveat("outside-domain", text)

@@ -1,7 +1,7 @@
 """The forms in which `encode` takes true values, as batches of one shape."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 
 from deniable.bulk.bits import NO_COHORT
 from deniable.files.rappor.values import COLUMNS, read_values
+from deniable.files.sources import Source
 from deniable.mechanisms.errors import InputError
+from deniable.rappor.inputs import Frame
+
+ValuesInput = Source | Frame | Iterable[object]
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +28,7 @@ class ValueBatch:
     blank_lines: int = 0
 
 
-def load_values(values: Any, m: int) -> Iterator[ValueBatch]:
+def load_values(values: ValuesInput, m: int) -> Iterator[ValueBatch]:
     if not isinstance(values, str | os.PathLike):
         yield _from_memory(values, m)
         return

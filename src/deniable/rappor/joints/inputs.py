@@ -18,6 +18,7 @@ from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.yes_no import read_yes_no
 from deniable.rappor.decoding.api import decode
+from deniable.rappor.decoding.result import FATAL_CODES
 from deniable.rappor.inputs import CandidatesInput, load_candidates, load_map, load_params
 from deniable.rappor.joints.sides import BloomSide, ChannelSide, Side
 from deniable.rappor.summation import sum_reports
@@ -106,12 +107,10 @@ def _choose_values(
     column: str, params: Params, reports: Reports, hashed: CandidateMap, top: int
 ) -> BloomSide:
     found = decode(params, sum_reports(reports, params), map=hashed)
-    if contradictions := [warning for warning in found.warnings if "contradict" in warning]:
+    if contradictions := [warning for warning in found.warnings if warning.code in FATAL_CODES]:
         raise InputError(f"{quote(column)}: {contradictions[0]}")
     is_short = params.is_basic and len(hashed.names) <= top
-    groups = {
-        frozenset((row.value, *row.get("same_as", ()))): row.value for row in found.estimates if row.detected
-    }
+    groups = {frozenset(row.group): row.value for row in found.estimates if row.detected}
     chosen = list(hashed.names) if is_short else list(groups.values())[:top]
     if not chosen:
         raise InputError(

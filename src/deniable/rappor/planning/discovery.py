@@ -6,7 +6,7 @@ import numpy as np
 
 from deniable.mechanisms.rappor import tree
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.discovery.reach import predict_reach
+from deniable.rappor.discovery.detection_limit import predict_detection_limit
 from deniable.rappor.planning.forecast import MAX_CLIENTS, Forecast
 from deniable.rappor.planning.tuning import SMALLEST_COHORT, choose_noise
 from deniable.report.charts import LineChart
@@ -29,10 +29,12 @@ def present_discovery_plan(
     params: Params, clients: int | None, share: float | None, candidates: int
 ) -> Result:
     needed = (
-        None if share is None else find_smallest(lambda n: predict_reach(params, n) <= share, 1, MAX_CLIENTS)
+        None
+        if share is None
+        else find_smallest(lambda n: predict_detection_limit(params, n) <= share, 1, MAX_CLIENTS)
     )
     size, forecast = clients or needed or MAX_CLIENTS, Forecast(params, candidates)
-    reach, listed = predict_reach(params, size), forecast.detection_limit(size)
+    reach, listed = predict_detection_limit(params, size), forecast.detection_limit(size)
     is_reachable = reach <= (share or _HOPELESS)
     sentence = f"{size:,} clients reveal " + (
         f"values held by {percent(reach)} or more." if reach < 1 else "nothing."
@@ -44,13 +46,15 @@ def present_discovery_plan(
         sentence += f" A candidate list would serve better: it reaches {percent(listed)}." * (listed < 1)
     sizes = np.geomspace(max(size / 100, 1), size * 100, 25).tolist()
     lines = {
-        "with no list": [min(predict_reach(params, n), 1) for n in sizes],
+        "with no list": [min(predict_detection_limit(params, n), 1) for n in sizes],
         f"with {candidates:,} candidates": [min(forecast.detection_limit(n), 1) for n in sizes],
     }
     facts = {
         "parameters": str(params),
         f"found, at {params.max_bytes} bytes": percent(reach),
-        "found, at half that length": percent(predict_reach(params, size, (params.max_bytes or 0) // 2)),
+        "found, at half that length": percent(
+            predict_detection_limit(params, size, (params.max_bytes or 0) // 2)
+        ),
         f"detected among {candidates:,} candidates": percent(listed),
     }
     small = f"A cohort would hold only {size // params.m:,} clients, which helps to single people out."

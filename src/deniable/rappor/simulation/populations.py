@@ -1,19 +1,20 @@
 """Made-up populations and the counts that they would send. Seeded, and so never for real people."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.bulk.counts import Counts
-from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
+from deniable.stats.arrays import Floats
 
-Shares = NDArray[np.float64]
+Shape = Literal["zipf", "exponential", "normal", "uniform"]
 
 # The weight of each rank, 1 to n.
-SHAPES: dict[str, Callable[[Shares], Shares]] = {
+SHAPES: dict[Shape, Callable[[Floats], Floats]] = {
     "zipf": lambda rank: 1 / rank,
     "exponential": lambda rank: np.exp(-5 * rank / rank.size),
     "normal": lambda rank: np.exp(-0.5 * ((rank - rank.mean()) / (rank.size / 6)) ** 2),
@@ -21,15 +22,13 @@ SHAPES: dict[str, Callable[[Shares], Shares]] = {
 }
 
 
-def shape_shares(shape: str, values: int) -> Shares:
-    if shape not in SHAPES:
-        raise InputError(f"the shape must be one of {', '.join(SHAPES)}, not {shape!r}")
+def shape_shares(shape: Shape, values: int) -> Floats:
     weights = SHAPES[shape](np.arange(1.0, values + 1))
     return weights / float(weights.sum())
 
 
 def draw_counts(
-    params: Params, values: CandidateMap, shares: Shares, clients: int, rng: np.random.Generator
+    params: Params, values: CandidateMap, shares: Floats, clients: int, rng: np.random.Generator
 ) -> tuple[Counts, NDArray[np.int64]]:
     """Counts from their exact distribution, one report a client, and how many clients held each value.
 

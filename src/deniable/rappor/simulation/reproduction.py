@@ -3,24 +3,29 @@
 The paper does not give every parameter, and its real data are not public, so ours are modelled on them.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
 
 from deniable.bulk.candidate_map import hash_candidates
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.exact import Number, parse_whole
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.decoding.api import METHODS, decode
-from deniable.rappor.simulation.populations import Shares, draw_counts, shape_shares
+from deniable.rappor.decoding.api import decode
+from deniable.rappor.decoding.estimates import METHODS, Method
+from deniable.rappor.decoding.result import chart_shares, get_fields
+from deniable.rappor.simulation.populations import draw_counts, shape_shares
+from deniable.rappor.simulation.result import SimulatedShare
 from deniable.report import formats
 from deniable.report.charts import Chart, Histogram, IntervalChart, LineChart
+from deniable.report.result import Presentation, Result
+from deniable.report.serialization import INTERNAL, OPTIONAL
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
+from deniable.stats.arrays import Floats
 
-Row = dict[str, Any]
+_Run = list[SimulatedShare]  # every candidate, by rank
 
 _SWEEP = {"k": (16, 32, 64, 128, 256), "h": (1, 2, 4, 8), "m": (4, 8, 16, 32, 64)}
 _SCORES = (
@@ -35,26 +40,100 @@ _SCORES = (
 
 
 @dataclass(frozen=True)
+class NormalError:
+    """How well a normal distribution was recovered.
+
+    Attributes:
+        reports: The number of reports.
+        error: The Euclidean distance from the true shares.
+    """
+
+    reports: int
+    error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodScore:
+    """How one decoder did in one experiment, as a mean over the runs.
+
+    Attributes:
+        experiment: The name of the paper's experiment, or None in the sweep.
+        setting: In the sweep, the parameter that was changed.
+        method: The decoder.
+        detected: The number of values detected.
+        false: How many of them nobody holds.
+        detected_share: The share of clients that hold them.
+        largest_missed: The largest share of a value that was not detected.
+        error: The Euclidean distance from the true shares.
+        coverage: The share of detected values whose 95% interval holds the truth.
+    """
+
+    experiment: str | None = field(default=None, metadata=OPTIONAL)
+    setting: str | None = field(default=None, metadata=OPTIONAL)
+    method: Method
+    detected: float
+    false: float
+    detected_share: float
+    largest_missed: float
+    error: float
+    coverage: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reproduction(Result):
+    """The paper's experiments, from `reproduce`.
+
+    Attributes:
+        runs: How often each experiment was run.
+        normal: The normal distribution, at three numbers of reports.
+        experiments: The three experiments on strings, by both decoders.
+        sweep: The first of them with other k, h and m.
+        expected_bits: The mean number of bits set in the paper's example report.
+    """
+
+    runs: int
+    normal: tuple[NormalError, ...]
+    experiments: tuple[MethodScore, ...]
+    sweep: tuple[MethodScore, ...]
+    expected_bits: float
+    charts: tuple[Chart, ...] = field(metadata=INTERNAL)
+
+    def _list_rows(self) -> Sequence[object]:
+        return self.experiments
+
+    def _present(self) -> Presentation:
+        sentence = (
+            f"Each figure is the mean of {formats.count_of(self.runs, 'run')}. Error is the Euclidean "
+            "distance from the true shares, and coverage is how many detected values' 95% intervals hold the "
+            "truth."
+        )
+        reports = Column("reports", "reports", formats.whole)
+        tables = [
+            Table([reports, _SCORES[-2]], self.normal, "Normal(50, 10) in unit bins"),
+            Table([Column("experiment", "experiment"), *_SCORES], self.experiments, "Strings"),
+            Table([Column("setting", "setting"), *_SCORES], self.sweep, "The first with other k, h and m"),
+        ]
+        return Presentation("The RAPPOR paper's experiments", sentence, tables, self.charts, str(__doc__))
+
+
+@dataclass(frozen=True)
 class _Experiment:
     params: Params
     clients: int
-    shares: Shares  # of every candidate, zero for those that nobody holds
+    shares: Floats  # of every candidate, zero for those that nobody holds
 
-    def run(self, rng: np.random.Generator) -> dict[str, list[Row]]:
-        """For each method, every candidate's estimate beside its truth, in the order of `shares`."""
-        names, salt = [str(rank) for rank in range(len(self.shares))], rng.integers(10**9)
-        hashed = hash_candidates(
-            names if self.params.is_basic else [f"{x}.{salt}" for x in names], self.params
-        )
+    def run(self, rng: np.random.Generator) -> dict[Method, _Run]:
+        """Each candidate is named by its place: a bin from 0, or a rank from 1."""
+        first, salt = 0 if self.params.is_basic else 1, rng.integers(10**9)
+        hashed = hash_candidates([f"{rank}.{salt}" for rank in range(len(self.shares))], self.params)
+        hashed = replace(hashed, names=tuple(str(first + rank) for rank in range(len(self.shares))))
         counts, holders = draw_counts(self.params, hashed, self.shares, self.clients, rng)
         found = {}
         for method in METHODS:
-            rows = {
-                row["value"]: row for row in decode(self.params, counts, map=hashed, method=method).estimates
-            }
+            rows = decode(self.params, counts, map=hashed, method=method).estimates
             found[method] = [
-                {**rows[name], "truth": held / self.clients}
-                for name, held in zip(hashed.names, holders, strict=True)
+                SimulatedShare(**get_fields(row), true_share=held / self.clients)
+                for row, held in zip(sorted(rows, key=lambda x: int(x.value)), holders.tolist(), strict=True)
             ]
         return found
 
@@ -84,87 +163,74 @@ def _list_experiments() -> dict[str, _Experiment]:
 
 def reproduce(
     *, runs: Number = 3, seed: int | None = 0, progress: Callable[[int], None] | None = None
-) -> Result:
-    """Run each of the paper's experiments, and a sweep over k, h and m, that many times by both methods."""
-    repeats, rng = parse_whole(runs, "runs", 1, 100), np.random.default_rng(seed)
+) -> Reproduction:
+    """Simulate the RAPPOR paper's experiments, and a sweep over k, h and m, by both decoders.
 
-    def measure(experiment: _Experiment, /, **labels: object) -> tuple[list[Row], list[Row]]:
+    Args:
+        runs: How often to run each experiment, from 1 to 100. One run of them all takes some seconds.
+        seed: The seed of the simulation, or None for a fresh one.
+        progress: Called with 1 after each experiment.
+
+    Returns:
+        The scores of both decoders, and the paper's figures as charts.
+
+    Examples:
+        >>> from deniable import rappor
+        >>> rappor.reproduce(runs=1).expected_bits  # doctest: +SKIP
+        144.5
+    """
+    repeats, rng = parse_whole(runs, argument("runs"), 1, 100), np.random.default_rng(seed)
+
+    def measure(experiment: _Experiment) -> tuple[list[MethodScore], _Run]:
         found = [experiment.run(rng) for _ in range(repeats)]
         if progress:
             progress(1)
-        scores = [
-            {**labels, "method": method, **_score([run[method] for run in found])} for method in METHODS
-        ]
-        return scores, found[0]["default"]
+        return [_score(method, [run[method] for run in found]) for method in METHODS], found[0]["default"]
 
-    bells, charts = [], []
-    for clients, rows in _draw_bells(rng):
-        bells.append({"reports": clients, "error": _score([rows])["error"]})
+    normal, experiments, sweep, charts = [], [], [], []
+    bell = np.diff(special.ndtr((np.arange(101) - 50) / 10))
+    for clients in (10**4, 10**5, 10**6):
+        rows = _Experiment(Params(100, 1, 1, 0.5, 0.75, 0, "index"), clients, bell).run(rng)["default"]
+        normal.append(NormalError(clients, _score("default", [rows]).error))
         charts.append(_chart(Histogram, f"Normal(50, 10) from {clients:,} reports", rows))
-    experiments = []
     for name, experiment in _list_experiments().items():
-        scores, rows = measure(experiment, experiment=name)
-        experiments += scores
+        scores, rows = measure(experiment)
+        experiments += [replace(score, experiment=name) for score in scores]
         charts.append(_chart(IntervalChart, f"The commonest {name}, by rank", rows[:20]))
-    sweep = []
     for key, values in _SWEEP.items():
-        scores = [row for x in values for row in measure(_strings(**{key: x}), setting=f"{key} = {x}")[0]]
-        lines = {method: [row["error"] for row in scores if row["method"] == method] for method in METHODS}
+        scores = [
+            replace(y, setting=f"{key} = {x}") for x in values for y in measure(_strings(**{key: x}))[0]
+        ]
+        lines = {str(method): [x.error for x in scores if x.method == method] for method in METHODS}
         charts.append(LineChart(f"Error by {key}, at the same ε", values, lines, key, "Error", height=2.8))
         sweep += scores
 
     example = Params(256, 4, 1, 0.5, 0.75, 0.5)
     expected_bits = float(example.h * example.q_star + (example.k - example.h) * example.p_star)
-    return Result(
-        title="The RAPPOR paper's experiments",
-        sentence=f"Each figure is the mean of {formats.count_of(repeats, 'run')}. Error is the Euclidean "
-        "distance from the true shares, and coverage is how many detected values' 95% intervals hold the "
-        "truth.",
-        data={"normal": bells, "experiments": experiments, "sweep": sweep, "expected_bits": expected_bits},
-        rows_key="experiments",
-        tables=[
-            Table(
-                [Column("reports", "reports", formats.whole), _SCORES[-2]],
-                bells,
-                "Normal(50, 10) in unit bins",
-            ),
-            Table([Column("experiment", "experiment"), *_SCORES], experiments, "Strings"),
-            Table([Column("setting", "setting"), *_SCORES], sweep, "The first of them with other k, h and m"),
-        ],
-        charts=charts,
-        notes=[f'One report of "68" ({example}) has {expected_bits} bits set, on average.'],
-        methods=str(__doc__),
+    return Reproduction(
+        runs=repeats,
+        normal=tuple(normal),
+        experiments=tuple(experiments),
+        sweep=tuple(sweep),
+        expected_bits=expected_bits,
+        charts=tuple(charts),
+        notes=(f'One report of "68" ({example}) has {expected_bits} bits set, on average.',),
     )
 
 
-def _draw_bells(rng: np.random.Generator) -> Iterator[tuple[int, list[Row]]]:
-    shares = np.diff(special.ndtr((np.arange(101) - 50) / 10))
-    for clients in (10**4, 10**5, 10**6):
-        yield (
-            clients,
-            _Experiment(Params(100, 1, 1, 0.5, 0.75, 0, "index"), clients, shares).run(rng)["default"],
-        )
-
-
-def _score(runs: list[list[Row]]) -> Row:
-    detected = [row for rows in runs for row in rows if row["detected"]]
-    return {
-        "detected": len(detected) / len(runs),
-        "false": sum(row["truth"] == 0 for row in detected) / len(runs),
-        "detected_share": sum(row["truth"] for row in detected) / len(runs),
-        "largest_missed": np.mean(
-            [max(row["truth"] * (not row["detected"]) for row in rows) for rows in runs]
-        ),
-        "error": np.sqrt(
-            sum((row["share"] - row["truth"]) ** 2 for rows in runs for row in rows) / len(runs)
-        ),
-        "coverage": np.mean([row["ci_low"] <= row["truth"] <= row["ci_high"] for row in detected] or np.nan),
-    }
-
-
-def _chart(kind: type[Histogram | IntervalChart], title: str, rows: list[Row]) -> Chart:
-    shares, lows, highs, truths = (
-        [row[key] for row in rows] for key in ("share", "ci_low", "ci_high", "truth")
+def _score(method: Method, runs: list[_Run]) -> MethodScore:
+    detected = [row for run in runs for row in run if row.detected]
+    missed = [max((row.true_share for row in run if not row.detected), default=0) for run in runs]
+    return MethodScore(
+        method=method,
+        detected=len(detected) / len(runs),
+        false=sum(row.true_share == 0 for row in detected) / len(runs),
+        detected_share=sum(row.true_share for row in detected) / len(runs),
+        largest_missed=sum(missed) / len(runs),
+        error=(sum((row.share - row.true_share) ** 2 for run in runs for row in run) / len(runs)) ** 0.5,
+        coverage=float(np.mean([row.ci_low <= row.true_share <= row.ci_high for row in detected] or np.nan)),
     )
-    first = kind is IntervalChart  # ranks start at 1, bins at 0
-    return kind(title, [str(place + first) for place in range(len(rows))], shares, lows, highs, truths)
+
+
+def _chart(kind: type[Histogram | IntervalChart], title: str, rows: _Run) -> Chart:
+    return chart_shares(kind, title, rows, [row.true_share for row in rows])

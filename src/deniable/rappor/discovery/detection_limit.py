@@ -10,7 +10,7 @@ _NATS_A_BYTE = 3.9  # what lower-case text costs before anything is learned from
 _SLACK = 3.0  # standard errors, for luck and for the beam's limited width
 
 
-def predict_reach(params: Params, clients: float, size: int | None = None) -> float:
+def predict_detection_limit(params: Params, clients: float, size: int | None = None) -> float:
     """The share above which nearly all values of that many bytes are found. By default, the longest."""
     size = (params.max_bytes or 0) if size is None else size
     unset, gap = float(params.p_star), float(params.q_star - params.p_star)

@@ -1,0 +1,111 @@
+"""From a problem to its result: estimate, detect, diagnose."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from deniable.mechanisms.epsilon import format_epsilon
+from deniable.rappor.decoding.default import estimate_by_default
+from deniable.rappor.decoding.diagnosis import POWER, count_errors_to_detect, find_warnings, measure_no_value
+from deniable.rappor.decoding.direct import estimate_directly
+from deniable.rappor.decoding.estimates import DetectionRule, Estimates, Method
+from deniable.rappor.decoding.paper import estimate_as_paper
+from deniable.rappor.decoding.problem import Problem
+from deniable.rappor.decoding.result import Decoded, ValueShare
+from deniable.rappor.epsilons import Epsilons
+from deniable.report.formats import count_of, percent
+from deniable.stats.arrays import Mask
+
+MOST_NAMED_TWINS = 100  # in one row's `same_as`, or the rows of a large group would grow with its square
+
+_HOW = {
+    "direct": "Each value has its own bit, so shares are debiased bit rates, with exact binomial intervals.",
+    "paper": "Candidates were selected by non-negative LASSO, and their shares estimated by least squares.",
+    "default": "Shares are empirical Bayes posterior means, with 95% posterior intervals, from message "
+    "passing on the debiased rates. The noise level was taken from the residual, and p-values were "
+    "checked against randomly hashed decoys.",
+}
+
+
+def estimate_shares(problem: Problem, method: Method) -> Estimates:
+    if problem.is_direct:
+        return estimate_directly(problem)
+    return estimate_as_paper(problem) if method == "paper" else estimate_by_default(problem)
+
+
+def build_result(problem: Problem, estimates: Estimates, method: Method, rule: DetectionRule) -> Decoded:
+    problem, params, reports = problem.expecting(estimates.share), problem.params, problem.counts.total
+    detected = rule.detect(estimates.p_value)
+    listed = float((estimates.unbiased_share if problem.is_direct else estimates.share).sum())
+    unlisted = min(max(1 - listed, 0.0), 1.0)
+    unlisted_error = float(np.linalg.norm(estimates.unbiased_std_error))
+    no_value, no_value_error = measure_no_value(problem, estimates.share)
+    typical_error = float(np.median(estimates.unbiased_std_error))
+    smallest = count_errors_to_detect(len(detected), rule.alpha) * typical_error
+    notes = [] if params.is_yes_no else _describe_limits(reports, smallest, unlisted, unlisted_error)
+    return Decoded(
+        n=reports,
+        privacy=Epsilons.of(params),
+        shrunk=estimates.is_shrunk,
+        method=method,
+        unlisted_share=unlisted,
+        unlisted_std_error=unlisted_error,
+        no_value_share=no_value,
+        no_value_std_error=no_value_error,
+        smallest_detectable_share=smallest,
+        estimates=tuple(_build_rows(problem.groups, estimates, detected)),
+        title=f"{params.variant}: {count_of(reports, 'report')} ({params})",
+        methods=f"{describe_collection(problem)} {_HOW['direct' if problem.is_direct else method]} "
+        f"Values were detected at {rule}.",
+        rule=rule,
+        notes=(*notes, *_describe_twins(problem.groups), *describe_shares(problem, estimates)),
+        warnings=tuple(find_warnings(problem, estimates.share)),
+    )
+
+
+def _build_rows(
+    groups: Sequence[tuple[str, ...]], estimates: Estimates, detected: Mask
+) -> Iterator[ValueShare]:
+    order = np.lexsort((-estimates.unbiased_share, -estimates.share))
+    columns = [x[order].tolist() for x in (*vars(estimates).values(), detected) if isinstance(x, np.ndarray)]
+    for index, *figures in zip(order.tolist(), *columns, strict=True):
+        for name in (names := groups[index]):
+            twins = [other for other in names[: MOST_NAMED_TWINS + 1] if other != name][:MOST_NAMED_TWINS]
+            yield ValueShare(name, *figures, tuple(twins) or None)  # type: ignore[call-arg]
+
+
+def describe_collection(problem: Problem) -> str:
+    return (
+        f"{count_of(problem.counts.total, 'report')} were randomized by RAPPOR (Erlingsson, Pihur and "
+        f"Korolova 2014; {problem.params}), each by a different client."
+    )
+
+
+def describe_shares(problem: Problem, estimates: Estimates) -> Iterator[str]:
+    if estimates.is_shrunk:
+        yield (
+            "Each share is shrunk towards what the other candidates suggest, which makes it more accurate "
+            "on average. The unbiased figure beside it is not: use that one to add or average shares."
+        )
+    one, lifetime = map(format_epsilon, (problem.params.epsilon_one, problem.params.epsilon_infinity))
+    yield f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."
+
+
+def _describe_limits(reports: int, smallest: float, unlisted: float, error: float) -> list[str]:
+    if smallest < 1:
+        limit = (
+            f"With {reports:,} reports and this list, a value needs a share of about {percent(smallest)} to "
+            f"be detected {POWER:.0%} of the time. Rarer ones may be there unseen."
+        )
+    else:
+        limit = f"{reports:,} reports are too few to detect even a value that everyone holds."
+    margin = percent(min(2 * error, 1))
+    return [limit, f"The candidates leave {percent(unlisted)} unexplained, give or take {margin}."]
+
+
+def _describe_twins(groups: Sequence[Sequence[str]]) -> Iterator[str]:
+    if twins := sum(len(group) for group in groups if len(group) > 1):
+        yield (
+            f"The hashes cannot tell {twins:,} candidates from one or more others. Each such group has one "
+            "share, its total, which the counts cannot split."
+        )
