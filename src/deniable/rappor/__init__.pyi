@@ -14,6 +14,11 @@ from .mapping import Mapped as Mapped
 from .mapping import map_candidates as map_candidates
 from .planning.api import plan as plan
 from .risk.api import privacy as privacy
+from .risk.result import Attacker as Attacker
+from .risk.result import FakeClients as FakeClients
+from .risk.result import Risk as Risk
+from .risk.result import Targeting as Targeting
+from .risk.result import TotalLoss as TotalLoss
 from .simulation.api import simulate as simulate
 from .simulation.reproduction import MethodScore as MethodScore
 from .simulation.reproduction import NormalError as NormalError

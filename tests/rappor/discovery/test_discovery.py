@@ -55,7 +55,7 @@ def test_any_text_goes_through_the_real_encoder_and_is_shown_safely(cli, tmp_pat
     assert "<b>" not in found.to_html()
     listed = rappor.decode(params, counts, candidates=[*values, "absent"], alpha=1e-9)
     assert {row.value for row in listed.estimates if row.detected} == set(values)
-    assert found.estimates[0].keys() >= listed.estimates[0].keys()
+    assert set(found.tidy()) > set(listed.tidy())
 
 
 def test_nearly_all_values_above_the_planned_share_are_found_and_none_is_false():

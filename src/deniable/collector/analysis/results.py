@@ -83,17 +83,28 @@ def _estimate_subgroups(archive: Archive, period: str, question: DesignQuestion,
     )
 
 
+def _untype(found: rappor.Decoded) -> Result:
+    data = {key: x for key, x in found.to_dict().items() if key not in ("warnings", "notes", "warning_codes")}
+    return Result(
+        **vars(found.presentation),
+        data=data,
+        rows_key="estimates",
+        notes=found.notes,
+        warnings=found.warnings,
+    )
+
+
 def _decode(question: RapporQuestion, tally: Tally, hashed: CandidateMap | None) -> Result:
     params, n = question.params, int(tally[:, 0].sum())
     if not n:
         return _say("There are no reports yet.", question, 0)
     if hashed is not None or not kind_of(question).takes_candidates:
-        result = rappor.decode(params, tally, map=hashed)
+        result = _untype(rappor.decode(params, tally, map=hashed))
     elif params.hash == "tree":
-        result = rappor.discover(params, tally)
+        result = _untype(rappor.discover(params, tally))
     else:
         result = _say("Give a list of candidates to see their shares.", question, n)
-        figures = rappor.decode(params, tally, candidates=[""]).data
+        figures = rappor.decode(params, tally, candidates=[""]).to_dict()
         result = replace(
             result, data={**result.data, **{key: figures[key] for key in figures if "no_value" in key}}
         )

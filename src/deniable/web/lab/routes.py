@@ -200,7 +200,7 @@ def _draw_crowd(clients: int) -> str:
         rappor.simulate(params, clients, shape="normal", seed=0).estimates, key=lambda row: int(row.value)
     )
     labels, shares, lows, highs, truths = (
-        [row[key] for row in rows] for key in ("value", "share", "ci_low", "ci_high", "true_share")
+        [getattr(row, key) for row in rows] for key in ("value", "share", "ci_low", "ci_high", "true_share")
     )
     return render_data_url(
         Histogram(f"Recovered from {clients:,} noisy reports", labels, shares, lows, highs, truths)
