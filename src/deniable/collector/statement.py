@@ -1,18 +1,20 @@
 """A collection's privacy statement, for an ethics board or a privacy review."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
+from deniable.collector.kinds import kind_of
 from deniable.files.sources import Source
 from deniable.files.toml import read_definition
-from deniable.mechanisms.collection.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import LATE_WINDOW, ONCE
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.rappor.risk.attackers import bound_belief
 from deniable.report.formats import count_of, percent
+from deniable.report.result import Caveat, Presentation, Result
+from deniable.report.serialization import INTERNAL
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
 
 _PRIOR = 0.1
 _COLUMNS = (
@@ -23,44 +25,113 @@ _COLUMNS = (
 )
 
 
-def write_statement(definition: Definition | Mapping[str, Any] | Source) -> Result:
-    """From a definition, or the TOML file that holds it."""
+@dataclass(frozen=True)
+class Loss:
+    """A privacy loss ε, which is infinite for a question that is asked directly.
+
+    Attributes:
+        epsilon_one: The loss of one report.
+        epsilon_lifetime: The loss of all that a device will ever send.
+    """
+
+    epsilon_one: float
+    epsilon_lifetime: float
+
+
+@dataclass(frozen=True)
+class CollectionLoss(Loss):
+    """The most that one device loses to all the randomized questions together.
+
+    Attributes:
+        direct_questions: The names of the questions that are asked directly, which the totals leave out.
+        questions: Each question's own loss, by its name.
+    """
+
+    direct_questions: tuple[str, ...]
+    questions: Mapping[str, Loss]
+
+
+@dataclass(frozen=True)
+class Disclosure(Loss):
+    """What one question sends, and its privacy loss.
+
+    Attributes:
+        question: The question's text, or its name if it has none.
+        sent: What leaves the device, in words.
+    """
+
+    question: str
+    sent: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement(Result):
+    """A collection's privacy statement. Its notes say what is sent, stored and not protected.
+
+    Attributes:
+        name: The collection's name.
+        fingerprint: The hash that identifies this revision of its definition.
+        privacy: The privacy loss, in total and by question.
+        questions: What each question sends.
+        definition: The definition that the statement describes.
+    """
+
+    name: str
+    fingerprint: str
+    privacy: CollectionLoss
+    questions: tuple[Disclosure, ...]
+    definition: Definition = field(metadata=INTERNAL)
+
+    def _list_rows(self) -> tuple[Disclosure, ...]:
+        return self.questions
+
+    def _present(self) -> Presentation:
+        total = Disclosure(
+            self.privacy.epsilon_one, self.privacy.epsilon_lifetime, "All randomized questions", ""
+        )
+        title = f"Privacy statement: {self.definition.title or self.name}"
+        return Presentation(title, _summarize(self.definition), [Table(_COLUMNS, [*self.questions, total])])
+
+
+def write_statement(definition: Definition | Mapping[str, object] | Source) -> Statement:
+    """Say what a collection sends, what it stores and what it does not protect.
+
+    Args:
+        definition: The collection's definition, or the TOML file that holds it.
+
+    Returns:
+        The statement, which `to_html` makes into one page.
+
+    Examples:
+        >>> poll = {"name": "poll", "period": "once", "questions": {"cheated": {"design": "two-coin"}}}
+        >>> round(write_statement(poll).privacy.epsilon_one, 4)
+        1.0986
+    """
     loaded = read_definition(definition)
-    rows = [
-        {
-            "question": x.text or x.name,
-            "sent": _describe_answer(x),
-            "epsilon_one": x.epsilon_one,
-            "epsilon_lifetime": x.epsilon_lifetime,
-        }
-        for x in loaded.questions.values()
-    ]
-    total = {"question": "All randomized questions", "sent": ""}
-    total |= {key: getattr(loaded, key) for key in ("epsilon_one", "epsilon_lifetime")}
-    sections = {
-        "Sent": _describe_sending(loaded),
-        "Stored": _describe_storage(loaded),
-        "Not protected": _list_limits(loaded),
-    }
-    direct = [loaded.questions[name].text or name for name in loaded.direct_questions]
-    return Result(
-        title=f"Privacy statement: {loaded.title or loaded.name}",
-        sentence=_summarize(loaded),
-        data={
-            "name": loaded.name,
-            "fingerprint": loaded.fingerprint,
-            "privacy": loaded.privacy(),
-            "questions": rows,
-        },
-        rows_key="questions",
-        tables=[Table(_COLUMNS, [*rows, total])],
-        notes=[
-            *(f"{heading}: {text}" for heading, text in sections.items()),
+    losses = {name: Loss(x.epsilon_one, x.epsilon_lifetime) for name, x in loaded.questions.items()}
+    return Statement(
+        name=loaded.name,
+        fingerprint=loaded.fingerprint,
+        privacy=CollectionLoss(loaded.epsilon_one, loaded.epsilon_lifetime, loaded.direct_questions, losses),
+        questions=tuple(
+            Disclosure(x.epsilon_one, x.epsilon_lifetime, x.text or x.name, kind_of(x).describe())
+            for x in loaded.questions.values()
+        ),
+        definition=loaded,
+        notes=(
+            f"Sent: {_describe_sending(loaded)}",
+            f"Stored: {_describe_storage(loaded)}",
+            f"Not protected: {' '.join(_list_limits(loaded))}",
             f"Fingerprint: {loaded.fingerprint}",
-        ],
-        warnings=[f"Asked directly, with no protection, and left out of the totals: {'; '.join(direct)}"]
-        * bool(direct),
+        ),
+        warnings=tuple(_warn(loaded)),
     )
+
+
+def _warn(definition: Definition) -> Iterator[Caveat]:
+    if direct := "; ".join(definition.questions[name].text or name for name in definition.direct_questions):
+        text = f"Asked directly, with no protection, and left out of the totals: {direct}"
+        yield Caveat("direct-questions", text)
 
 
 def _summarize(definition: Definition) -> str:
@@ -80,31 +151,15 @@ def _summarize(definition: Definition) -> str:
     )
 
 
-def _describe_answer(question: Question) -> str:
-    if question.is_direct:
-        return "the true answer"
-    if not isinstance(question, RapporQuestion):
-        return f"a randomized answer ({question.channel.spec})"
-    bits = count_of(question.params.k, "noisy bit") + f" and one of {question.params.m} cohorts" * (
-        question.params.m > 1
-    )
-    return bits if question.once else f"{bits}, for at most {count_of(question.max_values, 'value')}"
-
-
 def _describe_sending(definition: Definition) -> str:
-    often = (
-        "once"
-        if definition.period == ONCE
-        else f"at most once a {definition.period}, with the {definition.period}'s name"
-    )
-    return (
-        f"A device sends these answers {often}, and a random id for that report alone. It sends no name or "
-        "account."
-    )
+    period = definition.period
+    often = "once" if period == ONCE else f"at most once a {period}, with the {period}'s name"
+    return f"A device sends these answers {often}, and a random id for that report alone, but no name."
 
 
 def _describe_storage(definition: Definition) -> str:
-    is_once, days = definition.period == ONCE, count_of(definition.keep_reports_days, "day")
+    is_once = definition.period == ONCE
+    days = count_of(definition.keep_reports_days, "day")
     end = "the collection closes" if is_once else "their period ends"
     rows = f"Single reports, without ids or order, are kept until {days} after {end}."
     return (
@@ -116,17 +171,10 @@ def _describe_storage(definition: Definition) -> str:
     )
 
 
-def _list_limits(definition: Definition) -> str:
-    limits = [
-        "Taking part is visible: the network and the running collector see an address and a time.",
-        "Whoever supplies the page or app could change it to send true answers.",
-        "Results about the population say something about each member.",
-        "Losses add up over devices, cleared storage and other collections on the same subject.",
-    ]
-    if not all(isinstance(question, RapporQuestion) for question in definition.questions.values()):
-        limits.append("Skipping a question is visible.")
-    if definition.period != ONCE:
-        limits.append("Someone who links a device's reports can see whether and when a value changed.")
-    return " ".join(
-        [*limits, "A compromised device is not protected, and fake reports can shift the results."]
-    )
+def _list_limits(definition: Definition) -> Iterator[str]:
+    yield "Taking part is visible: the network and the running collector see an address and a time."
+    yield "Whoever supplies the page or app could change it to send true answers."
+    yield "Results about the population say something about each member."
+    yield "Losses add up over devices, cleared storage and other collections on the same subject."
+    yield from dict.fromkeys(limit for x in definition.questions.values() for limit in kind_of(x).limits)
+    yield "A compromised device is not protected, and fake reports can shift the results."
