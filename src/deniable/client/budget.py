@@ -1,13 +1,12 @@
-"""The ceilings on epsilon, and the limit on how many distinct values a question may report."""
+"""The ceilings on epsilon."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..mechanisms.collection.definition import Definition, RapporQuestion
+from ..mechanisms.collection.definition import Definition
 from ..mechanisms.epsilon import format_epsilon, total_up
 from .errors import BudgetError
-from .secret import derive_tag
 from .state import Membership, State
 
 
@@ -47,32 +46,3 @@ def join_collection(state: State, definition: Definition, ceilings: Ceilings) ->
             f"above max_lifetime_epsilon = {ceilings.lifetime}"
         )
     return state["memberships"].setdefault(definition.fingerprint, fresh)
-
-
-def claim_slot(
-    slots: dict[str, list[str]], secret: bytes, fingerprint: str, question: RapporQuestion, bloom: int
-) -> bool:
-    """Whether these Bloom bits may be reported. New ones take one of the question's `max_values` slots.
-
-    Values with the same bits share their permanent noise, and so their slot. A free slot holds a tag as
-    well, so that without the secret the record does not even show how many are taken.
-    """
-    params = question.params
-    has_room_for_all = (params.is_basic or params.is_yes_no) and params.k <= question.max_values
-    if question.once or has_room_for_all:
-        return True
-    free = [
-        derive_tag(secret, "free", fingerprint, question.name, index.to_bytes(4, "big"))
-        for index in range(question.max_values)
-    ]
-    tags = slots.setdefault(question.name, free.copy())
-    tag = derive_tag(
-        secret, "used", fingerprint, question.name, bloom.to_bytes((params.k + 7) // 8, "little")
-    )
-    if not bloom or tag in tags:
-        return True
-    for index, free_tag in enumerate(free):
-        if tags[index] == free_tag:
-            tags[index] = tag
-            return True
-    return False

@@ -1,22 +1,15 @@
-"""The secret that fixes an install's permanent noise, and the tags that are made with it."""
+"""The secret that fixes an install's permanent noise."""
 
 from __future__ import annotations
 
 from ..mechanisms import coins
 from ..mechanisms.rappor.encoder import SECRET_BYTES
-from ..mechanisms.rappor.permanent import build_message, derive_block
+from ..mechanisms.rappor.permanent import derive_tag
 from .errors import StateError
 from .folder import Folder
 from .state import State
 
 SECRET_FILE = "secret"
-TAG_BYTES = 16
-
-
-def derive_tag(secret: bytes, purpose: str, fingerprint: str, question: str, data: bytes) -> str:
-    """Looks random to anyone without the secret."""
-    message = build_message(f"deniable/1/{purpose}", fingerprint, question, data)
-    return derive_block(secret, message, 0)[:TAG_BYTES].hex()
 
 
 def load_secret(folder: Folder, state: State, supplied: bytes | None) -> bytes:
@@ -29,7 +22,7 @@ def load_secret(folder: Folder, state: State, supplied: bytes | None) -> bytes:
         secret = coins.random_bytes(SECRET_BYTES)
         folder.write(SECRET_FILE, secret)
     if secret is not None and (supplied or len(secret) == SECRET_BYTES):
-        check = derive_tag(secret, "check", "", "", b"")
+        check = derive_tag(secret, "check", "", "")
         if state["secret_check"] in (None, check):
             state["secret_check"] = check
             return secret

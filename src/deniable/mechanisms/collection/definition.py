@@ -3,47 +3,36 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..epsilon import total_up
 from ..errors import InputError
 from ..exact import parse_whole
 from ..fingerprints import compute_fingerprint
-from ..frozen import Frozen
-from .fields import read_name, read_optional_text, read_table, read_text
+from .design import DesignQuestion
+from .fields import read_name, read_optional_text, read_table
+from .kinds import read_question
+from .page import Page, read_page
 from .periods import KINDS, ONCE, Period, parse_period, period_at
-from .questions import DesignQuestion, Question, RapporQuestion, read_question
+from .question import Question
+from .rappor import RapporQuestion
 
-__all__ = ["Definition", "DesignQuestion", "Page", "Question", "RapporQuestion"]
+__all__ = ["Definition", "DesignQuestion", "Question", "RapporQuestion"]
 
 MAX_QUESTIONS = 64
 MAX_DEFINITION_BYTES = 512 * 1024  # as canonical JSON
 MAX_KEEP_DAYS = 3650
-MAX_WORDINGS = 100
 
 _KEYS = ("name", "title", "period", "keep_reports_days", "page", "questions")
-_LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}")
-_REDIRECT = re.compile(r"https?://[A-Za-z0-9.:\[\]-]+([/?#][!-~]*)?")
 
 
-class Page(NamedTuple):
-    """Settings of the hosted survey page."""
-
-    language: str | None = None
-    redirect: str | None = None
-    wording: Mapping[str, str] = MappingProxyType({})
-
-    def canonical(self) -> dict[str, object]:
-        form = {"language": self.language, "redirect": self.redirect, "wording": dict(self.wording)}
-        return {key: value for key, value in form.items() if value}
-
-
-class Definition(Frozen):
+@dataclass(frozen=True, eq=False)
+class Definition:
     """Make one with `from_mapping`. Two are equal if their fingerprints are.
 
     `questions` keeps the order in which they were written. That order is not part of the fingerprint.
@@ -60,19 +49,20 @@ class Definition(Frozen):
     def from_mapping(cls, mapping: object) -> Definition:
         """Check the structure that TOML or JSON gives, as written by hand or in canonical form."""
         table = read_table(mapping, "the definition", _KEYS)
-        name, period = read_name(table.get("name"), "the collection's name"), str(table.get("period")).lower()
+        name = read_name(table.get("name"), "the collection's name")
+        period = str(table.get("period")).lower()
         if period not in KINDS:
             raise InputError('period must be "day", "week" or "once"')
-        definition = cls()
-        vars(definition).update(
+        questions = _read_questions(table.get("questions", {}), period == ONCE)
+        definition = cls(
             name=name,
             period=period,
-            questions=_read_questions(table.get("questions", {}), period == ONCE),
+            questions=questions,
             keep_reports_days=parse_whole(
                 table.get("keep_reports_days", 0), "keep_reports_days", 0, MAX_KEEP_DAYS
             ),
             title=read_optional_text(table, "title"),
-            page=_read_page(table.get("page", {})),
+            page=read_page(table.get("page", {}), questions),
         )
         _require_small(len(definition.to_json().encode()))
         return definition
@@ -160,22 +150,6 @@ def _read_questions(value: object, once: bool) -> Mapping[str, Question]:
         size += len(_to_json(questions[name].canonical()))
         _require_small(size)
     return MappingProxyType(questions)
-
-
-def _read_page(value: object) -> Page:
-    table = read_table(value, "page", ("language", "redirect", "wording"))
-    language, redirect = read_optional_text(table, "language"), read_optional_text(table, "redirect")
-    if language and not _LANGUAGE.fullmatch(language):
-        raise InputError("the page's language must be a tag such as en or pt-BR")
-    if redirect and not _REDIRECT.fullmatch(redirect):
-        raise InputError(
-            "the page's redirect must be an http:// or https:// address, in ASCII, with no spaces or password"
-        )
-    wording = read_table(table.get("wording", {}), "wording")
-    if len(wording) > MAX_WORDINGS:
-        raise InputError(f"wording may have at most {MAX_WORDINGS} entries")
-    texts = {read_name(key, "a wording's key"): read_text(wording[key], f"wording {key}") for key in wording}
-    return Page(language, redirect, MappingProxyType(texts))
 
 
 def _require_small(size: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from ..arguments import argument
 from ..errors import InputError
 from ..yes_no import read_yes_no
 from . import tree
@@ -85,7 +86,9 @@ def _locate_in_tree(params: Params, value: object, cohort: int) -> Sequence[int]
 
 def _make_index_locator(params: Params) -> Locator:
     if params.values is None:
-        raise InputError("hash index (Basic RAPPOR) needs the list of values, one a bit (--candidates)")
+        raise InputError(
+            f"hash index (Basic RAPPOR) needs the list of values, one a bit ({argument('candidates')})"
+        )
     positions = _index_values(params.values)
     return lambda value, _cohort: positions.get(value, ()) if isinstance(value, str) else ()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import cached_property
@@ -13,7 +14,6 @@ from ..epsilon import PRECISE, log_ratio_up, to_decimal
 from ..errors import InputError
 from ..exact import Number, format_fraction, parse_probability, parse_whole
 from ..fingerprints import compute_fingerprint
-from ..frozen import Frozen
 from . import tree
 
 MAX_BITS = 4096
@@ -26,7 +26,8 @@ MAX_HASHES = {"md5": 16, "md5-java": 8, "sha256": 8, "index": 1, "tree": 1}
 _Exact = TypeVar("_Exact", Fraction, Decimal)
 
 
-class Params(Frozen):
+@dataclass(frozen=True, init=False)
+class Params:
     """`h` of `k` bits are set, by the hashes of one of `m` cohorts.
 
     The permanent step flips each bit with chance `f`/2. Each report then sends a 1 with chance `q` where
@@ -118,7 +119,8 @@ class Params(Frozen):
 
     @property
     def variant(self) -> str:
-        return f"{'Basic ' * self.is_basic}{'one-time ' * self.is_one_time}RAPPOR"
+        name = "one-time RAPPOR" if self.is_one_time else "RAPPOR"
+        return f"Basic {name}" if self.is_basic else name
 
     @cached_property
     def p_star(self) -> Fraction:

@@ -16,6 +16,7 @@ PERMANENT = "deniable/1/permanent"
 COHORT = "deniable/1/cohort"
 BLOCK_BITS = 256
 COHORT_BYTES = 8
+TAG_BYTES = 16
 
 
 def build_message(purpose: str, fingerprint: str, question: str, bloom: bytes = b"") -> bytes:
@@ -30,6 +31,12 @@ def _build_start(*texts: str) -> bytes:
 
 def derive_block(secret: bytes, message: bytes, counter: int) -> bytes:
     return hmac.digest(secret, message + counter.to_bytes(4, "big"), "sha256")
+
+
+def derive_tag(secret: bytes, purpose: str, fingerprint: str, question: str, data: bytes = b"") -> str:
+    """Hex digits that look random to anyone without the secret."""
+    message = build_message(f"deniable/1/{purpose}", fingerprint, question, data)
+    return derive_block(secret, message, 0)[:TAG_BYTES].hex()
 
 
 def derive_cohort(secret: bytes, fingerprint: str, question: str, cohorts: int) -> int:

@@ -1,0 +1,101 @@
+"""What every kind of question can do. Nothing outside a kind's own file asks which kind a question is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+# A true answer in a question's own terms: text or a label, a number, a set's members, or "no value".
+Value = str | float | frozenset[str] | None
+# A report's answer once it is checked: (cohort, bits), (cohort, bucket) or a design's label.
+Answer = tuple[int, str] | tuple[int, int] | str
+
+
+class Misfit(Exception):
+    """A true answer is not what its question takes. The message says what it takes, and never the answer."""
+
+    def __init__(self, message: str, stand_in: Value = None) -> None:
+        super().__init__(message)
+        self.stand_in = stand_in  # what is randomized in its place
+
+
+class Rejection(Exception):
+    """No honest client could have sent this. The reason is a code for the upload's receipt."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Keys:
+    """What fixes one client's permanent noise for one question."""
+
+    secret: bytes = field(repr=False)
+    fingerprint: str  # of the definition under which the client first answered the question
+    slots: list[str] = field(default_factory=list)  # the values that it has spent, which `randomize` updates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(ABC):
+    # The kind's stable name, and the key that marks it in a definition.
+    kind: ClassVar[str]
+    # The other keys that its table may have, besides those of every kind.
+    settings: ClassVar[tuple[str, ...]]
+    # Whether it has a "no value" report, for an answer that is absent or does not fit.
+    has_no_value: ClassVar[bool] = True
+
+    name: str
+    once: bool
+    text: str | None = None
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, name: str, table: Mapping[str, Any], once: bool) -> Question:
+        """Check the kind's own part of a question's table, as written by hand or in canonical form."""
+
+    @abstractmethod
+    def mechanism(self) -> dict[str, object]:
+        """The canonical form of all that decides what is reported: the noise and the domain."""
+
+    def canonical(self) -> dict[str, object]:
+        return {"text": self.text, **self.mechanism()} if self.text else self.mechanism()
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is asked without noise."""
+        return False
+
+    @property
+    @abstractmethod
+    def epsilon_one(self) -> float:
+        """The privacy loss of one report, rounded up."""
+
+    @property
+    @abstractmethod
+    def epsilon_lifetime(self) -> float:
+        """The loss of all the reports that a client will ever send, which it reserves beforehand."""
+
+    @abstractmethod
+    def read(self, answer: object) -> Value:
+        """What an app gave, as a value to randomize. None is an absent answer. It raises only `Misfit`."""
+
+    @abstractmethod
+    def randomize(self, value: Value, keys: Keys) -> object:
+        """A fresh answer as JSON, or None to leave the question out of the report."""
+
+    @abstractmethod
+    def check(self, answer: object) -> Answer:
+        """A report's answer as the collector counts it, or a `Rejection`."""
+
+
+def check_cohort(answer: object, cohorts: int, key: str) -> tuple[int, object]:
+    """The cohort of an answer such as {"cohort": 3, "bits": …}, and what it holds under `key`."""
+    if not isinstance(answer, dict):
+        raise Rejection("malformed")
+    cohort = answer.get("cohort")
+    if type(cohort) is not int or not 0 <= cohort < cohorts:
+        raise Rejection("bad_cohort")
+    return cohort, answer.get(key)
