@@ -31,9 +31,7 @@ class Respondent(NamedTuple):
         report: dict[str, object] = {}
         for name, question in self.definition.questions.items():
             if question.is_direct and f"{self.definition.name}.{name}" not in self.allow_direct:
-                warn(
-                    f"{name} has no noise and is not in allow_direct, so it is left out"
-                )
+                warn(f"{name} has no noise and is not in allow_direct, so it is left out")
                 continue
             keys = Keys(self.secret, self.definition.fingerprint, slots.setdefault(name, []))
             if (answer := question.randomize(self._read(question, answers.get(name)), keys)) is not None:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from deniable.collector.errors import Conflict, Refusal, TooLarge
 from deniable.collector.limits import MAX_BATCH
-from deniable.mechanisms.collection.definition import Definition, Question, RapporQuestion
+from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import parse_period
+from deniable.mechanisms.collection.question import Question, Rejection
 from deniable.mechanisms.errors import InputError
 
 # A RAPPOR question's (cohort, bits), a design's label, or None where a design's question was skipped.
-Answer = tuple[int, str] | str | None
+Answer = tuple[int, str] | tuple[int, int] | str | None
 
 REASONS = {
     "malformed": "It is not in the form that the API describes.",
@@ -35,7 +36,6 @@ REASONS = {
 }
 
 _is_id = re.compile(r"[0-9a-fA-F]{32}").fullmatch
-_is_bits = re.compile(r"[01]*").fullmatch
 _parse_period = lru_cache(256)(parse_period)
 _LONGEST_ECHO = 64
 
@@ -76,10 +76,6 @@ class Receipt:
         self.rejected.append({"id": shown, "reason": reason})
 
 
-class _Rejection(Exception):
-    """Its one argument is a key of `REASONS`."""
-
-
 def check_upload(definition: Definition, upload: Upload) -> tuple[list[Report], Receipt]:
     """The well-formed reports, and a receipt that lists the others."""
     if upload.fingerprint != definition.fingerprint:
@@ -88,38 +84,29 @@ def check_upload(definition: Definition, upload: Upload) -> tuple[list[Report], 
     for entry in upload.reports:
         try:
             reports.append(_check_report(definition, entry))
-        except _Rejection as rejection:
-            receipt.reject(entry.get("id") if isinstance(entry, dict) else None, rejection.args[0])
+        except Rejection as rejection:
+            receipt.reject(entry.get("id") if isinstance(entry, dict) else None, rejection.reason)
     return reports, receipt
 
 
 def _check_report(definition: Definition, entry: object) -> Report:
     if not isinstance(entry, dict) or not isinstance(answers := entry.get("answers"), dict):
-        raise _Rejection("malformed")
+        raise Rejection("malformed")
     report_id, period = entry.get("id"), entry.get("period")
     if not isinstance(report_id, str) or not _is_id(report_id):
-        raise _Rejection("bad_id")
+        raise Rejection("bad_id")
     try:
         label = _parse_period(definition.period, period if isinstance(period, str) else "").label
     except InputError:
-        raise _Rejection("bad_period") from None
+        raise Rejection("bad_period") from None
     questions: Mapping[str, Question] = definition.questions
     if not answers.keys() <= questions.keys():
-        raise _Rejection("unknown_question")
+        raise Rejection("unknown_question")
     checked = [_check_answer(question, answers.get(name)) for name, question in questions.items()]
     return Report(report_id, label, tuple(checked))
 
 
 def _check_answer(question: Question, answer: object) -> Answer:
-    if not isinstance(question, RapporQuestion):
-        if answer is None or (isinstance(answer, str) and answer in question.channel.reports):
-            return answer
-        raise _Rejection("bad_category")
-    if not isinstance(answer, dict):
-        raise _Rejection("missing_answer" if answer is None else "malformed")
-    cohort, bits = answer.get("cohort"), answer.get("bits")
-    if type(cohort) is not int or not 0 <= cohort < question.params.m:
-        raise _Rejection("bad_cohort")
-    if not isinstance(bits, str) or len(bits) != question.params.k or not _is_bits(bits):
-        raise _Rejection("bad_bits")
-    return cohort, bits
+    if answer is None and question.has_no_value:
+        raise Rejection("missing_answer")
+    return None if answer is None else question.check(answer)
