@@ -91,7 +91,7 @@ def test_intervals_cover_and_few_detections_are_false(collect, case):
     for seed in range(8):
         names, counts, truth = collect(params, shares, clients, seed)
         for row in rappor.decode(params, counts, candidates=names[listed] + decoys(absent)).estimates:
-            share = sum(truth.get(value, 0) for value in row.group)
+            share = sum(truth.get(value, 0) for value in row.names)
             covered += [row.ci_low <= share <= row.ci_high] * bool(share or row.detected)
             found += [share > 0] * row.detected
     assert np.mean(covered) >= 0.9

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from deniable.rappor.decoding.estimates import DetectionRule, Method
 from deniable.rappor.epsilons import Epsilons
@@ -64,16 +64,19 @@ class ValueShare:
     same_as: tuple[str, ...] | None = field(metadata=OPTIONAL)
 
     @property
-    def group(self) -> tuple[str, ...]:
+    def names(self) -> tuple[str, ...]:
         """The value and those in `same_as`."""
         return (self.value, *(self.same_as or ()))
 
     @property
     def label(self) -> str:
         """The value, or the first few of its group."""
-        names = [*map(shorten, self.group[:3])] if self.same_as else [self.value]
+        names = [*map(shorten, self.names[:3])] if self.same_as else [self.value]
         label = " or ".join(name or '""' for name in names)
-        return f"{label} or …" if len(self.group) > 3 else label
+        return f"{label} or …" if len(self.names) > 3 else label
+
+
+Row = TypeVar("Row", bound=ValueShare)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,9 +147,9 @@ def get_fields(source: Decoded | ValueShare) -> dict[str, Any]:
     return {x.name: getattr(source, x.name) for x in fields(source)}
 
 
-def list_groups(rows: Sequence[ValueShare]) -> list[ValueShare]:
+def list_groups(rows: Sequence[Row]) -> list[Row]:
     """The first row of each group of candidates that the hashes cannot tell apart."""
-    leading: dict[str, ValueShare] = {}
+    leading: dict[str, Row] = {}
     for row in rows:
         if not row.same_as or row.same_as[0] not in leading:
             leading[row.value] = row

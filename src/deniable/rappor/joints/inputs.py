@@ -110,7 +110,7 @@ def _choose_values(
     if contradictions := [warning for warning in found.warnings if warning.code in FATAL_CODES]:
         raise InputError(f"{quote(column)}: {contradictions[0]}")
     is_short = params.is_basic and len(hashed.names) <= top
-    groups = {frozenset(row.group): row.value for row in found.estimates if row.detected}
+    groups = {frozenset(row.names): row.value for row in found.estimates if row.detected}
     chosen = list(hashed.names) if is_short else list(groups.values())[:top]
     if not chosen:
         raise InputError(

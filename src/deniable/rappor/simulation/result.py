@@ -81,7 +81,7 @@ def compare_with_truth(decoded: Decoded, truth: Mapping[str, float], title: str,
     rows = [SimulatedShare(**get_fields(x), true_share=truth.get(x.value, 0.0)) for x in decoded.estimates]
     rows.sort(key=lambda row: -row.true_share)
     # Candidates that the hashes cannot tell apart are estimated as one group.
-    held = {row: sum(truth.get(value, 0.0) for value in row.group) for row in rows if row.detected}
+    held = {row: sum(truth.get(value, 0.0) for value in row.names) for row in rows if row.detected}
     score = DetectionScore(
         detected=len(held),
         false_detections=sum(not share for share in held.values()),
