@@ -33,7 +33,13 @@ class Respondent(NamedTuple):
             if question.is_direct and f"{self.definition.name}.{name}" not in self.allow_direct:
                 warn(f"{name} has no noise and is not in allow_direct, so it is left out")
                 continue
-            keys = Keys(self.secret, self.definition.fingerprint, slots.setdefault(name, []))
+            keys = Keys(
+                self.secret,
+                self.definition.name,
+                self.definition.identify(name),
+                self.definition.fingerprint,
+                slots.setdefault(name, []),
+            )
             if (answer := question.randomize(self._read(question, answers.get(name)), keys)) is not None:
                 report[name] = answer
         return report

@@ -21,13 +21,13 @@ def random_bits(width: int) -> int:
     return int.from_bytes(random_bytes((width + 7) // 8), "little") & ((1 << width) - 1)
 
 
-def uniform_below(bound: int) -> int:
+def uniform_below(bound: int, bits: Callable[[int], int] = random_bits) -> int:
     """Each of 0 to `bound` − 1 with the same chance. Rejection keeps that exact."""
     if bound < 1:
         raise ValueError("bound must be at least 1")
     width = (bound - 1).bit_length()
     while True:
-        draw = random_bits(width)
+        draw = bits(width)
         if draw < bound:
             return draw
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -14,8 +17,9 @@ from ..epsilon import total_up
 from ..errors import InputError
 from ..exact import parse_whole
 from ..fingerprints import compute_fingerprint
+from ..rappor.permanent import derive_tag
 from .design import DesignQuestion
-from .fields import read_name, read_optional_text, read_table
+from .fields import read_list, read_name, read_optional_text, read_table
 from .kinds import read_question
 from .page import Page, read_page
 from .periods import KINDS, ONCE, Period, parse_period, period_at
@@ -25,10 +29,15 @@ from .rappor import RapporQuestion
 __all__ = ["Definition", "DesignQuestion", "Question", "RapporQuestion"]
 
 MAX_QUESTIONS = 64
-MAX_DEFINITION_BYTES = 512 * 1024  # as canonical JSON
+MAX_DEFINITION_BYTES = 1024 * 1024  # as canonical JSON: room for the table of a design with 256 categories
 MAX_KEEP_DAYS = 3650
+# What a client accepts unless its app says otherwise: for one period's answers, and for all that it sends.
+DEFAULT_MAX_EPSILON = 2
+DEFAULT_MAX_LIFETIME_EPSILON = 20
 
-_KEYS = ("name", "title", "period", "keep_reports_days", "page", "questions")
+Group = tuple[str, ...]  # questions that are asked of the same clients
+
+_KEYS = ("name", "title", "period", "keep_reports_days", "ask", "together", "page", "questions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +45,8 @@ class Definition:
     """Make one with `from_mapping`. Two are equal if their fingerprints are.
 
     `questions` keeps the order in which they were written. That order is not part of the fingerprint.
+    Each client answers `ask` groups of them, or all if that is None. A question that is not listed in
+    `together` is a group of its own.
     """
 
     name: str
@@ -44,6 +55,8 @@ class Definition:
     keep_reports_days: int
     title: str | None
     page: Page
+    ask: int | None
+    together: tuple[Group, ...]
 
     @classmethod
     def from_mapping(cls, mapping: object) -> Definition:
@@ -63,6 +76,8 @@ class Definition:
             ),
             title=read_optional_text(table, "title"),
             page=read_page(table.get("page", {}), questions),
+            ask=parse_whole(table["ask"], "ask", 1, MAX_QUESTIONS) if "ask" in table else None,
+            together=read_together(table.get("together", []), questions),
         )
         _require_small(len(definition.to_json().encode()))
         return definition
@@ -83,6 +98,8 @@ class Definition:
             "title": self.title,
             "period": self.period,
             "keep_reports_days": self.keep_reports_days,
+            "ask": self.ask,
+            "together": [*map(list, self.together)] or None,
             "page": self.page.canonical() or None,
             "questions": {name: question.canonical() for name, question in self.questions.items()},
         }
@@ -101,15 +118,70 @@ class Definition:
         """Those asked without noise. No epsilon covers them, and the totals leave them out."""
         return tuple(name for name, question in self.questions.items() if question.is_direct)
 
+    def identify(self, name: str) -> str:
+        """What a question is known by in every revision. It changes with its mechanism or domain."""
+        mechanism = self.questions[name].mechanism()
+        return compute_fingerprint(
+            {"collection": self.name, "period": self.period, "question": name, "mechanism": mechanism}
+        )
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        shared = {name: group for group in self.together for name in group}
+        return tuple(dict.fromkeys(shared.get(name, (name,)) for name in self.questions))
+
+    @cached_property
+    def waiting(self) -> tuple[str, ...]:
+        """Those sent when the period is over: events, and what must share a report with one."""
+        late = [group for group in self.groups if any(self.questions[name].event for name in group)]
+        return tuple(name for group in late for name in group)
+
+    def rank_groups(self, secret: bytes) -> tuple[Group, ...]:
+        """The groups in the order in which this client takes them, by rendezvous hashing.
+
+        A question holds `weight` tickets, and a group ranks by its lowest. Tickets depend on no other
+        question, so a revision moves only the clients that it must.
+        """
+
+        def draw_lowest(group: Group) -> str:
+            tickets = ((name, number) for name in group for number in range(self.questions[name].weight))
+            return min(derive_tag(secret, "ticket", self.name, name, bytes([n])) for name, n in tickets)
+
+        return tuple(sorted(self.groups, key=draw_lowest))
+
+    def chance_of(self, name: str) -> Fraction:
+        """The share of clients that are assigned a question."""
+        weights = {group: sum(self.questions[each].weight for each in group) for group in self.groups}
+        own = weights.pop(next(group for group in self.groups if name in group))
+        needed = len(self.groups) - (self.ask or len(self.groups))  # the rivals that its group must beat
+        if needed <= 0:
+            return Fraction(1)
+        # It beats all of a set of rivals with chance own / (own + theirs). Inclusion-exclusion does the rest.
+        sets = Counter({(0, 0): 1})  # by their size and weight
+        for rival in weights.values():
+            sets.update({(size + 1, weight + rival): count for (size, weight), count in sets.items()})
+        terms = (
+            (-1) ** (size - needed) * math.comb(size - 1, needed - 1) * Fraction(count * own, own + weight)
+            for (size, weight), count in sets.items()
+            if size >= needed
+        )
+        return sum(terms, Fraction(0))
+
     @cached_property
     def epsilon_one(self) -> float:
-        """The loss of one report, summed over its noised questions."""
-        return total_up(each.epsilon_one for each in self.questions.values() if not each.is_direct)
+        """The most that one period's noised answers cost any client."""
+        return self._total_dearest(lambda question: question.epsilon_one)
 
     @cached_property
     def epsilon_lifetime(self) -> float:
-        """What joining reserves: the loss of all the noised answers that a client will ever send."""
-        return total_up(each.epsilon_lifetime for each in self.questions.values() if not each.is_direct)
+        """The most that a new client reserves: the loss of all the noised answers that it will ever send."""
+        return self._total_dearest(lambda question: question.epsilon_lifetime)
+
+    def _total_dearest(self, price: Callable[[Question], float]) -> float:
+        prices = {name: price(each) for name, each in self.questions.items() if not each.is_direct}
+        costs = [[prices[name] for name in group if name in prices] for group in self.groups]
+        costs.sort(key=lambda losses: sum(map(Fraction, losses)), reverse=True)
+        return total_up(loss for losses in costs[: self.ask] for loss in losses)
 
     def privacy(self) -> dict[str, Any]:
         """The epsilons as JSON."""
@@ -150,6 +222,22 @@ def _read_questions(value: object, once: bool) -> Mapping[str, Question]:
         size += len(_to_json(questions[name].canonical()))
         _require_small(size)
     return MappingProxyType(questions)
+
+
+def read_together(value: object, questions: Mapping[str, object]) -> tuple[Group, ...]:
+    if value in ([], ()):
+        return ()
+    groups = tuple(
+        tuple(read_list(group, 'each group in together, such as [["a", "b"]],', MAX_QUESTIONS))
+        for group in read_list(value, "together", MAX_QUESTIONS)
+    )
+    names = [name for group in groups for name in group]
+    for name in names:
+        if not isinstance(name, str) or name not in questions:
+            raise InputError(f"together names {str(name)[:70]!r}, which is not one of the questions")
+        if names.count(name) > 1:
+            raise InputError(f"together names {name} twice: a question can be in one group only")
+    return groups
 
 
 def _require_small(size: int) -> None:

@@ -31,7 +31,7 @@ class DesignQuestion(Question):
         if not once:
             raise InputError(
                 'a design needs period = "once", since repeated answers would average its noise away. '
-                "For a repeated yes/no question, use RAPPOR with k = 1."
+                "For a repeated yes/no question, use buckets."
             )
         categories = None
         if "categories" in table:

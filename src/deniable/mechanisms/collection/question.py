@@ -34,6 +34,8 @@ class Keys:
     """What fixes one client's permanent noise for one question."""
 
     secret: bytes = field(repr=False)
+    collection: str
+    identity: str  # of the question, the same in every revision
     fingerprint: str  # of the definition under which the client first answered the question
     slots: list[str] = field(default_factory=list)  # the values that it has spent, which `randomize` updates
 
@@ -50,6 +52,8 @@ class Question(ABC):
     name: str
     once: bool
     text: str | None = None
+    event: bool = False  # given through `observe`, and sent when the period is over
+    weight: int = 1  # its share of the clients, where each answers only some questions
 
     @classmethod
     @abstractmethod
@@ -61,7 +65,11 @@ class Question(ABC):
         """The canonical form of all that decides what is reported: the noise and the domain."""
 
     def canonical(self) -> dict[str, object]:
-        return {"text": self.text, **self.mechanism()} if self.text else self.mechanism()
+        """Defaults are left out, so that a new setting changes no earlier fingerprint."""
+        form = {"text": self.text, **self.mechanism(), "event": self.event}
+        if self.weight > 1:
+            form["weight"] = self.weight
+        return {key: value for key, value in form.items() if value}
 
     @property
     def is_direct(self) -> bool:

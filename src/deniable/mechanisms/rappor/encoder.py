@@ -14,6 +14,11 @@ SECRET_BYTES = 32
 MIN_SECRET_BYTES = 16
 
 
+def require_secret(secret: object) -> None:
+    if not isinstance(secret, bytes) or len(secret) < MIN_SECRET_BYTES:
+        raise InputError(f"a client's secret must be at least {MIN_SECRET_BYTES} random bytes")
+
+
 class Report(NamedTuple):
     cohort: int
     bits: str  # k zeros and ones, bit k − 1 first
@@ -35,8 +40,7 @@ class Encoder:
         cohort: int | None = None,
     ) -> None:
         params.require_noise()
-        if not isinstance(secret, bytes) or len(secret) < MIN_SECRET_BYTES:
-            raise InputError(f"a client's secret must be at least {MIN_SECRET_BYTES} random bytes")
+        require_secret(secret)
         if cohort is not None and not 0 <= cohort < params.m:
             raise InputError(f"the cohort must be from 0 to {params.m - 1}")
         self.params = params

@@ -70,7 +70,7 @@ class Params:
             f=parse_probability(f, "f"),
             hash=hash,
             values=None if values is None else tuple(values),
-            max_bytes=_parse_max_bytes(max_bytes, hash),
+            max_bytes=parse_max_bytes(max_bytes, hash),
         )
         if self.p == self.q:
             raise InputError("p and q must differ: with p = q a report carries nothing")
@@ -196,7 +196,7 @@ class Params:
         return compute_fingerprint(self.canonical())
 
 
-def _parse_max_bytes(given: Number | None, hash: str) -> int | None:
+def parse_max_bytes(given: Number | None, hash: str) -> int | None:
     if given is None:
         return tree.DEFAULT_MAX_BYTES if hash == "tree" else None
     if hash != "tree":

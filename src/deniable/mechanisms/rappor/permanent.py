@@ -49,7 +49,7 @@ def derive_permanent_bits(
 ) -> int:
     """The Bloom bits, each flipped with chance exactly f/2, and the same way every time."""
     message = build_message(PERMANENT, fingerprint, question, bloom.to_bytes((k + 7) // 8, "little"))
-    return bloom ^ biased_bits(_halve(*f.as_integer_ratio()), k, _Stream(secret, message).take)
+    return bloom ^ biased_bits(_halve(*f.as_integer_ratio()), k, Stream(secret, message).take)
 
 
 @lru_cache(256)
@@ -57,7 +57,7 @@ def _halve(numerator: int, denominator: int) -> Fraction:
     return Fraction(numerator, 2 * denominator)
 
 
-class _Stream:
+class Stream:
     """Blocks 0, 1, 2, … as one string of bits, the lowest bit of each byte first."""
 
     def __init__(self, secret: bytes, message: bytes) -> None:

@@ -1,0 +1,61 @@
+"""Which of a definition's questions one client answers, within its ceilings on epsilon."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ..epsilon import format_epsilon, total_up
+from .definition import DEFAULT_MAX_EPSILON, DEFAULT_MAX_LIFETIME_EPSILON, Definition, Group
+
+
+class Ceilings(NamedTuple):
+    one_report: float = DEFAULT_MAX_EPSILON
+    lifetime: float = DEFAULT_MAX_LIFETIME_EPSILON
+
+
+class Choice(NamedTuple):
+    names: tuple[str, ...]  # empty if the collection is refused
+    refusal: str | None = None  # why these are not the questions that the client was assigned
+
+
+def choose_questions(
+    definition: Definition,
+    ranked: Sequence[Group],
+    paid: Collection[str],
+    reserved: Sequence[float],
+    ceilings: Ceilings,
+) -> Choice:
+    """The client's best groups if it can afford them, or else the best of what it has `paid` for already.
+
+    `reserved` holds all that it has reserved so far, in any collection. The ceilings apply to that too, so
+    lowering one also stops a collection that was joined before. No true answer has a say in the choice.
+    """
+
+    def find_excess(names: Sequence[str]) -> str | None:
+        noised = [definition.questions[name] for name in names if not definition.questions[name].is_direct]
+        one = total_up(question.epsilon_one for question in noised)
+        lifetime = total_up([*reserved, *(each.epsilon_lifetime for each in noised if each.name not in paid)])
+        if one > ceilings.one_report:
+            return (
+                f"one report to {definition.name} costs ε = {format_epsilon(one)}, "
+                f"above max_epsilon = {ceilings.one_report}"
+            )
+        if lifetime > ceilings.lifetime:
+            return (
+                f"with {definition.name} this install would reserve ε = {format_epsilon(lifetime)}, "
+                f"above max_lifetime_epsilon = {ceilings.lifetime}"
+            )
+        return None
+
+    def take_best(groups: Sequence[Sequence[str]]) -> tuple[str, ...]:
+        best = {name for group in groups[: definition.ask] for name in group}
+        return tuple(name for name in definition.questions if name in best)
+
+    assigned = take_best(ranked)
+    refusal = find_excess(assigned)
+    if refusal is None:
+        return Choice(assigned)
+    remnants = ([name for name in group if name in paid] for group in ranked)
+    kept = take_best([group for group in remnants if group])
+    return Choice(() if find_excess(kept) else kept, refusal)
