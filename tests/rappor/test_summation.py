@@ -59,7 +59,7 @@ def test_sum_and_map_reproduce_the_reference_files(cli, reference):
     ],
 )
 def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, content, block):
-    monkeypatch.setattr("deniable.files.text.BLOCK_BYTES", block)
+    monkeypatch.setattr("deniable.files.sources.BLOCK_BYTES", block)
     assert total(content) == COUNTS
 
 
@@ -77,7 +77,7 @@ def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, co
     ],
 )
 def test_a_bad_report_is_refused_with_its_line(total, monkeypatch, row, message, block):
-    monkeypatch.setattr("deniable.files.text.BLOCK_BYTES", block)
+    monkeypatch.setattr("deniable.files.sources.BLOCK_BYTES", block)
     with pytest.raises(InputError, match=message):
         total(HEADER + ROWS * 4 + "\n \n" + row + "\n" + ROWS)
 

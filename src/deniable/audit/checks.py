@@ -105,8 +105,8 @@ def _read(file: Source) -> Outputs:
     table = read_table(file)
     if table.matches("irr"):
         cohorts = np.nan_to_num(table.numbers("cohort")).clip(0, 2**16 - 1).astype(int).tolist()
-        return list(zip(cohorts, table.frame[table.find("irr")].astype(str), strict=True))
-    return [(0, str(cell)) for cell in table.frame[choose_column(table, None)]]
+        return list(zip(cohorts, table.texts("irr"), strict=True))
+    return [(0, cell) for cell in table.texts(choose_column(table, None))]
 
 
 def _read_bits(file: Source, params: Params) -> Outputs:

@@ -1,13 +1,13 @@
-"""Rows of the delimited files that RAPPOR uses, however a spreadsheet has saved them."""
+"""Rows of delimited text, however a spreadsheet has saved them."""
 
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 from deniable.files.sources import Source, place_error
 
 DELIMITERS = ",;\t|"
+MAX_CELL = 2**24  # characters
 TITLE_LINES = 20  # how far down a file's first real row may be
 
 
@@ -18,7 +18,8 @@ def find_first_row(
     for index, line in enumerate(lines):
         for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
             try:
-                cells = [cell.strip().lower() for cell in next(_reader([line], delimiter, True), [])]
+                row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                cells = [cell.strip().lower() for cell in row]
             except csv.Error:
                 continue
             if is_first(cells):
@@ -37,20 +38,33 @@ def drop_zero_decimals(cell: str) -> str:
     return cell.strip().removesuffix(".0")
 
 
+def split_rows(
+    source: Source,
+    lines: Iterable[str],
+    delimiter: str,
+    first_line: int = 1,
+    trim: bool = True,
+    strict: bool = True,
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first line, its last line and its cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=trim, strict=strict)
+    start = first_line
+    try:
+        for row in reader:
+            yield start, first_line + reader.line_num - 1, row
+            start = first_line + reader.line_num
+    except csv.Error as error:
+        end = first_line + reader.line_num - 1
+        where = f", or closed by a stray one on line {end}" if end > start else ""
+        raise place_error(
+            source, f"is not valid CSV ({error}). Is a quote left open{where}?", start
+        ) from None
+
+
 def read_rows(
     source: Source, lines: Iterable[str], delimiter: str, first_line: int = 1, trim: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the number of its last line."""
-    reader = _reader(lines, delimiter, trim)
-    start = first_line
-    try:
-        for row in reader:
-            if any(map(str.strip, row)):
-                yield first_line + reader.line_num - 1, row
-            start = first_line + reader.line_num
-    except csv.Error as error:
-        raise place_error(source, f"is not valid CSV ({error}). Is a quote left open?", start) from None
-
-
-def _reader(lines: Iterable[str], delimiter: str, trim: bool) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=trim, strict=not trim)
+    rows = split_rows(source, lines, delimiter, first_line, trim, strict=not trim)
+    return ((line, cells) for _, line, cells in rows if any(map(str.strip, cells)))

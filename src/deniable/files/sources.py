@@ -52,13 +52,17 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
         yield io.BufferedReader(_FullReads(stream), PEEK_BYTES)
 
 
+def read_chunks(source: Source, stream: io.BufferedIOBase, limit: int | None = None) -> Iterator[bytes]:
+    size = 0 if limit is None or source == "-" else Path(source).stat().st_size  # a pipe has none
+    done = 0
+    while limit is None or max(size, done) <= limit:
+        if not (chunk := stream.read(BLOCK_BYTES)):
+            return
+        done += len(chunk)
+        yield chunk
+    raise place_error(source, f"is larger than the limit of {limit / 2**20:,.0f} MiB")
+
+
 def read_bytes(source: Source, limit: int) -> bytes:
     with open_bytes(source) as stream:
-        size = 0 if source == "-" else Path(source).stat().st_size  # a pipe has none
-        chunks = []
-        while size <= limit and (chunk := stream.read(BLOCK_BYTES)):
-            chunks.append(chunk)
-            size = max(size, (len(chunks) - 1) * BLOCK_BYTES + len(chunk))
-    if size > limit:
-        raise place_error(source, f"is larger than the limit of {limit / 2**20:,.0f} MiB")
-    return b"".join(chunks)
+        return b"".join(read_chunks(source, stream, limit))

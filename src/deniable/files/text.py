@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from webencodings import Encoding, iter_decode
 
-from deniable.files.sources import BLOCK_BYTES, Source, open_bytes, place_error, read_bytes
+from deniable.files.sources import Source, open_bytes, place_error, read_bytes, read_chunks
 from deniable.mechanisms.errors import InputError
 
 MAX_LINE = 2**20
@@ -37,10 +37,6 @@ def read_text(source: Source, limit: int) -> str:
     return "".join(decode_text(source, [read_bytes(source, limit)]))
 
 
-def read_chunks(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: stream.read(BLOCK_BYTES), b"")
-
-
 def cut_blocks(texts: Iterable[str], limit: int = MAX_LINE) -> Iterator[str]:
     """The same text, cut only at the ends of lines, and within a line once it has passed `limit`."""
     rest = ""
@@ -67,4 +63,4 @@ def split_lines(source: Source, chunks: Iterable[bytes], limit: int = MAX_LINE) 
 
 def read_lines(source: Source, limit: int = MAX_LINE) -> Iterator[str]:
     with open_bytes(source) as stream:
-        yield from split_lines(source, read_chunks(stream), limit)
+        yield from split_lines(source, read_chunks(source, stream), limit)

@@ -68,7 +68,7 @@ def randomize(
         raise InputError("--keep cannot name the column of true answers")
     reports = randomize_codes(channel, code_answers(table, name, channel.truths, yes, no))
     order = bulk_coins.permutation(len(table))
-    columns = {other: table.frame[other].astype(object).fillna("").to_numpy()[order] for other in kept}
+    columns = {other: table.cells(other).to_objects()[order] for other in kept}
     # In a file of one column, the "header" may be the first person's answer.
     columns[name if column is not None else "answer"] = np.array([*channel.reports, ""], object)[
         reports[order]

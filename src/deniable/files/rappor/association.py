@@ -18,12 +18,8 @@ def look_up_variable(
 ) -> tuple[Path, bool]:
     """The variable's params file, by default beside the schema, and whether it is a boolean."""
     table = read_table(schema, ["metric", "var", "var_type", "params"])
-    rows = table.frame[[table.find(column) for column in ("metric", "var", "var_type", "params")]].dropna()
-    found = [
-        (kind, params)
-        for of, var, kind, params in rows.map(str.strip).to_numpy()
-        if var == name and metric in (None, of)
-    ]
+    rows = zip(*map(table.texts, ("metric", "var", "var_type", "params")), strict=True)
+    found = [(kind, params) for of, var, kind, params in rows if var == name and metric in (None, of)]
     if len(found) != 1:
         advice = f"name one with {argument('metric_name')}"
         cause = f"is in several metrics: {advice}" if found else "is not listed for that metric"

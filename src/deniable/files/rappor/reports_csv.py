@@ -22,8 +22,8 @@ from deniable.files.rappor.report_columns import (
     find_columns,
     parse_reports,
 )
-from deniable.files.sources import BLOCK_BYTES, PEEK_BYTES, Source, place_error
-from deniable.files.text import cut_blocks, decode_text, read_chunks
+from deniable.files.sources import BLOCK_BYTES, PEEK_BYTES, Source, place_error, read_chunks
+from deniable.files.text import cut_blocks, decode_text
 from deniable.mechanisms.rappor.params import Params
 
 HEADER = b"client,cohort,bloom,prr,irr\n"
@@ -39,7 +39,7 @@ class _Layout:
 
 def split_csv(source: Source, raw: io.BufferedReader, params: Params) -> Iterator[Callable[[], Reports]]:
     """A task for each block of lines, which parses it. Tasks can run on any thread."""
-    blocks = cut_blocks(decode_text(source, read_chunks(raw)), BLOCK_BYTES)
+    blocks = cut_blocks(decode_text(source, read_chunks(source, raw)), BLOCK_BYTES)
     first = next(blocks, "")
     head = list(itertools.islice(io.StringIO(first[:PEEK_BYTES], newline=""), TITLE_LINES))
     above, layout = _find_layout(source, head)

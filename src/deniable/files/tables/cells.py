@@ -29,14 +29,18 @@ def spell(value: object) -> str:
         return str(int(value))
     if isinstance(value, bytes):
         value = "".join(decode_text("a cell", [value]))
-    return str(value).translate(_INVISIBLE).strip()
+    text = str(value)
+    return (text if text.isascii() else text.translate(_INVISIBLE)).strip()
 
 
 def fold(value: object) -> str:
     """The same text for spellings that differ only in case, spacing, typography or a full stop, or
     as 1 and 1.0.
     """
-    text = " ".join(unicodedata.normalize("NFKC", spell(value)).translate(_PLAIN_MARKS).casefold().split())
+    text = spell(value)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
+    text = " ".join(text.casefold().split())
     if text[-2:-1].isalpha():
         return text.removesuffix(".")
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)

@@ -2,31 +2,49 @@
 
 import io
 import os
-import warnings
-import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from itertools import islice
+from typing import Any, Literal, Protocol
 
-import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from deniable.files.sources import Source, name_source, place_error, read_bytes
-from deniable.files.tables.cells import fold, list_values, parse_number, quote, spell
-from deniable.files.tables.header import Row, build_table, split_text
-from deniable.files.tables.table import DataTable, Labels
+from deniable.files.delimited import split_rows
+from deniable.files.sources import Source, name_source, open_bytes, place_error, read_chunks
+from deniable.files.tables.cells import fold, parse_number, spell
+from deniable.files.tables.grids import ArrowGrid, FrameGrid
+from deniable.files.tables.header import find_header, sample_text
+from deniable.files.tables.labels import Labels
+from deniable.files.tables.records import TextGrid, find_lines, read_lines_from
+from deniable.files.tables.table import DataTable
 from deniable.files.tables.vendors import drop_non_respondents
-from deniable.files.text import decode_text
+from deniable.files.text import cut_blocks, decode_text
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.yes_no import YES_NO_WORDS
 
-__all__ = ["DataTable", "Labels", "TableSource", "read_table"]
+__all__ = ["DataTable", "DecimalMark", "Labels", "TableSource", "read_table"]
 
-TableSource = Source | pd.DataFrame | DataTable | Mapping[str, Any] | Sequence[Any] | np.ndarray | pd.Series
+
+class ArrowStream(Protocol):
+    """A pyarrow Table, a polars DataFrame, or anything else that offers Arrow's stream."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class ArrayLike(Protocol):
+    """A pandas DataFrame or Series, or a NumPy array."""
+
+    def __array__(self) -> Any: ...
+
+
+TableSource = Source | ArrayLike | ArrowStream | DataTable | Mapping[str, Any] | Sequence[Any]
+DecimalMark = Literal[".", ","]
 MAX_BYTES = 2**30
 UNNAMED = "answer"  # the column that an array or a list becomes
 
+_HEAD_LINES = 5000
 _OLD_STATA = tuple(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2))
 
 
@@ -43,8 +61,9 @@ def read_table(
     """The people in a file (`-` is standard input), a DataFrame, a mapping of columns or an array.
 
     The kind of file is told from its content. `expected` names columns that the caller will ask for, which
-    helps to find the header and the worksheet. A lone column that starts with one of the `answers` has no
-    header. With `private`, no error shows a cell. Data in memory is taken as it is: every row is a person.
+    helps to find the header and the worksheet, and has them read in one pass. A lone column that starts with
+    one of the `answers` has no header. With `private`, no error shows a cell. Data in memory is taken as it
+    is: every row is a person.
     """
     if isinstance(source, DataTable):
         return source
@@ -52,90 +71,124 @@ def read_table(
         raise InputError("give each column by its name, as text")
     if decimal not in (None, ".", ","):
         raise InputError(f"{argument('decimal')} must be . or ,")
+    names = [name for name in expected if name]
     if isinstance(source, str | os.PathLike):
-        table = _read_file(source, [name for name in expected if name], sheet, encoding)
-        if len(table.columns) == 1 and not any(expected) and table.is_typed:
+        table = _read_file(source, names, sheet, encoding, private)
+        if len(table.columns) == 1 and not names and table.is_typed:
             table = _restore_first_answer(table, answers)
-        table = drop_non_respondents(table)
+        table = drop_non_respondents(table, names)
     else:
         table = _from_memory(source)
-    if private and table.short_lines:
-        cause = "has fewer cells than the header, so a true answer may stand in the wrong column"
-        raise place_error(table.name, cause, table.short_lines[0])
-    table = replace(table, decimal=decimal, private=private)
     if not len(table):
         raise table.error(" ".join(["has a header but no rows of answers.", *table.notes]))
-    return table.with_blank_rows()
+    return replace(table, decimal=decimal, private=private)
 
 
 def _restore_first_answer(table: DataTable, answers: Sequence[str]) -> DataTable:
-    (name,), cells = table.columns, table.frame.iloc[:, 0]
+    name = fold(table.columns[0])
     long_words = [word for word in YES_NO_WORDS if len(word) > 1]  # y may well name a column
-    known = {*long_words, *map(fold, answers), *map(fold, cells.unique()[:1000])}
-    if fold(name) not in known and parse_number(fold(name).replace(",", ".")) is None:
+    known = {*long_words, *map(fold, answers), *map(fold, table.cells(name).distinct[:1000].tolist())}
+    if name not in known and parse_number(name.replace(",", ".")) is None:
         return table
-    first = pd.Series([name], [table.lines[0] - 1 if len(table) else 1], object)
-    return replace(table, frame=pd.concat([first, cells]).to_frame(UNNAMED))
+    return replace(table, rows=None).rename([UNNAMED])
 
 
 def _from_memory(data: Any, name: str = "the data") -> DataTable:
-    if isinstance(data, pd.Series):
-        data = data.to_frame(UNNAMED if data.name is None else data.name)
-    elif not isinstance(data, pd.DataFrame):
-        try:
-            frame = pd.DataFrame(data)
-        except (TypeError, ValueError):
-            raise InputError(
-                "the data must be a path, a DataFrame, columns of one length or a list"
-            ) from None
-        data = frame.set_axis([UNNAMED], axis=1) if frame.columns.equals(pd.RangeIndex(1)) else frame
-    frame = data.set_axis([spell(column) for column in data.columns], axis=1)
-    declared = {
-        column: {value: spell(value) for value in kind.categories}
-        for column, kind in zip(frame.columns, frame.dtypes, strict=True)
-        if isinstance(kind, pd.CategoricalDtype)
-    }
-    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return DataTable(name, frame, value_labels=declared, row_word="row", is_typed=False)
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "iloc"):
+        cells = pa.chunked_array(data)
+        table = (
+            pa.Table.from_struct_array(cells)
+            if pa.types.is_struct(cells.type)
+            else pa.table({UNNAMED: cells})
+        )
+        return DataTable.of_columns(name, ArrowGrid(len(table), table.column), table.column_names)
+    import pandas as pd
 
-
-def _read_file(source: Source, expected: Sequence[str], sheet: str | None, encoding: str | None) -> DataTable:
-    name, data = name_source(source), read_bytes(source, MAX_BYTES)
-    if data.startswith(b"PK\x03\x04"):
-        return _guarded(name, "an xlsx workbook", lambda: _read_workbook(name, data, expected, sheet))
-    if sheet is not None:
-        raise InputError(f"{name}: is not an xlsx workbook, so {argument('sheet')} does not apply")
-    if data.startswith(b"PAR1"):
-        return _guarded(name, "Parquet", lambda: _read_parquet(name, data))
-    if data.startswith((b"$FL2", b"$FL3")):
-        return _guarded(name, "an SPSS file", lambda: _read_labelled(name, data, "read_sav"))
-    if data.startswith((b"<stata_dta>", *_OLD_STATA)):
-        return _guarded(name, "a Stata file", lambda: _read_labelled(name, data, "read_dta"))
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name}: is an old or password-protected Excel file. Save it as xlsx or CSV.")
-    return _read_text(name, data, expected, encoding)
-
-
-def _guarded(name: str, kind: str, read: Callable[[], DataTable]) -> DataTable:
     try:
-        return read()
-    except InputError:
+        frame = pd.DataFrame(data)
+    except (TypeError, ValueError):
+        raise InputError("the data must be a path, a DataFrame, columns of one length or a list") from None
+    is_unnamed = frame.columns.equals(pd.RangeIndex(1)) and not isinstance(data, pd.DataFrame)
+    return DataTable.of_columns(name, FrameGrid(frame, {}), [UNNAMED] if is_unnamed else list(frame.columns))
+
+
+def _read_file(
+    source: Source, expected: Sequence[str], sheet: str | None, encoding: str | None, private: bool
+) -> DataTable:
+    name = name_source(source)
+    with open_bytes(source) as stream:
+        start, chunks = stream.peek(), read_chunks(source, stream, MAX_BYTES)
+        if start.startswith(b"PK\x03\x04"):
+            from deniable.files.tables.workbook import read_workbook
+
+            with _blaming_damage(name, "an xlsx workbook"):
+                return read_workbook(name, b"".join(chunks), expected, sheet, MAX_BYTES)
+        if sheet is not None:
+            raise place_error(name, f"is not an xlsx workbook, so {argument('sheet')} does not apply")
+        if start.startswith(b"PAR1"):
+            with _blaming_damage(name, "Parquet"):
+                return _read_parquet(name, b"".join(chunks))
+        if start.startswith((b"$FL2", b"$FL3")):
+            with _blaming_damage(name, "an SPSS file"):
+                return _read_labelled(name, b"".join(chunks), "read_sav", encoding)
+        if start.startswith((b"<stata_dta>", *_OLD_STATA)):
+            with _blaming_damage(name, "a Stata file"):
+                return _read_labelled(name, b"".join(chunks), "read_dta", encoding)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise place_error(name, "is an old or password-protected Excel file. Save it as xlsx or CSV.")
+        if b"SPSS PORT FILE" in start[:200]:
+            raise place_error(name, "is an SPSS portable file (.por). Save it as .sav or CSV.")
+        return _read_text(name, _gather_text(name, chunks, encoding), expected, private)
+
+
+@contextmanager
+def _blaming_damage(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
         raise
     except Exception:  # each library has its own errors for a damaged file, and they may quote its cells
-        pass
-    raise InputError(f"{name}: cannot be read as {kind}. Is it damaged, or an archive to unpack first?")
+        cause = f"cannot be read as {kind}. Is it damaged, or an archive to unpack first?"
+        raise place_error(name, cause) from None
 
 
-def _read_text(name: str, data: bytes, expected: Sequence[str], encoding: str | None) -> DataTable:
+def _gather_text(name: str, chunks: Iterator[bytes], encoding: str | None) -> bytearray:
+    """The text as UTF-8, with each line ending in one newline."""
     advice = (
         f"Name its encoding, such as {argument('encoding', 'cp1252')} for Excel's plain CSV in Western "
         "Europe and the Americas, or save it as UTF-8."
     )
-    text = "".join(decode_text(name, [data], encoding, advice))
-    if "\0" in text:
-        raise InputError(f"{name}: is not {encoding or 'UTF-8'} text, xlsx, Parquet, SPSS or Stata. {advice}")
-    rows, delimiter = split_text(name, text, expected)
-    table = build_table(name, rows, expected, is_text=True)
+    text = bytearray()
+    for block in cut_blocks(decode_text(name, chunks, encoding, advice)):
+        if "\0" in block:
+            raise place_error(
+                name, f"is not {encoding or 'UTF-8'} text, xlsx, Parquet, SPSS or Stata. {advice}"
+            )
+        text += (block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block).encode()
+        if len(text) >= 2 * MAX_BYTES - 1:
+            raise place_error(name, f"is larger than the limit of {2 * MAX_BYTES // 2**20:,} MiB as UTF-8")
+    if not text.endswith(b"\n"):
+        text += b"\n"
+    return text
+
+
+def _read_text(name: str, text: bytearray, expected: Sequence[str], private: bool) -> DataTable:
+    lines = find_lines(text)
+    head = list(islice(read_lines_from(lines, 0), _HEAD_LINES))
+    delimiter, sample = sample_text(name, head, expected)
+    if not sample:
+        for _ in split_rows(name, head, delimiter):  # raises if the first row is not valid
+            pass
+        raise place_error(name, "is empty")
+    position = find_header(sample, expected)
+    grid = TextGrid(name, lines, delimiter, sample[position:])
+    table = DataTable.under_header(name, grid, len(grid.header), "line", has_title=position > 0)
+    if short := grid.short_lines:
+        if private:
+            cause = "has fewer cells than the header, so a true answer may stand in the wrong column"
+            raise place_error(name, cause, short[0])
+        note = f"Rows with fewer cells than the header: {len(short):,} (first on line {short[0]})."
+        table = replace(table, notes=(*table.notes, f"{note} Their last cells were read as blank."))
     # Semicolons separate cells where the comma is the decimal mark, and there 1.234 may be a thousand.
     return replace(table, usual_decimal=None) if delimiter == ";" else table
 
@@ -143,48 +196,16 @@ def _read_text(name: str, data: bytes, expected: Sequence[str], encoding: str | 
 def _read_parquet(name: str, data: bytes) -> DataTable:
     import pyarrow.parquet as pq
 
-    return _from_memory(pq.ParquetFile(io.BytesIO(data)).read().to_pandas(ignore_metadata=True), name)
+    file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+    names = file.schema_arrow.names
+    grid = ArrowGrid(file.metadata.num_rows, lambda place: file.read([names[place]]).column(0))
+    return DataTable.of_columns(name, grid, names)
 
 
-def _read_labelled(name: str, data: bytes, reader: str) -> DataTable:
+def _read_labelled(name: str, data: bytes, reader: str, encoding: str | None) -> DataTable:
     import pyreadstat
 
-    frame, about = getattr(pyreadstat, reader)(io.BytesIO(data))
-    titles = {column: title for column, title in about.column_names_to_labels.items() if title}
+    frame, about = getattr(pyreadstat, reader)(io.BytesIO(data), encoding=encoding)
     declared = {column: dict(sorted(named.items())) for column, named in about.variable_value_labels.items()}
-    return replace(_from_memory(frame, name), titles=titles, value_labels=declared)
-
-
-def _read_workbook(name: str, data: bytes, expected: Sequence[str], sheet: str | None) -> DataTable:
-    from openpyxl import load_workbook
-
-    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
-        raise InputError(f"{name}: unpacks to more than the limit of {MAX_BYTES // 2**20:,} MiB")
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-        pages = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
-        chosen = [page for page in pages if sheet is None or fold(page.title) == fold(sheet)]
-        if not chosen:
-            titles = list_values(page.title for page in pages)
-            raise InputError(f"{name}: there is no sheet {quote(sheet)}. The sheets are {titles}.")
-        sheets = {page.title: _read_sheet(page) for page in chosen}
-    tables = {
-        title: build_table(name, rows, expected, is_text=False)
-        for title, rows in sheets.items()
-        if any(cells for _, cells in rows)
-    }
-    if not tables:
-        raise InputError(f"{name}: is empty")
-    found = {title: sum(bool(table.matches(c)) for c in expected) for title, table in tables.items()}
-    best = [title for title in tables if found[title] == max(found.values())]
-    if len(best) > 1 and (found[best[0]] or not expected):
-        advice = f"Choose with {argument('sheet')}."
-        raise InputError(f"{name}: the answers could be on any of {list_values(best)}. {advice}")
-    title = max(best, key=lambda title: len(tables[title]))
-    table = tables[title]
-    return table if len(pages) == 1 else replace(table, notes=(f"Read sheet {quote(title)}.", *table.notes))
-
-
-def _read_sheet(page: Any) -> list[Row]:
-    page.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-    rows = (["" if cell is None else cell for cell in cells] for cells in page.iter_rows(values_only=True))
-    return [(line, cells if any(map(spell, cells)) else ()) for line, cells in enumerate(rows, 1)]
+    titles = [(spell(title),) if title else () for title in about.column_labels]
+    return DataTable.of_columns(name, FrameGrid(frame, declared), list(frame.columns), titles)

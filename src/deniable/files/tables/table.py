@@ -1,47 +1,24 @@
 """A user's table in memory, with the line that each row came from."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from deniable.files.output import restore_text
 from deniable.files.tables.cells import BLANK_WORDS, fold, list_values, parse_number, quote, spell
+from deniable.files.tables.columns import CodedColumn
+from deniable.files.tables.grids import Grid, TypedGrid, UnreadableColumn
+from deniable.files.tables.labels import Labels, label_column
+from deniable.files.tables.numbers import NumberError, count_numbers, read_counts, read_numbers
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
-_GROUPED = re.compile(r"\s*[1-9]\d{0,2}([., ']\d{3})+\s*")
-_REGION_CODE = re.compile("[A-Z]{2,5}")
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A column as text: row i says `names[codes[i]]`, or nothing where `codes[i]` is −1.
-
-    Spellings that differ only in case or spacing are one name, unless both are declared categories. Names
-    come in their declared order, and are otherwise sorted, numbers by size.
-    """
-
-    codes: NDArray[np.int64]
-    names: tuple[str, ...]
-    aliases: Mapping[str, int]  # names, folded names, and the codes behind SPSS's and Stata's value labels
-    is_declared: bool = False  # every name is a declared category, even if it looks like a number
-
-    def index(self, label: object) -> int | None:
-        """The code of a label, however the user typed it."""
-        return self.aliases.get(spell(label), self.aliases.get(fold(label)))
-
-    def count(self) -> NDArray[np.int64]:
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
-
-    def to_categorical(self) -> "pd.Categorical[str]":
-        return pd.Categorical.from_codes(self.codes, pd.Index(self.names))
+from deniable.stats.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,30 +26,82 @@ class DataTable:
     """One row for each person. Methods that take a column accept any spelling that `find` does."""
 
     name: str
-    frame: pd.DataFrame  # cells as the file held them; the index is the line number
+    grid: Grid
+    columns: tuple[str, ...] = ()  # no two alike
+    places: tuple[int, ...] = ()  # of the columns in the grid
+    other_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # such as a question's text
+    rows: Mask | None = None  # the grid's rows that are in the table; None for all
     notes: tuple[str, ...] = ()  # what was left out, in sentences
-    titles: Mapping[str, str] = field(default_factory=dict)  # column -> its question's text
-    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # in their declared order
-    is_typed: bool = True  # in a spreadsheet or a text file, where a word such as NA stands for a blank
-    row_word: str = "line"
+    row_word: str = "row"
     decimal: str | None = None  # the mark that the user named
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
     private: bool = False  # the cells are true answers, so no message may show one
-    blank_lines: tuple[int, ...] = ()  # rows that have cells, but nothing in any of them
-    short_lines: tuple[int, ...] = ()  # rows with fewer cells than the header
     missing: tuple[tuple[str | None, str], ...] = ()  # a column (None: any) and a value that means no answer
     answer_columns: tuple[str, ...] = ()
+    _cells: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of_columns(
+        cls, name: str, grid: Grid, names: Sequence[Any], titles: Sequence[Sequence[str]] = ()
+    ) -> Self:
+        return cls(name, grid, places=tuple(range(len(names)))).rename([*map(spell, names)], titles)
+
+    @classmethod
+    def under_header(cls, name: str, grid: TypedGrid, width: int, row_word: str, has_title: bool) -> Self:
+        """The grid's first row is the header."""
+        rows = np.ones(len(grid.lines), bool)
+        rows[0] = False
+        note = f"The header is on {row_word} {grid.lines[0]}; what stands above it was left out."
+        table = cls.of_columns(name, grid, grid.read_row(0)[:width])
+        return replace(table, rows=rows, row_word=row_word, notes=(note,) if has_title else ())
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.lines)
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(self.frame.columns)
+    def is_typed(self) -> bool:
+        """Whether it is from a text file or a worksheet, which people type in."""
+        return isinstance(self.grid, TypedGrid)
 
-    @property
-    def lines(self) -> NDArray[np.int64]:
-        return self.frame.index.to_numpy(np.int64)
+    @cached_property
+    def lines(self) -> NDArray[np.integer[Any]]:
+        return self.select(self.grid.lines)
+
+    def select(self, entries: NDArray[Any]) -> NDArray[Any]:
+        """This table's part of an array with an entry for each row of the grid."""
+        return entries if self.rows is None else entries[self.rows]
+
+    def read_header(self) -> list[str]:
+        assert isinstance(self.grid, TypedGrid)
+        return self.grid.read_row(0)[: len(self.columns)]
+
+    def read_row(self, row: int) -> list[str]:
+        assert isinstance(self.grid, TypedGrid)
+        return self.grid.read_row(int(np.searchsorted(self.grid.lines, self.lines[row])))
+
+    def rename(self, names: Sequence[str], others: Sequence[Sequence[str]] = ()) -> Self:
+        """Columns that share a name are told apart by their number, and keep it as another name."""
+        times = Counter(names)
+        columns = [name if times[name] == 1 else f"{name} (column {i + 1})" for i, name in enumerate(names)]
+        extra = [*others, *[()] * (len(names) - len(others))]
+        known = {column: (*own, name) for column, name, own in zip(columns, names, extra, strict=True)}
+        return replace(self, columns=tuple(columns), other_names=known)
+
+    def join_columns(self, columns: Sequence[str], name: str, cells: CodedColumn) -> Self:
+        """One column in the place of several. `cells` has an entry for each row of the grid."""
+        place = min(self.grid.loaded.keys() | {0}) - 1
+        self.grid.loaded[place] = cells
+        kept = {
+            column: own
+            for column, own in zip(self.columns, self.places, strict=True)
+            if column not in columns
+        }
+        return replace(
+            self,
+            columns=(*kept, name),
+            places=(*kept.values(), place),
+            other_names={**self.other_names, name: tuple(columns)},
+        )
 
     def error(self, cause: str, column: str | None = None, row: int | None = None) -> InputError:
         """An error that names the file, the column, and the line of the row at position `row`."""
@@ -87,7 +116,7 @@ class DataTable:
         return (
             [column for column in self.columns if column == name]
             or [column for column in self.columns if fold(column) == wanted]
-            or [column for column in self.columns if wanted and fold(self.titles.get(column, "")) == wanted]
+            or [column for column in self.columns if wanted and wanted in map(fold, self.other_names[column])]
         )
 
     def find(self, name: str) -> str:
@@ -96,9 +125,20 @@ class DataTable:
         if len(found) == 1:
             return found[0]
         if found:
-            raise self.error(f"{len(found)} columns are called {quote(name)}. Rename all but one.")
+            own = [
+                x
+                for column in found
+                for x in (column, *self.other_names[column])
+                if self.matches(x) == [column]
+            ]
+            advice = (
+                "Rename all but one."
+                if self.private
+                else f"Name one of them as {list_values(dict.fromkeys(own))}."
+            )
+            raise self.error(f"{len(found)} columns are called {quote(name)}. {advice}")
         wanted = fold(name)
-        known = {fold(title): column for column, title in self.titles.items()}
+        known = {fold(other): column for column in self.columns for other in self.other_names[column]}
         known |= {fold(column): column for column in self.columns}
         close = get_close_matches(wanted, known, 1) or [text for text in known if wanted and wanted in text]
         hint = f" Did you mean {known[close[0]][:300]!r}?" if close else ""
@@ -106,9 +146,35 @@ class DataTable:
         # Without a header, the "names" would be someone's answers.
         raise self.error(f"there is no column {quote(name)}.{'' if self.private else hint}")
 
-    def keep(self, rows: NDArray[np.bool_], note: str = "") -> Self:
+    def load(self, names: Iterable[str]) -> None:
+        """Read in one pass those of these columns that exist."""
+        places = [self.places[self.columns.index(column)] for name in names for column in self.matches(name)]
+        with suppress(UnreadableColumn):  # `cells` names the column, if it is used
+            self.grid.read(places)
+
+    def cells(self, column: str) -> CodedColumn:
+        """A column exactly as the file holds it."""
+        column = self.find(column)
+        if column not in self._cells:
+            try:
+                (cells,) = self.grid.read([self.places[self.columns.index(column)]])
+            except UnreadableColumn as error:
+                raise self.error(str(error), column) from None
+            self._cells[column] = cells if self.rows is None else cells.take(self.rows)
+        return self._cells[column]
+
+    def texts(self, column: str) -> NDArray[np.object_]:
+        """Each row's cell as trimmed text, which is empty where there is none."""
+        cells = self.cells(column)
+        return cells.spread(np.array([*map(spell, cells.values)], object), "")
+
+    def keep(self, rows: Mask, note: str = "") -> Self:
         """The table of just these rows, with a note about the others."""
-        return replace(self, frame=self.frame[rows], notes=(*self.notes, note) if note else self.notes)
+        if self.rows is not None:
+            chosen = self.rows.copy()
+            chosen[self.rows] = rows
+            rows = chosen
+        return replace(self, rows=rows, notes=(*self.notes, note) if note else self.notes)
 
     def with_missing(self, given: Iterable[str], answer_columns: Iterable[str | None]) -> Self:
         """`given` holds the values that mean no answer, each alone or as COLUMN=VALUE."""
@@ -125,7 +191,7 @@ class DataTable:
         listed = {value for own, value in self.missing if own in (None, column)}
         general = {value for own, value in self.missing if own is None and parse_number(value) is not None}
         if general and column not in self.answer_columns:
-            texts = {fold(value) for value in self._factorize(column)[1]}
+            texts = {fold(value) for value in self.cells(column).values}
             others = [x for x in map(parse_number, texts - listed) if x is not None]
             for value in sorted(general & texts):
                 if others and min(others) < (parse_number(value) or 0) < max(others):
@@ -133,141 +199,40 @@ class DataTable:
                     raise self.error(f"{cause}: {argument('missing', f'COLUMN={value}')}", column)
         return listed
 
-    def with_blank_rows(self) -> Self:
-        """A blank row between others is someone who answered nothing. Before or after them, it is nobody."""
-        lines = self.lines
-        inside = [line for line in self.blank_lines if lines[0] < line < lines[-1]]
-        return (
-            replace(self, frame=self.frame.reindex(np.union1d(lines, inside)), blank_lines=())
-            if inside
-            else self
-        )
+    def _list_blanks(self, column: str) -> set[str]:
+        return self._list_missing(self.find(column)) | BLANK_WORDS
 
     def labels(self, column: str, keep: Iterable[str] = ()) -> Labels:
         """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
-        column = self.find(column)
-        codes, values = self._factorize(column)
-        named = self.value_labels.get(column, {})
-        blank = self._list_missing(column) | {""}
-        texts = [spell(named.get(value, value)) for value in values]
-        if self.is_typed:
-            texts = [*map(restore_text, texts)]
-            blank |= BLANK_WORDS - {*map(fold, keep), *(["na"] if _lists_regions(texts) else [])}
-        folded = [*map(fold, texts)]
-        stored = [*map(fold, values)] if named else folded
-        filled = [i for i in range(len(values)) if folded[i] not in blank and stored[i] not in blank]
-        is_declared = bool(filled) and all(values[i] in named for i in filled)
-        if is_declared:
-            keys, rank = texts, {value: place for place, value in enumerate(named)}
-            filled.sort(key=lambda i: rank[values[i]])
-        else:
-            keys, times = folded, np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-            filled.sort(key=lambda i: (_sort_key(stored[i]), -times[i]))  # the commonest spelling is shown
-        places: dict[str, int] = {}
-        names: list[str] = []
-        recoded = np.full(len(values) + 1, -1)
-        for i in filled:
-            recoded[i] = places.setdefault(keys[i], len(places))
-            if len(places) > len(names):
-                names.append(texts[i])
-        aliases = {text[i]: int(recoded[i]) for text in (stored, folded, keys) for i in filled}
-        return Labels(recoded[codes], tuple(names), aliases, is_declared)
+        return label_column(self.cells(column), self._list_missing(self.find(column)), self.is_typed, keep)
 
     def is_numeric(self, column: str) -> bool:
         """Whether every filled cell holds a number, TRUE or FALSE."""
-        column = self.find(column)
-        if pd.api.types.is_numeric_dtype(self.frame[column]):
-            return True
-        texts = {fold(value) for value in self._factorize(column)[1]} - self._list_missing(column)
-        return all(
-            parse_number(text) is not None or parse_number(text, ",") is not None
-            for text in texts - BLANK_WORDS - set(_TRUTH_VALUES)
-        )
+        return count_numbers(self.cells(column), self._list_blanks(column))[1] == 0
 
     def is_mostly_numeric(self, column: str) -> bool:
         """A few words among many numbers are a fault, which `numbers` names. They are not categories."""
-        if self.is_numeric(column):
-            return True
-        names = self.labels(column).names
-        numbers = sum(parse_number(fold(name).replace(",", ".")) is not None for name in names)
-        return numbers > max(5, len(names) / 2)
+        numbers, words = count_numbers(self.cells(column), self._list_blanks(column))
+        return words == 0 or numbers > max(5, words)
 
-    def numbers(self, column: str) -> NDArray[np.float64]:
+    def numbers(self, column: str) -> Floats:
         """A column as numbers, NaN where blank or `missing`. TRUE is 1. Other text is an error."""
-        column = self.find(column)
-        if pd.api.types.is_numeric_dtype(self.frame[column]):
-            numbers = self.frame[column].to_numpy(float, na_value=np.nan, copy=True)
-            if np.isinf(numbers).any():
-                raise self.error("infinity is not a usable number", column, int(np.isinf(numbers).argmax()))
-            if self.missing:
-                numbers[self.labels(column).codes < 0] = np.nan
-            return numbers
-        codes, values = self._factorize(column)
-        blank = BLANK_WORDS | self._list_missing(column)
-        texts = [fold(value) for value in values]
-        readings: dict[str, list[float | None]] = {
-            mark: [
-                np.nan if text in blank else _read_number(value, text, mark)
-                for value, text in zip(values, texts, strict=True)
-            ]
-            for mark in self.decimal or ".,"
-        }
-        return np.array([*self._choose_reading(column, codes, values, readings), np.nan], float)[codes]
-
-    def counts(self, column: str, most: int) -> NDArray[np.float64]:
-        """A column of whole numbers, NaN where blank. There, 5,100 and 5.100 can only mean thousands."""
-        column = self.find(column)
-        cells = self.frame[column]
-        if not pd.api.types.is_numeric_dtype(cells):
-            cells = cells.map(
-                lambda x: re.sub("[., ']", "", x) if isinstance(x, str) and _GROUPED.fullmatch(x) else x
+        with self._placing_errors(column):
+            return read_numbers(
+                self.cells(column), self._list_blanks(column), self.decimal, self.usual_decimal
             )
-        numbers = replace(self, frame=cells.to_frame(), decimal=None).numbers(column)
-        if (wrong := (numbers < 0) | (numbers > most) | (numbers % 1 > 0)).any():
-            raise self.error(f"must be a whole number from 0 to {most:,}", column, int(wrong.argmax()))
-        return numbers
 
-    def _factorize(self, column: str) -> tuple[NDArray[np.intp], list[Any]]:
+    def counts(self, column: str, most: int) -> Floats:
+        """A column of whole numbers, NaN where blank. There, 5,100 and 5.100 can only mean thousands."""
+        with self._placing_errors(column):
+            return read_counts(self.cells(column), self._list_blanks(column), most)
+
+    @contextmanager
+    def _placing_errors(self, column: str) -> Iterator[None]:
         try:
-            codes, values = pd.factorize(self.frame[column])
-        except (TypeError, NotImplementedError):
-            raise self.error("holds lists or records, not one value in each row", column) from None
-        return codes, values.tolist()
-
-    def _choose_reading(
-        self, column: str, codes: NDArray[np.intp], values: list[Any], readings: dict[str, list[float | None]]
-    ) -> list[float | None]:
-        """The numbers under the one decimal mark that fits the whole column."""
-
-        def refuse(index: int, cause: str) -> InputError:
-            shown = "the value" if self.private else quote(values[index])
-            return self.error(f"{shown} {cause}", column, int(np.argmax(codes == index)))
-
-        whole = [reading for reading in readings.values() if None not in reading]
-        if not whole:
-            best = min(readings.values(), key=lambda reading: reading.count(None))
-            advice = f"Correct it; if it means no answer, use {argument('missing')}."
-            raise refuse(best.index(None), f"is not a number like the column's others. {advice}")
-        differing = [i for i, (a, b) in enumerate(zip(whole[0], whole[-1], strict=True)) if a != b and a == a]
-        if differing and (self.usual_decimal is None or any("," in str(values[i]) for i in differing)):
-            advice = f"Pass {argument('decimal', '.')} or {argument('decimal', ',')}"
-            raise refuse(differing[0], f"could have a decimal mark or a thousands mark. {advice}")
-        return whole[0]
-
-
-def _read_number(value: object, text: str, mark: str) -> float | None:
-    if isinstance(value, int | float):
-        return float(value) if np.isfinite(value) else None
-    return _TRUTH_VALUES.get(text, parse_number(text, mark))
-
-
-def _lists_regions(texts: Sequence[str]) -> bool:
-    """Among codes such as EU and APAC, NA is a place and not a blank."""
-    others = {text for text in texts if text and text != "NA"}
-    answers = {"YES", "NO", "TRUE", "FALSE"}
-    return bool(others) and not others & answers and all(map(_REGION_CODE.fullmatch, others))
-
-
-def _sort_key(text: str) -> tuple[bool, float, str]:
-    number = parse_number(text)
-    return number is None, number or 0.0, text
+            yield
+        except NumberError as error:
+            cells = self.cells(column)
+            shown = "the value" if self.private else quote(cells.values[error.code])
+            row = int(np.argmax(cells.codes == error.code))
+            raise self.error(f"{shown} {error}", self.find(column), row) from None

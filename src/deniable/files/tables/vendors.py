@@ -1,123 +1,184 @@
-"""Rows of a survey tool's export that are not people: extra headers, previews and totals."""
+"""Rows of an export that are not people, and the layouts in which survey tools write their headers."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from deniable.files.tables.cells import fold, spell
+from deniable.files.tables.cells import fold, parse_number, spell
+from deniable.files.tables.columns import CodedColumn
 from deniable.files.tables.table import DataTable
+from deniable.stats.arrays import Mask
 
 _QUALTRICS_TITLES = {"startdate": "start date", "responseid": "response id", "recordeddate": "recorded date"}
-_PREVIEW_WORDS = ("survey preview", "survey test", "offline survey preview", "survey preview spam")
-_PREVIEW_CODES = ("1", "2", "9", "17")  # the same four, in an export of numeric values
-_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean)( ?\(.*\))?:?")
+_IMPORT_ID = re.compile(r"""\{['"]ImportId['"]: ?['"]([^'"]*)""", re.IGNORECASE)
+# Each status by its name, and by its code in an export of numeric values.
+_PREVIEWS = {
+    "survey preview": "1",
+    "survey test": "2",
+    "survey preview spam": "9",
+    "offline survey preview": "17",
+}
+_SPAM = {"spam": "8", "imported spam": "12", "ex spam": "40"}
+_SYNTHETIC = {"synthetic": "256"}
+_TOTAL = re.compile(r"(grand )?(totals?|sum)( ?\(.*\))?:?")
+_AVERAGE = re.compile(r"(average|mean)( ?\(.*\))?:?")
 
 
-def drop_non_respondents(table: DataTable) -> DataTable:
-    names = {fold(column) for column in table.columns}
-    from_qualtrics = "responseid" in names or bool(_import_id_rows(table))
+def drop_non_respondents(table: DataTable, expected: Sequence[str]) -> DataTable:
+    """The people of a file, under the names that its header rows give to the columns."""
     if not table.is_typed:
-        return _drop_previews(table, from_qualtrics)
-    table = _drop_repeated_headers(table)
-    table = _drop_qualtrics_headers(table)
-    table = _drop_surveymonkey_header(table)
-    return _drop_total(_drop_previews(table, from_qualtrics))
+        return _drop_flagged(table, bool(table.matches("ResponseId")))
+    header = table.read_header()
+    table = _drop_blank_ends(table)
+    first_rows = [table.read_row(position) for position in range(min(2, len(table)))]
+    table, qualtrics_rows = _name_qualtrics_columns(table, header, first_rows)
+    table, monkey_rows = _name_surveymonkey_columns(table, header, first_rows)
+    table.load([*expected, "Status", "DistributionChannel"])
+    if len(header) > 1:  # one word may well be an answer
+        table = _leave_out(table, _find_copies(table, header), "repeated header row{s}")
+    for tool, rows in (("Qualtrics", qualtrics_rows), ("SurveyMonkey", monkey_rows)):
+        if rows:
+            copies = np.any([_find_copies(table, row) for row in rows], axis=0)
+            table = _leave_out(table, copies, f"extra {tool} header row{{s}}")
+    if monkey_rows:
+        table = _join_options(table, header)
+    table = _drop_flagged(table, bool(qualtrics_rows or table.matches("ResponseId")))
+    return _drop_totals(table)
 
 
-def _row(table: DataTable, position: int) -> list[str]:
-    return ["" if pd.isna(cell) is True else spell(cell) for cell in table.frame.iloc[position]]
-
-
-def _leave_out(table: DataTable, rows: NDArray[np.bool_], what: str) -> DataTable:
-    lines = table.lines[rows]
-    if not lines.size:
+def _leave_out(table: DataTable, rows: Mask, what: str) -> DataTable:
+    if not rows.any():
         return table
+    lines = table.lines[rows]
     listed = ", ".join([*map(str, lines[:5]), "…"] if lines.size > 5 else map(str, lines))
     plural = "s" if lines.size > 1 else ""
-    return table.keep(
-        ~rows, f"Left out {lines.size:,} {what.format(s=plural)} ({table.row_word}{plural} {listed})."
-    )
+    note = f"Left out {lines.size:,} {what.format(s=plural)} ({table.row_word}{plural} {listed})."
+    return table.keep(~rows, note)
 
 
-def _copies_of(table: DataTable, cells: list[str]) -> NDArray[np.bool_]:
+def _drop_blank_ends(table: DataTable) -> DataTable:
+    """A blank row between others is someone who answered nothing. Before or after them, it is nobody."""
+    rows = range(len(table))
+    first = next((row for row in rows if any(table.read_row(row))), len(table))
+    last = next((row for row in reversed(rows[first:]) if any(table.read_row(row))), first - 1)
+    if (first, last) == (0, len(table) - 1):
+        return table
+    inside = np.zeros(len(table), bool)
+    inside[first : last + 1] = True
+    return table.keep(inside)
+
+
+def _find_copies(table: DataTable, cells: Sequence[str]) -> Mask:
     """The rows that say just this. Exports pasted one below another repeat their headers."""
-    same = np.ones(len(table), bool)
-    for position, cell in enumerate(cells):
-        if cell and same.any():
-            column = table.frame.iloc[:, position]
-            if pd.api.types.is_numeric_dtype(column):
-                return np.zeros(len(table), bool)
-            same &= (column.astype("string").str.strip(" \ufeff") == cell).to_numpy(bool, na_value=False)
-    return same & any(cells)
+    filled = [place for place, cell in enumerate(cells[: len(table.columns)]) if cell]
+    loaded = [place for place in filled if place in table.grid.loaded] or filled[:1]
+    same = np.full(len(table), bool(filled))
+    for place in loaded:
+        if same.any():
+            same &= table.cells(table.columns[place]).holds(cells[place])
+    for row in np.flatnonzero(same).tolist():
+        found = table.read_row(row)
+        same[row] = all(found[place : place + 1] == [cells[place]] for place in filled)
+    return same
 
 
-def _drop_repeated_headers(table: DataTable) -> DataTable:
-    if len(table.columns) < 2:  # one word may well be an answer
-        return table
-    return _leave_out(table, _copies_of(table, list(table.columns)), "repeated header row{s}")
+def _name_qualtrics_columns(
+    table: DataTable, header: Sequence[str], first_rows: Sequence[list[str]]
+) -> tuple[DataTable, Sequence[list[str]]]:
+    """Under the header may stand the questions' texts, and then each column's ImportId."""
+    has_ids = [any(map(_IMPORT_ID.match, row)) for row in first_rows]
+    titles = list(zip(map(fold, header), map(fold, first_rows[0] if first_rows else ()), strict=False))
+    has_titles = has_ids[1:] == [True] or any(
+        _QUALTRICS_TITLES.get(name) == title or (name, title) == ("v1", "responseid")
+        for name, title in titles
+    )
+    extra = first_rows[: has_ids.index(True) + 1 if any(has_ids) else int(has_titles)]
+    others: list[list[str]] = [[] for _ in header]
+    for row in extra:
+        for names, cell in zip(others, row, strict=False):
+            names.append(found[1] if (found := _IMPORT_ID.match(cell)) else cell)
+    return table.rename(header, others) if extra else table, extra
 
 
-def _import_id_rows(table: DataTable) -> list[int]:
-    first = range(min(2, len(table)))
-    return [i for i in first if any(re.match(r"\{['\"]importid", fold(cell)) for cell in _row(table, i))]
-
-
-def _drop_qualtrics_headers(table: DataTable) -> DataTable:
-    if not len(table):
-        return table
-    headers, first = _import_id_rows(table), _row(table, 0)
-    titles = dict(zip(table.columns, first, strict=True))
-    if headers == [1] or any(
-        _QUALTRICS_TITLES.get(fold(name)) == fold(text) for name, text in titles.items()
-    ):
-        headers, table = [0, *headers], replace(table, titles=titles)
-    if not headers:
-        return table
-    copies = np.any([_copies_of(table, _row(table, position)) for position in headers], axis=0)
-    copies[headers] = True
-    return _leave_out(table, copies, "extra Qualtrics header row{s}")
-
-
-def _drop_surveymonkey_header(table: DataTable) -> DataTable:
-    if not len(table):
-        return table
-    first = _row(table, 0)
+def _name_surveymonkey_columns(
+    table: DataTable, header: Sequence[str], first_rows: Sequence[list[str]]
+) -> tuple[DataTable, Sequence[list[str]]]:
+    """The items or options of a question share its text, which stands above the first of them only."""
+    first = first_rows[0] if first_rows else [""]
     filled = {fold(cell) for cell in first if cell}
-    names = [fold(column).replace("_", " ") for column in table.columns]
-    lacks_id = names[:2] == ["respondent id", "collector id"] and not first[0]
-    if not lacks_id and not (filled and filled <= {"response", "open-ended response"}):
-        return table
-    # The items of a grid share the question's text, which stands above the first of them only.
-    columns, question = list(table.columns), ""
-    for position, (name, item) in enumerate(zip(table.columns, first, strict=True)):
-        question = name or question
-        if item and (not name or table.columns[position + 1 : position + 2] == ("",)):
-            columns[position] = f"{question} - {item}"
-    table = replace(table, frame=table.frame.set_axis(columns, axis=1))
-    return _leave_out(table, np.arange(len(table)) == 0, "extra SurveyMonkey header row{s}")
+    starts = [fold(name).replace("_", " ") for name in header[:2]]
+    lacks_id = starts == ["respondent id", "collector id"] and not first[0]
+    if not filled or not (lacks_id or filled <= {"response", "open-ended response"}):
+        return table, []
+    names = list(header)
+    for question, places in _group_items(header).items():
+        for place in places:
+            if place < len(first) and first[place]:
+                names[place] = f"{question} - {first[place]}"
+    return table.rename(names), [first]
 
 
-def _drop_previews(table: DataTable, from_qualtrics: bool) -> DataTable:
-    marks = {
-        "Status": _PREVIEW_WORDS + _PREVIEW_CODES if from_qualtrics else _PREVIEW_WORDS,
-        "DistributionChannel": ("preview", "test"),
-    }
-    previews = np.zeros(len(table), bool)
-    for column, words in marks.items():
-        if len(table.matches(column)) == 1:
-            labels = table.labels(column)
-            previews |= np.isin(labels.codes, [labels.aliases[w] for w in words if w in labels.aliases])
-    return _leave_out(table, previews, "Qualtrics preview or test response{s}")
+def _group_items(header: Sequence[str]) -> dict[str, range]:
+    starts = [*(place for place, name in enumerate(header) if name), len(header)]
+    return {header[a]: range(a, b) for a, b in pairwise(starts) if b > a + 1}
 
 
-def _drop_total(table: DataTable) -> DataTable:
+def _join_options(table: DataTable, header: Sequence[str]) -> DataTable:
+    """A choice of one that has a column for each option becomes one column, which each of their names finds.
+
+    In an option's own column, everyone who chose another would seem not to have answered.
+    """
+    groups = [(q, [table.columns[place] for place in places]) for q, places in _group_items(header).items()]
+    table.load([name for _, names in groups for name in names])
+    for question, names in groups:
+        columns = [table.grid.read([table.places[table.columns.index(name)]])[0] for name in names]
+        options = [[value for value in table.cells(name).values if spell(value)] for name in names]
+        chosen = [value for values in options for value in values]
+        if max(map(len, options)) > 1 or len(set(chosen)) < len(chosen):
+            continue
+        ticks = [x.holds(spell(own[0])) for x, own in zip(columns, options, strict=True) if own]
+        if ticks and table.select(np.sum(ticks, axis=0)).max() <= 1:
+            codes = np.where(np.any(ticks, axis=0), np.argmax(ticks, axis=0), -1).astype(np.int32)
+            table = table.join_columns(names, question, CodedColumn(codes, np.array(chosen, object)))
+    return table
+
+
+def _drop_flagged(table: DataTable, from_qualtrics: bool) -> DataTable:
+    """Previews, and in an export that is surely from Qualtrics also spam and generated responses."""
+
+    def holds(column: str, words: Sequence[str]) -> Mask:
+        if len(table.matches(column)) != 1:
+            return np.zeros(len(table), bool)
+        labels = table.labels(column)
+        return np.isin(labels.codes, [labels.aliases[word] for word in words if word in labels.aliases])
+
+    previews = holds("Status", [*_PREVIEWS, *_PREVIEWS.values()] if from_qualtrics else [*_PREVIEWS])
+    previews |= holds("DistributionChannel", ["preview", "test"])
+    table = _leave_out(table, previews, "Qualtrics preview or test response{s}")
+    if from_qualtrics:
+        table = _leave_out(
+            table, holds("Status", [*_SPAM, *_SPAM.values()]), "response{s} that Qualtrics marked as spam"
+        )
+        table = _leave_out(
+            table, holds("Status", [*_SYNTHETIC, *_SYNTHETIC.values()]), "synthetic Qualtrics response{s}"
+        )
+    return table
+
+
+def _drop_totals(table: DataTable) -> DataTable:
     if len(table) < 2 or len(table.columns) < 2:
         return table
-    cells = _row(table, -1)
+    cells = table.read_row(len(table) - 1)
     start = cells[: next((place + 1 for place, cell in enumerate(cells) if cell), 1)]
-    if not _TOTAL.fullmatch(fold(start[-1])) or _copies_of(table, start).sum() > 1:
+    label, numbers = (
+        fold(start[-1]),
+        [parse_number(fold(cell).replace(",", ".")) for cell in cells[len(start) :] if cell],
+    )
+    # "Average" is an ordinary answer too, so that row must hold only numbers, and one of them a fraction.
+    is_average = _AVERAGE.fullmatch(label) and None not in numbers and any(x and x % 1 for x in numbers)
+    if not (_TOTAL.fullmatch(label) or is_average) or _find_copies(table, start).sum() > 1:
         return table
-    return _drop_total(_leave_out(table, np.arange(len(table)) == len(table) - 1, "row of totals"))
+    is_last = np.arange(len(table)) == len(table) - 1
+    return _drop_totals(_drop_blank_ends(_leave_out(table, is_last, "row of totals")))

@@ -62,8 +62,7 @@ def joint(
     columns = [table.find(var1), table.find(var2)]
     if columns[0] == columns[1]:
         raise InputError("--var1 and --var2 must be different questions")
-    cells = table.frame[columns]
-    is_blank = (cells.isna() | cells.isin(["", " ", "NA"])).any(axis=1).to_numpy()
+    is_blank = table.cells(var1).is_blank | table.cells(var2).is_blank
     if is_blank.sum() > len(table) - 2:
         raise table.error(f"fewer than two rows have both {quote(var1)} and {quote(var2)}")
     if is_blank.any():

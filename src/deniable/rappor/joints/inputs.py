@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from deniable.bulk.bits import Reports
 from deniable.bulk.candidate_map import CandidateMap
@@ -91,9 +92,10 @@ def _read_reports(table: DataTable, column: str, params: Params) -> Reports:
     cohorts: Any = table.numbers(named[0]) if named else np.zeros(len(table))
     if named == [COHORT_COLUMN]:  # one column may serve questions with different m
         cohorts = np.where(cohorts < 0, cohorts, cohorts % params.m)
-    cells = table.frame[column]
     try:
-        bits = pa.array(cells.str.strip() if isinstance(cells.iloc[0], str) else cells)
+        bits = table.cells(column).to_arrow()
+        if pa.types.is_string(bits.type):
+            bits = pc.utf8_trim_whitespace(bits)
         return parse_reports(pa.array(cohorts), bits, params)
     except RowError as error:
         raise table.error(

@@ -105,12 +105,14 @@ def _read_outcomes(table: DataTable, layout: Layout, columns: ArmColumns) -> tup
 
 
 def _refuse_repeated_users(table: DataTable, column: str, used: Mask) -> None:
-    ids = table.frame[table.find(column)]
-    if (again := ids[used].duplicated().to_numpy() & ids[used].notna().to_numpy()).any():
+    ids = table.cells(column)
+    rows = np.flatnonzero(used & ~ids.is_blank)
+    if np.bincount(ids.codes[rows]).max(initial=0) > 1:
+        again = np.setdiff1d(rows, rows[np.unique(ids.codes[rows], return_index=True)[1]])
         cause = (
             "this user has an earlier row. Each must count once, with one flip, or intervals are too narrow."
         )
-        raise table.error(cause, table.find(column), int(np.flatnonzero(used)[again.argmax()]))
+        raise table.error(cause, table.find(column), int(again[0]))
 
 
 def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[Day], Codes]:

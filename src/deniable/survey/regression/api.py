@@ -169,7 +169,7 @@ def _read_covariates(table: DataTable, names: list[str], valid: Given) -> pd.Dat
         else table.labels(name).to_categorical()
         for name in names
     }
-    return pd.DataFrame(columns, index=table.frame.index)
+    return pd.DataFrame(columns, index=table.lines)
 
 
 def _drop_unused_levels(column: "pd.Series[Any]") -> Any:

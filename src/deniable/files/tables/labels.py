@@ -1,0 +1,85 @@
+"""A column as text labels."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deniable.files.output import restore_text
+from deniable.files.tables.cells import BLANK_WORDS, fold, parse_number, spell
+from deniable.files.tables.columns import CodedColumn, count_codes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_REGION_CODE = re.compile("[A-Z]{2,5}")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as text: row i says `names[codes[i]]`, or nothing where `codes[i]` is −1.
+
+    Spellings that differ only in case or spacing are one name, unless both are declared categories. Names
+    come in their declared order, and are otherwise sorted, numbers by size.
+    """
+
+    codes: NDArray[np.int64]
+    names: tuple[str, ...]
+    aliases: Mapping[str, int]  # names, folded names, and the codes behind SPSS's and Stata's value labels
+    is_declared: bool = False  # every name is a declared category, even if it looks like a number
+
+    def index(self, label: object) -> int | None:
+        """The code of a label, however the user typed it."""
+        return self.aliases.get(spell(label), self.aliases.get(fold(label)))
+
+    def count(self) -> NDArray[np.int64]:
+        return count_codes(self.codes, len(self.names))
+
+    def to_categorical(self) -> "pd.Categorical[str]":
+        import pandas as pd
+
+        return pd.Categorical.from_codes(self.codes, pd.Index(self.names))
+
+
+def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: Iterable[str]) -> Labels:
+    """In a file that people type, a word such as NA is a blank unless it is in `keep`."""
+    values, named = column.values, column.declared
+    blank = missing | {""}
+    texts = [spell(named.get(value, value)) for value in values]
+    if is_typed:
+        texts = [*map(restore_text, texts)]
+        blank |= BLANK_WORDS - {*map(fold, keep), *(["na"] if _lists_regions(texts) else [])}
+    folded = [*map(fold, texts)]
+    stored = [*map(fold, values)] if named else folded
+    filled = [i for i in range(len(values)) if folded[i] not in blank and stored[i] not in blank]
+    is_declared = bool(filled) and all(values[i] in named for i in filled)
+    if is_declared:
+        keys, rank = texts, {value: place for place, value in enumerate(named)}
+        filled.sort(key=lambda i: rank[values[i]])
+    else:
+        keys, times = folded, column.times.tolist()
+        filled.sort(key=lambda i: (_sort_key(stored[i]), -times[i]))  # the commonest spelling is shown
+    places: dict[str, int] = {}
+    names: list[str] = []
+    recoded = [-1] * len(values)
+    for i in filled:
+        recoded[i] = places.setdefault(keys[i], len(places))
+        if len(places) > len(names):
+            names.append(texts[i])
+    aliases = {text[i]: recoded[i] for text in (stored, folded, keys) for i in filled}
+    return Labels(column.spread(np.array(recoded, np.int64), -1), tuple(names), aliases, is_declared)
+
+
+def _lists_regions(texts: Sequence[str]) -> bool:
+    """Among codes such as EU and APAC, NA is a place and not a blank."""
+    others = {text for text in texts if text and text != "NA"}
+    answers = {"YES", "NO", "TRUE", "FALSE"}
+    return bool(others) and not others & answers and all(map(_REGION_CODE.fullmatch, others))
+
+
+def _sort_key(text: str) -> tuple[bool, float, str]:
+    number = parse_number(text)
+    return number is None, number or 0.0, text

@@ -1,0 +1,182 @@
+"""Delimited text as one regular record for each row, from which Arrow reads the columns that are used.
+
+A line is regular if it has exactly the header's number of cells, each quoted whole or not at all. Nearly all
+lines are, and they stay where they lie. Each of the others is refused with its cause, or written again.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
+
+from deniable.bulk.threads import run_on_threads
+from deniable.files.delimited import split_rows
+from deniable.files.sources import place_error
+from deniable.files.tables.cells import fold, parse_number, spell
+from deniable.files.tables.columns import CodedColumn, code_arrow, view_mask, wrap_integers
+from deniable.files.tables.grids import TypedGrid
+from deniable.files.tables.header import Row, extent
+from deniable.stats.arrays import Mask
+
+MAX_COLUMNS = 16_384  # as in Excel
+_SCAN_BYTES, _SCAN_LINES, _PARSE_BYTES = 2**20, 2**16, 2**21
+
+
+def find_lines(text: bytearray) -> Any:
+    """An Arrow array of the lines, each with its newline, that shares the text's memory."""
+    data = np.frombuffer(text, np.uint8)
+
+    def find_ends(start: int) -> NDArray[np.int32]:
+        return (np.flatnonzero(data[start : start + _SCAN_BYTES] == ord("\n")) + start + 1).astype(np.int32)
+
+    offsets = np.concatenate(
+        [np.zeros(1, np.int32), *run_on_threads(find_ends, range(0, len(data), _SCAN_BYTES))]
+    )
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, text))])
+
+
+def read_lines_from(lines: Any, start: int) -> Iterator[str]:
+    texts = lines.view(pa.string())
+    return (texts[index].as_py() for index in range(start, len(texts)))
+
+
+class TextGrid(TypedGrid):
+    """The rows of `lines` from the first of `sample` on. That first row is the header."""
+
+    def __init__(self, name: str, lines: Any, delimiter: str, sample: Sequence[Row]) -> None:
+        self.name = name
+        self.delimiter = delimiter
+        self.header_line, self.header = sample[0]
+        self.short_lines: list[int] = []  # those with fewer cells than the header
+        if len(self.header) > MAX_COLUMNS:
+            raise place_error(name, f"has more than the limit of {MAX_COLUMNS:,} columns", self.header_line)
+        body = lines[self.header_line - 1 :]
+        is_kept = self._match(body, self._describe_regular())
+        irregular = np.flatnonzero(~is_kept)
+        if irregular.size:
+            irregular = irregular[~self._match(body.take(wrap_integers(irregular)), r"^ *\n$")]
+        rewritten = dict(self._rewrite(lines, irregular, is_kept, sample))
+        if is_kept.all():
+            super().__init__(np.arange(self.header_line, len(lines) + 1, dtype=np.int32))
+            self.records = body
+        else:
+            sources = np.arange(len(body))
+            sources[[*rewritten]] = len(body) + np.arange(len(rewritten))
+            is_kept[[*rewritten]] = True
+            super().__init__(np.flatnonzero(is_kept) + self.header_line)
+            added = _join_records(rewritten.values())
+            self.records = pa.concat_arrays([body, added]).take(wrap_integers(sources[is_kept]))
+        self.has_line_breaks = any(record.count(b"\n") > 1 for record in rewritten.values())
+
+    def read_row(self, row: int) -> list[str]:
+        _, _, cells = next(split_rows(self.name, read_lines_from(self.records, row), self.delimiter))
+        return [*map(spell, cells)]
+
+    def _read_columns(self, places: Sequence[int]) -> list[CodedColumn]:
+        _, offsets, data = self.records.buffers()
+        ends = np.frombuffer(offsets, np.int32)[self.records.offset :][: len(self.records) + 1]
+        names = [*map(str, places)]
+        table = arrow_csv.read_csv(
+            data[ends[0] : ends[-1]],
+            arrow_csv.ReadOptions(
+                column_names=[*map(str, range(len(self.header)))],
+                block_size=max(_PARSE_BYTES, int(np.diff(ends).max())),
+            ),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.has_line_breaks),
+            arrow_csv.ConvertOptions(
+                check_utf8=False,  # it has been decoded
+                include_columns=names,
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+            ),
+        )
+        return [*run_on_threads(code_arrow, table.columns)]
+
+    def _describe_regular(self) -> str:
+        mark = re.escape(self.delimiter)
+        if len(self.header) == 1:  # where a blank line is nobody
+            return rf'^(?:"(?:[^"\n]|"")+"| *[^ "\x1a{mark}\n][^{mark}\n]*)\n$'
+        cell = rf'(?:"(?:[^"\n]|"")*"| *(?:[^ "{mark}\n][^{mark}\n]*)?)'
+        return "^" + mark.join([cell] * len(self.header)) + r"\n$"
+
+    @staticmethod
+    def _match(lines: Any, pattern: str) -> Mask:
+        def match(start: int) -> Mask:
+            return view_mask(pc.match_substring_regex(lines[start : start + _SCAN_LINES], pattern))
+
+        return np.concatenate([*run_on_threads(match, range(0, len(lines), _SCAN_LINES))])
+
+    def _rewrite(
+        self, lines: Any, irregular: NDArray[np.intp], is_kept: Mask, sample: Sequence[Row]
+    ) -> Iterator[tuple[int, bytes]]:
+        """The row that starts on each irregular line, as a record. Its other lines leave `is_kept`."""
+        width, filled, done = len(self.header), extent(self.header), 0
+        is_like_row = _recognize_rows(sample, self.delimiter)
+        for index in irregular.tolist():
+            line = self.header_line + index
+            if line <= done:
+                continue
+            _, done, cells = next(
+                split_rows(self.name, read_lines_from(lines, line - 1), self.delimiter, line)
+            )
+            if done > line:
+                is_kept[index : index + 1 + done - line] = False
+                comment = next(place for place, cell in enumerate(cells) if "\n" in cell)
+                spanned = islice(read_lines_from(lines, line - 1), 1 + done - line)
+                if sum(is_like_row(comment, text) for text in spanned) > 1:
+                    cause = f"a quote opens here and closes on line {done}, so the rows between would be read"
+                    raise place_error(self.name, f"{cause} as one cell. Delete the two stray quotes.", line)
+            used = extent(cells)
+            if used > width:
+                cause = f"has {used} cells, but the header (line {self.header_line}) has {width}."
+                advice = "Does a cell hold the separator, without quotes around it?"
+                raise place_error(self.name, f"{cause} {advice}", line)
+            if used and len(cells) < filled:
+                self.short_lines.append(line)
+            if used or (len(cells) > 1 and width > 1):
+                record = io.StringIO()
+                writer = csv.writer(record, delimiter=self.delimiter, lineterminator="\n")
+                writer.writerow([*cells[:used], *[""] * (width - used)])
+                yield index, record.getvalue().encode()
+
+
+def _join_records(records: Iterable[bytes]) -> Any:
+    listed = list(records)
+    offsets = np.cumsum([0, *map(len, listed)]).astype(np.int32)
+    return pa.Array.from_buffers(
+        pa.binary(), len(listed), [None, *map(pa.py_buffer, (offsets, b"".join(listed)))]
+    )
+
+
+def _recognize_rows(sample: Sequence[Row], delimiter: str) -> Callable[[int, str], bool]:
+    """Tells a line that could be a row by itself from a line of a long comment.
+
+    It has a row's number of cells, a number wherever rows have numbers, and a usual value wherever they
+    have few, apart from the column of the comment.
+    """
+    width = len(sample[0][1])
+    rows = [cells for _, cells in sample[1:] if len(cells) == width and not any("\n" in x for x in cells)]
+    columns = [{_classify(cells[place]) for cells in rows} for place in range(width)]
+    usual = {place: column for place, column in enumerate(columns) if len(column) <= max(2, len(rows) / 10)}
+
+    def is_like_row(comment: int, line: str) -> bool:
+        cells = line.split(delimiter)
+        return (
+            len(cells) == width
+            and extent(cells) > 0
+            and all(_classify(cells[place]) in values for place, values in usual.items() if place != comment)
+        )
+
+    return is_like_row
+
+
+def _classify(cell: str) -> str:
+    text = fold(cell)
+    return "0" if parse_number(text.replace(",", ".")) is not None else text

@@ -1,0 +1,78 @@
+"""Reads the worksheet of an xlsx workbook that holds the answers."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from openpyxl import load_workbook
+from openpyxl.cell.read_only import EMPTY_CELL
+
+from deniable.files.sources import place_error
+from deniable.files.tables.cells import fold, list_values, quote
+from deniable.files.tables.grids import SheetGrid, UnreadableColumn
+from deniable.files.tables.header import SAMPLE_ROWS, Row, extent, find_header
+from deniable.files.tables.table import DataTable
+from deniable.mechanisms.arguments import argument
+
+
+def read_workbook(
+    name: str, data: bytes, expected: Sequence[str], sheet: str | None, limit: int
+) -> DataTable:
+    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > limit:
+        raise place_error(name, f"unpacks to more than the limit of {limit // 2**20:,} MiB")
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+        pages = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+        chosen = [page for page in pages if sheet is None or fold(page.title) == fold(sheet)]
+        if not chosen:
+            titles = list_values(page.title for page in pages)
+            raise place_error(name, f"there is no sheet {quote(sheet)}. The sheets are {titles}.")
+        sheets = {page.title: _read_sheet(page, data) for page in chosen}
+    tables = {
+        title: table
+        for title, rows in sheets.items()
+        if (table := _build_table(name, rows, expected)) is not None
+    }
+    if not tables:
+        raise place_error(name, "is empty")
+    found = {title: sum(bool(table.matches(c)) for c in expected) for title, table in tables.items()}
+    best = [title for title in tables if found[title] == max(found.values())]
+    if len(best) > 1 and (found[best[0]] or not expected):
+        advice = f"Choose with {argument('sheet')}."
+        raise place_error(name, f"the answers could be on any of {list_values(best)}. {advice}")
+    title = max(best, key=lambda title: len(tables[title]))
+    table = tables[title]
+    return table if len(pages) == 1 else replace(table, notes=(f"Read sheet {quote(title)}.", *table.notes))
+
+
+def _build_table(name: str, rows: Sequence[Row], expected: Sequence[str]) -> DataTable | None:
+    sample = list(islice((row for row in rows if extent(row[1])), SAMPLE_ROWS))
+    if not sample:
+        return None
+    position = find_header(sample, expected)
+    line, header = sample[position]
+    grid = SheetGrid([row for row in rows[line - 1 :] if len(row[1]) > 1 or extent(row[1])])
+    return DataTable.under_header(name, grid, len(header), "row", has_title=position > 0)
+
+
+def _read_sheet(page: Any, data: bytes) -> list[Row]:
+    page.reset_dimensions()  # some programs state a wrong size, which would cut rows off
+    rows: list[list[Any]] = []
+    doubtful = []  # a formula with no saved value looks like an empty cell, until formulas are read
+    for cells in page.iter_rows():
+        rows.append(["" if cell.value is None else cell.value for cell in cells])
+        doubtful += [x for x in cells if x is not EMPTY_CELL and x.value is None and x.data_type == "n"]
+    if doubtful:
+        written = load_workbook(io.BytesIO(data), read_only=True)[page.title]
+        written.reset_dimensions()
+        formulas = {(x.row, x.column) for cells in written.iter_rows() for x in cells if x.data_type == "f"}
+        for cell in doubtful:
+            if (cell.row, cell.column) in formulas:
+                rows[cell.row - 1][cell.column - 1] = UnreadableColumn(
+                    f"cell {cell.coordinate} holds a formula whose value was never saved. Open the workbook "
+                    "in a spreadsheet program, and save it again."
+                )
+    return list(enumerate(rows, 1))
