@@ -3,12 +3,13 @@
 from typing import Any
 
 from deniable.collector.kinds.base import Kind
+from deniable.collector.kinds.buckets import BucketKind
 from deniable.collector.kinds.design import DesignKind
 from deniable.collector.kinds.rappor import RapporKind
-from deniable.mechanisms.collection.definition import DesignQuestion, Question, RapporQuestion
+from deniable.mechanisms.collection.question import Question
 
-_KINDS: dict[type, type[Kind[Any]]] = {DesignQuestion: DesignKind, RapporQuestion: RapporKind}
+_KINDS: dict[str, type[Kind[Any]]] = {"buckets": BucketKind, "design": DesignKind, "rappor": RapporKind}
 
 
 def kind_of(question: Question) -> Kind[Any]:
-    return _KINDS[type(question)](question)
+    return _KINDS[question.kind](question)

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.collection.definition import Question
@@ -29,6 +29,7 @@ class Holdings:
 @dataclass(frozen=True)
 class Kind(ABC, Generic[Q]):
     question: Q
+    reports_one_cell: ClassVar[bool] = False  # whether an answer is a cohort and the number of a cell
 
     @property
     @abstractmethod
@@ -81,3 +82,11 @@ class Kind(ABC, Generic[Q]):
     def channel(self) -> Channel | None:
         """The survey design by which a person answers, unless only software can."""
         return None
+
+
+def count_cells(cohorts: ArrayLike, cells: ArrayLike, width: int) -> tuple[list[int], Tally]:
+    """The cohorts that occur among answers of one cell each, and their rows of a tally."""
+    distinct, places = np.unique(cohorts, return_inverse=True)
+    counts = np.bincount(places * width + np.asarray(cells, np.int64), minlength=len(distinct) * width)
+    rows = counts.reshape(-1, width)
+    return distinct.tolist(), np.column_stack([rows.sum(axis=1), rows])
