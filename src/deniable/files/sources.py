@@ -52,11 +52,13 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
         yield io.BufferedReader(_FullReads(stream), PEEK_BYTES)
 
 
-def read_chunks(source: Source, stream: io.BufferedIOBase, limit: int | None = None) -> Iterator[bytes]:
+def read_chunks(
+    source: Source, stream: io.BufferedIOBase, limit: int | None = None, chunk_bytes: int | None = None
+) -> Iterator[bytes]:
     size = 0 if limit is None or source == "-" else Path(source).stat().st_size  # a pipe has none
     done = 0
     while limit is None or max(size, done) <= limit:
-        if not (chunk := stream.read(BLOCK_BYTES)):
+        if not (chunk := stream.read(chunk_bytes or BLOCK_BYTES)):
             return
         done += len(chunk)
         yield chunk

@@ -37,7 +37,12 @@ class CodedColumn:
     def spread(self, meanings: Any, empty: Any) -> NDArray[Any]:
         """Each row's entry among `meanings`, which has one for each value."""
         meanings = np.asarray(meanings)
-        return np.append(meanings, np.array([empty], meanings.dtype))[self.codes]
+        lookup = np.append(meanings, np.array([empty], meanings.dtype))
+        entries = np.empty(len(self.codes), lookup.dtype)
+        for start in range(0, len(entries), _CHUNK_ROWS):  # or NumPy would copy all the codes to 64 bits
+            rows = slice(start, start + _CHUNK_ROWS)
+            lookup.take(self.codes[rows], out=entries[rows], mode="wrap")
+        return entries
 
     def holds(self, text: str) -> Mask:
         """The rows whose cell is this text, spaces aside."""

@@ -45,6 +45,7 @@ MAX_BYTES = 2**30
 UNNAMED = "answer"  # the column that an array or a list becomes
 
 _HEAD_LINES = 5000
+_CHUNK_BYTES = 2**16  # each copy of one stays in the cache
 _OLD_STATA = tuple(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2))
 
 
@@ -117,7 +118,7 @@ def _read_file(
 ) -> DataTable:
     name = name_source(source)
     with open_bytes(source) as stream:
-        start, chunks = stream.peek(), read_chunks(source, stream, MAX_BYTES)
+        start, chunks = stream.peek(), read_chunks(source, stream, MAX_BYTES, _CHUNK_BYTES)
         if start.startswith(b"PK\x03\x04"):
             from deniable.files.tables.workbook import read_workbook
 

@@ -97,7 +97,10 @@ class TextGrid(TypedGrid):
                 column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
             ),
         )
-        return [*run_on_threads(code_arrow, table.columns)]
+        columns = [*run_on_threads(code_arrow, table.columns)]
+        del table
+        pa.default_memory_pool().release_unused()
+        return columns
 
     def _describe_regular(self) -> str:
         mark = re.escape(self.delimiter)
