@@ -4,7 +4,6 @@ Modules import their library inside `command`, so that `--help` and each command
 """
 
 import pkgutil
-import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated
@@ -13,10 +12,7 @@ import typer
 
 from deniable import __version__, cli
 from deniable.cli.options import Command
-from deniable.mechanisms.errors import InputError
-from deniable.report.formats import visible
-
-BAD_INPUT = 2
+from deniable.cli.process import guard_process
 
 
 def _build_group(package: ModuleType) -> typer.Typer:
@@ -55,8 +51,5 @@ def _global_options(
 def main(arguments: list[str] | None = None) -> None:
     app = _build_group(cli)
     app.callback()(_global_options)
-    try:
+    with guard_process():
         app(arguments, prog_name="deniable")
-    except InputError as error:
-        print(f"Error: {visible(error)}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
