@@ -30,9 +30,9 @@ def read_list(value: object, what: str, most: int) -> Sequence[Any]:
     return value
 
 
-def read_text(value: object, what: str) -> str:
-    if not isinstance(value, str) or not 1 <= len(value) <= MAX_TEXT_CHARACTERS:
-        raise InputError(f"{what} must be text in quotes, of 1 to {MAX_TEXT_CHARACTERS:,} characters")
+def read_text(value: object, what: str, most: int = MAX_TEXT_CHARACTERS) -> str:
+    if not isinstance(value, str) or not 1 <= len(value) <= most:
+        raise InputError(f"{what} must be text in quotes, of 1 to {most:,} characters")
     if _UNSTORABLE.search(value):
         raise InputError(f"{what} holds a character that is not text")
     return value

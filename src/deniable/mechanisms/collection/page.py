@@ -4,41 +4,110 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from types import MappingProxyType
+from typing import Any
 
 from ..errors import InputError
+from ..exact import parse_probability
 from .fields import read_name, read_optional_text, read_table, read_text
 from .question import Question
 
-MAX_WORDINGS = 100
+MAX_WORDINGS = 400  # every phrase, and two for each question
+MAX_PAGE_CHARACTERS = 20_000  # a participant information sheet of several pages
 
+LINK_PARAMETER = re.compile(r"\{([\w.-]+)\}")
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,4}")
-_REDIRECT = re.compile(r"https?://[A-Za-z0-9.:\[\]-]+([/?#][!-~]*)?")
+# The host has no braces, so a link's parameter cannot choose the site.
+_ADDRESS = re.compile(r"https?://[A-Za-z0-9.:\[\]-]+([/?#][!-~]*)?")
+
+
+@dataclass(frozen=True)
+class DirectArm:
+    """A `share` of respondents, chosen at random, get each randomized question's direct twin instead."""
+
+    share: Fraction
+    twins: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Page:
     language: str | None = None
+    information: str | None = None
+    contact: str | None = None
+    closing: str | None = None
     redirect: str | None = None
+    declined_redirect: str | None = None
+    shared_computer: bool = False
+    invitations: bool = False
+    direct_arm: DirectArm | None = None
     wording: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def link_parameters(self) -> tuple[str, ...]:
+        """The parameters of a respondent's link that go back to the panel."""
+        return tuple(dict.fromkeys(LINK_PARAMETER.findall(f"{self.redirect} {self.declined_redirect}")))
+
     def canonical(self) -> dict[str, object]:
-        form = {"language": self.language, "redirect": self.redirect, "wording": dict(self.wording)}
+        """What is not set is left out, so that a new setting changes no fingerprint."""
+        form = {**vars(self), "wording": dict(self.wording)}
+        if self.direct_arm:
+            form["direct_arm"] = {"share": str(self.direct_arm.share), "twins": dict(self.direct_arm.twins)}
         return {key: value for key, value in form.items() if value}
 
 
 def read_page(value: object, questions: Mapping[str, Question]) -> Page:
-    table = read_table(value, "page", ("language", "redirect", "wording"))
-    language, redirect = read_optional_text(table, "language"), read_optional_text(table, "redirect")
+    table = read_table(value, "page", [each.name for each in fields(Page)])
+    language = read_optional_text(table, "language")
     if language and not _LANGUAGE.fullmatch(language):
         raise InputError("the page's language must be a tag such as en or pt-BR")
-    if redirect and not _REDIRECT.fullmatch(redirect):
+    settings: dict[str, Any] = {"language": language, "wording": _read_wording(table.get("wording", {}))}
+    for key in table:
+        if key in ("information", "contact", "closing"):
+            settings[key] = read_text(table[key], f"the page's {key}", MAX_PAGE_CHARACTERS)
+        elif key in ("redirect", "declined_redirect"):
+            settings[key] = read_address(table[key], f"the page's {key}")
+        elif key in ("shared_computer", "invitations"):
+            if not isinstance(table[key], bool):
+                raise InputError(f"the page's {key} must be true or false")
+            settings[key] = table[key]
+        elif key == "direct_arm":
+            settings[key] = _read_direct_arm(table[key], questions)
+    return Page(**settings)
+
+
+def read_address(value: object, what: str) -> str:
+    address = read_text(value, what)
+    if not _ADDRESS.fullmatch(address):
         raise InputError(
-            "the page's redirect must be an http:// or https:// address, in ASCII, with no spaces or password"
+            f"{what} must be an http:// or https:// address, in ASCII, with no spaces or password"
         )
-    wording = read_table(table.get("wording", {}), "wording")
-    if len(wording) > MAX_WORDINGS:
+    return address
+
+
+def _read_wording(value: object) -> Mapping[str, str]:
+    table = read_table(value, "wording")
+    if len(table) > MAX_WORDINGS:
         raise InputError(f"wording may have at most {MAX_WORDINGS} entries")
-    texts = {read_name(key, "a wording's key"): read_text(wording[key], f"wording {key}") for key in wording}
-    return Page(language, redirect, MappingProxyType(texts))
+    return MappingProxyType(
+        {read_name(key, "a wording's key"): read_text(table[key], f"wording {key}") for key in table}
+    )
+
+
+def _read_direct_arm(value: object, questions: Mapping[str, Question]) -> DirectArm:
+    table = read_table(value, "direct_arm", ("share", "twins"))
+    share = parse_probability(table.get("share"), "the direct arm's share")
+    if share in (0, 1):
+        raise InputError("the direct arm's share must be above 0 and below 1")
+    given = read_table(table.get("twins"), "the direct arm's twins")
+    twins = {name: read_name(twin, "each twin") for name, twin in given.items()}
+    randomized = {name for name, question in questions.items() if not question.is_direct}
+    if not twins or twins.keys() != randomized or len(set(twins.values())) < len(twins):
+        raise InputError("the direct arm's twins must give each randomized question a direct one of its own")
+    for name, twin in twins.items():
+        if twin not in questions or not questions[twin].is_direct:
+            raise InputError(f'the twin of {name}, {twin}, must be a question with design = "direct"')
+        if questions[twin].mechanism().get("categories") != questions[name].mechanism().get("categories"):
+            raise InputError(f"the twin of {name}, {twin}, must have the same categories")
+    return DirectArm(share, MappingProxyType(twins))
