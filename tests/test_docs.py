@@ -1,68 +1,27 @@
-"""Runs the blocks of each page, in order, in a folder that holds a copy of examples/, beside a collector.
+"""The docs are true: their examples run and print what they quote, and their links lead somewhere."""
 
-A block whose first line is a comment with a file's name is saved under that name. Other `sh`, `python` and
-`js` blocks are run, unless they follow a comment that says why not: `<!-- not run: installs the project -->`.
-"""
-
-import os
 import re
-import shutil
-import subprocess
-import sys
-from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
-from benchmarks.services import TOKEN
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.survey.designs.specs import NAMES, load_design
-from tests.servers import Server
+from tests.pages import ROOT, find_drift, runnable_blocks
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run: .+ -->\n+)?^```(sh|python|js|toml|sql)\n((?:.*\n)*?)```$", re.MULTILINE)
-FILE_NAME = re.compile(r"(?:#|--) (\S+\.\w+)\n")
-
-
-def runnable_blocks(page):
-    return [(language, code) for skip, language, code in BLOCK.findall(page.read_text()) if not skip]
-
-
-@pytest.fixture
-def collector(tmp_path):
-    server = Server(str(tmp_path / "deniable.db"), lambda: datetime.now(UTC))
-    yield server
-    server.stop()
 
 
 @pytest.mark.parametrize("page", [*filter(runnable_blocks, PAGES)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, collector, request):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "DENIABLE_URL": collector.url,
-        "DENIABLE_ADMIN_TOKEN": TOKEN,
-    }
-    for language, written in runnable_blocks(page):
-        code = written.replace("http://127.0.0.1:8000", collector.url)
-        if named := FILE_NAME.match(code):
-            (tmp_path / named[1]).write_text(code)
-        elif language == "js":
-            tab = request.getfixturevalue("visit")(f"{collector.url}/livez", bypass_csp=True)
-            tab.evaluate("code => import(`data:text/javascript,${encodeURIComponent(code)}`)", code)
-        else:
-            shell = {"sh": ["bash", "-euo", "pipefail"], "python": [sys.executable]}[language]
-            done = subprocess.run(
-                [*shell, "-c", code],
-                cwd=tmp_path,
-                env=environment,
-                capture_output=True,
-                text=True,
-                timeout=300,
-            )
-            print(done.stdout, done.stderr)
-            assert done.returncode == 0, code
+def test_examples_run(page, run_page):
+    run_page(page)
+
+
+def test_quoted_output_that_has_drifted_is_noticed():
+    printed = "Share of yes\n  share   26.00%\nA long sentence."
+    assert not find_drift("share 26.00%\nA long…", printed, varies=False)
+    assert find_drift("share 27.00%", printed, varies=False)
+    assert not find_drift("share 27.00%", printed, varies=True)
+    assert find_drift("rate 27.00%", printed, varies=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

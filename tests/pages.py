@@ -1,0 +1,91 @@
+"""Runs the blocks of a page of the docs, in order, in a folder of its own and beside a collector.
+
+A block whose first line is a comment with a file's name is saved under that name. Other `sh`, `python` and
+`js` blocks are run, unless they follow a comment that says why not: `<!-- not run: installs the project -->`.
+
+A `text` block straight after one quotes its output. Its lines must be printed in that order, and `…` stands
+for anything. After `<!-- varies -->` the output depends on fresh noise, and only its words are compared.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from benchmarks.services import TOKEN
+from tests.servers import Server
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(
+    r"(?P<skip><!-- not run: .+ -->\n+)?^```(?P<language>sh|python|js|toml|sql)\n(?P<code>(?:.*\n)*?)```$"
+    r"(?:\n+(?P<varies><!-- varies -->\n+)?```text\n(?P<output>(?:.*\n)*?)```$)?",
+    re.MULTILINE,
+)
+FILE_NAME = re.compile(r"(?:#|--) (\S+\.\w+)\n")
+
+
+def runnable_blocks(page):
+    return [block for block in BLOCK.finditer(page.read_text()) if not block["skip"]]
+
+
+def find_drift(quoted, printed, varies):
+    """What is quoted and was not printed."""
+    if varies:
+        words, seen = (set(re.findall(r"[^\W\d]{3,}", text)) for text in (quoted, printed))
+        return sorted(words - seen) if len(words - seen) > len(words) / 4 else []
+    text, place, lacking = " ".join(printed.split()), 0, []
+    for part in re.split("[\n…]", quoted):
+        found = text.find(wanted := " ".join(part.split()), place)
+        if found < 0:
+            lacking.append(wanted)
+        else:
+            place = found + len(wanted)
+    return lacking
+
+
+@pytest.fixture
+def run_page(tmp_path, request):
+    server = Server(str(tmp_path / "deniable.db"), lambda: datetime.now(UTC))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "DENIABLE_URL": server.url,
+        "DENIABLE_ADMIN_TOKEN": TOKEN,
+    }
+
+    def run_block(language, code):
+        if named := FILE_NAME.match(code):
+            (tmp_path / named[1]).write_text(code)
+            return ""
+        if language == "js":
+            tab = request.getfixturevalue("visit")(f"{server.url}/livez", bypass_csp=True)
+            tab.evaluate("code => import(`data:text/javascript,${encodeURIComponent(code)}`)", code)
+            return ""
+        shell = {"sh": ["bash", "-euo", "pipefail"], "python": [sys.executable]}[language]
+        done = subprocess.run(
+            [*shell, "-c", code],
+            cwd=tmp_path,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        print(done.stdout)
+        assert done.returncode == 0, code
+        return done.stdout
+
+    def run(page):
+        for block in runnable_blocks(page):
+            printed = run_block(block["language"], block["code"].replace("http://127.0.0.1:8000", server.url))
+            if block["output"]:
+                printed = printed.replace(server.url, "http://127.0.0.1:8000")
+                assert find_drift(block["output"], printed, block["varies"]) == [], block["code"]
+
+    yield run
+    server.stop()
