@@ -98,7 +98,7 @@ def test_a_shared_coin_breaks_epsilon_itself_and_needs_no_parameters():
 def test_the_quick_audit_of_our_own_randomizers_passes(cli):
     found = cli("audit", "--quick", "--json").json
     assert not found["broken"]
-    assert {"forked processes", "2 reports of a client", "value outside the domain"} < {
+    assert {"forked processes", "2 reports of a client", "changed value", "value outside the domain"} < {
         row["check"] for row in found["checks"]
     }
     assert (

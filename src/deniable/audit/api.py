@@ -8,15 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from deniable.audit.checks import FEWEST_RUNS, MOST_BITS, check_files, check_subject
+from deniable.audit.buckets import describe_buckets
+from deniable.audit.checks import FEWEST_RUNS, check_files, check_subject
 from deniable.audit.claims import Claim, describe_channel, describe_params
 from deniable.audit.result import Audit, Check
+from deniable.audit.samples import MOST_BITS
 from deniable.audit.subjects import CAN_FORK, Randomizer, Subject, call_each, list_own_subjects
 from deniable.files.sources import Source
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_whole, parse_within
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
+from deniable.rappor.risk.buckets import DefinitionInput, load_bucket_question
 from deniable.report.result import Caveat
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 
@@ -33,6 +36,8 @@ def audit(
     candidates: CandidatesInput | None = None,
     design: DesignSpec | None = None,
     categories: Categories = None,
+    definition: DefinitionInput | None = None,
+    question: str | None = None,
     epsilon: Number | None = None,
     inputs: Sequence[object] | None = None,
     runs: Number | None = None,
@@ -42,8 +47,8 @@ def audit(
 ) -> Audit:
     """Attack a randomizer, and compare the privacy loss that the attacks prove with its claim.
 
-    Give one subject (`randomizer`, `client` or `reports`) and one claim (`params`, `design` or `epsilon`).
-    With neither, the library's own randomizers are audited.
+    Give one subject (`randomizer`, `client` or `reports`) and one claim (`params`, `design`, `definition`
+    or `epsilon`). With neither, the library's own randomizers are audited.
 
     Args:
         randomizer: A function that takes a value and returns a new client's report, or its name as
@@ -55,6 +60,8 @@ def audit(
         candidates: The listed values, where `params` is a file that describes Basic RAPPOR.
         design: The claim that the reports follow this survey design.
         categories: The design's categories, where it has more than yes and no.
+        definition: The claim that the reports are those of a bucket question in this collection.
+        question: Which of its bucket questions, if it has several.
         epsilon: The claim that one report loses at most this much privacy.
         inputs: The two values to tell apart. By default they are as far apart as the claim allows.
         runs: How many times to run the randomizer on each input. The default is 400,000.
@@ -72,15 +79,21 @@ def audit(
         True
     """
     subjects_given = sum(x is not None for x in (randomizer, client, reports))
-    if subjects_given > 1 or sum(x is not None for x in (params, design, epsilon)) != subjects_given:
+    if (
+        subjects_given > 1
+        or sum(x is not None for x in (params, design, definition, epsilon)) != subjects_given
+    ):
         raise InputError(
-            f"give one of {argument('randomizer')}, {argument('client')} and {argument('reports')}, "
-            f"with one of {argument('params')}, {argument('design')} and {argument('epsilon')}"
+            f"give one of {argument('randomizer')}, {argument('client')} and {argument('reports')}, with one "
+            f"of {argument('params')}, {argument('design')}, {argument('definition')} and "
+            f"{argument('epsilon')}"
         )
     if params is not None:
         claim = describe_params(load_params(params, candidates))
     elif design is not None:
         claim = describe_channel(load_channel(design, categories))
+    elif definition is not None:
+        claim = describe_buckets(load_bucket_question(definition, question)[1])
     elif epsilon is not None:
         claim = Claim(parse_within(epsilon, argument("epsilon"), 0, 1000))
     else:
@@ -88,17 +101,22 @@ def audit(
     if reports is not None:
         return _conclude(check_files(claim, reports), progress)
 
-    claim = replace(claim, inputs=claim.inputs if inputs is None else inputs)
+    if inputs is not None:
+        if definition is not None:
+            raise InputError(
+                f"leave out {argument('inputs')}: a bucket question is audited on its own values"
+            )
+        claim = replace(claim, inputs=inputs)
     if len(claim.inputs) != 2:
         raise InputError(f"name the two values to tell apart, with {argument('inputs')}")
     function = _resolve(client or randomizer or "")
-    draw = partial(call_each, cast(Callable[[], Randomizer], function if client else lambda: function))
+    draw = partial(call_each, claim, cast(Callable[[], Randomizer], function if client else lambda: function))
     subject = Subject(getattr(function, "__name__", "yours"), claim, draw, bool(client), fork and CAN_FORK)
     return _conclude(_check_each([subject], runs, quick, is_own=False), progress)
 
 
 def _check_each(subjects: list[Subject], runs: Number | None, quick: bool, is_own: bool) -> Iterable[Check]:
-    most = MOST_BITS // max([128, *(each.claim.params.k for each in subjects if each.claim.params)])
+    most = MOST_BITS // max(128, *(each.claim.width for each in subjects))
     usual = min(QUICK_RUNS if quick else USUAL_RUNS, most)
     count = parse_whole(usual if runs is None else runs, argument("runs"), FEWEST_RUNS, most)
     for subject in subjects:

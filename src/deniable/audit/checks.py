@@ -9,19 +9,13 @@ import numpy as np
 from deniable.audit import attacks
 from deniable.audit.claims import Claim
 from deniable.audit.result import WHOLE_REPORT, Check
-from deniable.audit.samples import Outputs, Sample, tabulate
+from deniable.audit.samples import Sample, tabulate
 from deniable.audit.subjects import CAN_FORK, Subject, run_in_forks
-from deniable.bulk.bits import join_reports
-from deniable.files.rappor.reports import read_reports
 from deniable.files.sources import Source, name_source, place_error
-from deniable.files.tables.reader import read_table
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.rappor.params import Params
 from deniable.report.formats import count_of
-from deniable.survey.data.coding import choose_column
 
-MOST_BITS = 2**30  # runs × k, for each input
 FEWEST_RUNS = 100
 _SIDE_RUNS = 4000
 
@@ -53,12 +47,12 @@ def check_subject(subject: Subject, runs: int, is_own: bool) -> Iterator[Check]:
     few = min(max(runs // 4, 1000), _SIDE_RUNS)
 
     def draw_both(clients: int, reports: int) -> list[Sample]:
-        tasks = [partial(draw, value, clients, reports) for value in claim.inputs]
+        tasks = [partial(draw, [value] * reports, clients) for value in claim.inputs]
         # Our own are known to be safe to fork, which puts a second core to work.
         return tabulate(run_in_forks(tasks) if is_own and CAN_FORK else [task() for task in tasks])
 
     try:
-        draw(first, 1, 1), draw(second, 1, 1)  # also fills any buffer of randomness that a fork would copy
+        draw([first], 1), draw([second], 1)  # also fills any buffer of randomness that a fork would copy
     except Exception as error:
         raise InputError(
             f"the randomizer failed on its input: {error!r}. Name two others with {argument('inputs')}."
@@ -69,17 +63,20 @@ def check_subject(subject: Subject, runs: int, is_own: bool) -> Iterator[Check]:
         for count, claimed in claim.linked.items():
             samples = [sample.add_up(count) for sample in draw_both(max(runs // count, few // 4), count)]
             yield _judge(name, f"{count} reports of a client", claimed, samples)
+        for check, sequel in claim.sequels.items():
+            fault = sequel.find_fault(*tabulate([draw(sequel.values, max(runs // 2, few))]))
+            yield Check(name, check, bool(fault), fault=fault)
     if subject.can_fork:
-        tasks = [partial(draw, value, few, 1) for value in (first, first, second)]
+        tasks = [partial(draw, [value], few) for value in (first, first, second)]
         known, *others = tabulate(run_in_forks(tasks))
         yield _judge(name, "forked processes", claim.epsilon, [sample.contrast(known) for sample in others])
     try:
-        outputs = draw(claim.outside, few, 1)
+        outputs = draw([claim.outside], few)
     except Exception:
         if not claim.must_report:
             return
         outputs = [(0, "no report")] * few
-    inside = draw(first, few, 1)
+    inside = draw([first], few)
     if type(inside) is not type(outputs):
         inside = [(0, "a report")] * few
     yield _judge(name, "value outside the domain", claim.epsilon, tabulate([outputs, inside]))
@@ -90,7 +87,7 @@ def check_files(claim: Claim, files: Sequence[Source]) -> Iterator[Check]:
         raise InputError(
             f"{argument('reports')} takes two files: many clients' reports of one value, and of another"
         )
-    samples = tabulate([_read_bits(file, claim.params) if claim.params else _read(file) for file in files])
+    samples = tabulate([claim.read_file(file) for file in files])
     for sample, file in zip(samples, files, strict=True):
         if len(sample) < FEWEST_RUNS:
             raise place_error(
@@ -99,21 +96,3 @@ def check_files(claim: Claim, files: Sequence[Source]) -> Iterator[Check]:
     rng = np.random.default_rng()
     shuffled = [sample[rng.permutation(len(sample))] for sample in samples]  # a file may be sorted
     return _check_pair(" and ".join(map(name_source, files)), claim, shuffled)
-
-
-def _read(file: Source) -> Outputs:
-    table = read_table(file)
-    if table.matches("irr"):
-        cohorts = np.nan_to_num(table.numbers("cohort")).clip(0, 2**16 - 1).astype(int).tolist()
-        return list(zip(cohorts, table.texts("irr"), strict=True))
-    return [(0, cell) for cell in table.texts(choose_column(table, None))]
-
-
-def _read_bits(file: Source, params: Params) -> Outputs:
-    batches = []
-    room = MOST_BITS // params.k
-    for batch in read_reports(file, params):
-        batches.append(batch)
-        if (room := room - len(batch)) < 0:
-            raise place_error(file, f"has more than the limit of {MOST_BITS // params.k:,} reports")
-    return join_reports(batches, params.k)

@@ -3,14 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from deniable.audit.conformity import find_nonconformity, find_unstated_reports
-from deniable.audit.samples import Sample
+from deniable.audit.samples import Outputs, Sample, read_bits, read_labels, read_output
+from deniable.files.sources import Source
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
 LINKED_REPORTS = (2, 50)
+
+
+class Sequel(NamedTuple):
+    """Values that each client reports in turn, and what is wrong with those reports, or ""."""
+
+    values: Sequence[object]
+    find_fault: Callable[[Sample], str]
 
 
 @dataclass(frozen=True)
@@ -20,10 +29,13 @@ class Claim:
     # By a check's name: what is wrong with the reports of two inputs, or "".
     comparisons: Mapping[str, Callable[[Sequence[Sample]], str]] = field(default_factory=dict)
     linked: Mapping[int, float] = field(default_factory=dict)  # the ε of so many reports of one client
+    sequels: Mapping[str, Sequel] = field(default_factory=dict)  # by a check's name
     has_bits: bool = True  # a report's parts may be attacked one by one
     outside: object = "a value that no list has"
     must_report: bool = False  # even of a value outside the domain
-    params: Params | None = None
+    width: int = 1  # a report's bits
+    read: Callable[[object], tuple[int, str]] = read_output
+    read_file: Callable[[Source], Outputs] = read_labels
 
 
 def describe_channel(channel: Channel) -> Claim:
@@ -39,7 +51,8 @@ def describe_params(params: Params) -> Claim:
         {} if params.is_one_time else {count: params.epsilon_after(count) for count in LINKED_REPORTS},
         outside=Claim.outside if params.is_basic else None,
         must_report=True,
-        params=params,
+        width=params.k,
+        read_file=partial(read_bits, params),
     )
 
 

@@ -6,6 +6,7 @@ A faulty bit leaks only for the values that set it, which two inputs may not. Th
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from deniable.audit.samples import Sample
 from deniable.mechanisms.channel import Channel
@@ -17,6 +18,16 @@ _FALSE_ALARM = 1e-8
 _MOST_CELLS = 2**23
 _LINKED = 8  # standard errors: by chance under once in 10¹⁴ pairs
 _FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to hold that far out
+
+
+def compare_rates(names: Sequence[str], hits: ArrayLike, runs: ArrayLike, stated: ArrayLike) -> str:
+    """The first of these events that happens clearly more or less often than stated. Empty if none does."""
+    for name, seen, tries, chance in zip(names, *np.broadcast_arrays(hits, runs, stated), strict=True):
+        if tries:
+            low, high = clopper_pearson(seen, tries, 1 - _FALSE_ALARM / len(names))
+            if not low <= chance <= high:
+                return f"{name} {seen / tries:.1%} of the time, and not {chance:.1%}"
+    return ""
 
 
 def find_unstated_reports(channel: Channel, samples: Sequence[Sample]) -> str:

@@ -8,8 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.bulk.bits import Reports
+from deniable.bulk.bits import Reports, join_reports
+from deniable.files.rappor.reports import read_reports
+from deniable.files.sources import Source, place_error
+from deniable.files.tables.reader import read_table
+from deniable.mechanisms.rappor.params import Params
+from deniable.survey.data.coding import choose_column
 
+MOST_BITS = 2**30  # runs × a report's bits, for each input
 _MOST_LABELS = 64
 _is_bits = re.compile("[01]+").fullmatch
 
@@ -55,6 +61,24 @@ def read_output(output: object) -> tuple[int, str]:
     if isinstance(output, list | np.ndarray) and all(bit in (0, 1) for bit in np.ravel(output)):
         return 0, "".join("01"[int(bit)] for bit in np.ravel(output)[::-1])
     return 0, str(output)
+
+
+def read_labels(file: Source) -> Outputs:
+    table = read_table(file)
+    if table.matches("irr"):
+        cohorts = np.nan_to_num(table.numbers("cohort")).clip(0, 2**16 - 1).astype(int).tolist()
+        return list(zip(cohorts, table.texts("irr"), strict=True))
+    return [(0, cell) for cell in table.texts(choose_column(table, None))]
+
+
+def read_bits(params: Params, file: Source) -> Outputs:
+    batches = []
+    room = MOST_BITS // params.k
+    for batch in read_reports(file, params):
+        batches.append(batch)
+        if (room := room - len(batch)) < 0:
+            raise place_error(file, f"has more than the limit of {MOST_BITS // params.k:,} reports")
+    return join_reports(batches, params.k)
 
 
 def tabulate(batches: Sequence[Outputs]) -> list[Sample]:

@@ -12,21 +12,29 @@ import numpy as np
 import pandas as pd
 
 from deniable import rappor, survey
+from deniable.audit.buckets import describe_buckets
 from deniable.audit.claims import Claim, describe_channel, describe_params
-from deniable.audit.samples import Outputs, read_output
+from deniable.audit.samples import Outputs
 from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.collection.buckets import BucketQuestion
+from deniable.mechanisms.collection.question import Keys
 from deniable.mechanisms.designs import parse_channel
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES, Encoder
 from deniable.mechanisms.rappor.params import Params
 
 Randomizer = Callable[[Any], Any]
-Draw = Callable[[object, int, int], Outputs]  # an input, how many clients, and how many reports from each
+Draw = Callable[[Sequence[object], int], Outputs]  # the values that each client reports, and how many clients
 
 CAN_FORK = "fork" in multiprocessing.get_all_start_methods()
 PAPER = Params(128, 2, 16, "0.5", "0.75", "0.5", "sha256")
 # Its last bit is alone in a word, and its losses are small enough for few runs to measure.
 LISTED = Params(65, 1, 1, "1/4", "3/4", "2/3", "index", [f"value {bit}" for bit in range(65)])
+_STEPS = {"a": "47/64", "b": "107/128"}
+BUCKETS: dict[str, dict[str, object]] = {
+    "hashed buckets": {"kind": "text", "buckets": {"g": 4, "m": 8, **_STEPS}},
+    "listed buckets": {"values": ["first", "second", "third"], "buckets": _STEPS},
+}
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,11 @@ class Subject:
     weight: float = 1.0  # of the runs
 
 
-def call_each(make_client: Callable[[], Randomizer], value: object, clients: int, reports: int) -> Outputs:
-    # Plain tuples, which the garbage collector stops tracking and a fork can send quickly.
-    return [
-        (cohort, text)
-        for _ in range(clients)
-        for client in [make_client()] * reports
-        for cohort, text in [read_output(client(value))]
-    ]
+def call_each(
+    claim: Claim, make_client: Callable[[], Randomizer], values: Sequence[object], clients: int
+) -> Outputs:
+    randomizers = (make_client() for _ in range(clients))
+    return [claim.read(randomize(value)) for randomize in randomizers for value in values]
 
 
 def run_in_forks(tasks: Sequence[Callable[[], Outputs]]) -> list[Outputs]:
@@ -76,33 +81,44 @@ def _send_result(task: Callable[[], Outputs], pipe: Connection) -> None:
 
 def list_own_subjects() -> list[Subject]:
     coins = parse_channel("two-coin")
-    single = partial(call_each, lambda: coins.randomize)
+    claim = describe_channel(coins)
+    single = partial(call_each, claim, lambda: coins.randomize)
     subjects = [
-        Subject("two-coin, one at a time", describe_channel(coins), single, weight=0.1),
-        Subject("two-coin, bulk", describe_channel(coins), _randomize_in_bulk, weight=0.1),
+        Subject("two-coin, one at a time", claim, single, weight=0.1),
+        Subject("two-coin, bulk", claim, _randomize_in_bulk, weight=0.1),
     ]
     for name, params, weight in (("the paper's RAPPOR", PAPER, 1.0), ("Basic RAPPOR", LISTED, 0.05)):
         claim = describe_params(params)
-        single = partial(call_each, partial(_make_client, params))
+        single = partial(call_each, claim, partial(_make_client, params))
         bulk = partial(_encode_in_bulk, params)
         subjects += [
             Subject(f"{name}, one at a time", claim, single, can_repeat=params is LISTED, weight=weight),
             Subject(f"{name}, bulk", claim, partial(bulk, False), weight=weight),
             Subject(f"{name}, bulk with ids", claim, partial(bulk, True), can_repeat=True, weight=0.05),
         ]
+    for name, table in BUCKETS.items():
+        question = BucketQuestion.parse("audited", table, once=False)
+        claim = describe_buckets(question)
+        single = partial(call_each, claim, partial(_make_bucket_client, question))
+        subjects.append(Subject(name, claim, single, can_repeat=True, weight=0.1))
     return subjects
+
+
+def _make_bucket_client(question: BucketQuestion) -> Randomizer:
+    keys = Keys(os.urandom(SECRET_BYTES), "audit", "identity", "fingerprint")
+    return lambda answer: question.randomize(question.read(answer), keys)
 
 
 def _make_client(params: Params) -> Randomizer:
     return Encoder(params, os.urandom(SECRET_BYTES)).encode
 
 
-def _randomize_in_bulk(value: object, clients: int, _reports: int) -> Outputs:
-    return [(0, answer) for answer in survey.randomize([value] * clients, design="two-coin").tidy().answer]
+def _randomize_in_bulk(values: Sequence[object], clients: int) -> Outputs:
+    return [(0, answer) for answer in survey.randomize([*values] * clients, design="two-coin").tidy().answer]
 
 
-def _encode_in_bulk(params: Params, has_ids: bool, value: object, clients: int, reports: int) -> Outputs:
-    table = pd.DataFrame({"value": pd.Series([value] * (clients * reports), dtype=object)})
+def _encode_in_bulk(params: Params, has_ids: bool, values: Sequence[object], clients: int) -> Outputs:
+    table = pd.DataFrame({"value": pd.Series([*values] * clients, dtype=object)})
     if has_ids:
-        table["client"] = np.arange(clients).repeat(reports)
+        table["client"] = np.arange(clients).repeat(len(values))
     return rappor.encode(table, params).reports

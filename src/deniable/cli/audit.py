@@ -30,6 +30,10 @@ def command(
     candidates: Annotated[str | None, text_option("--candidates", "FILE", "Basic RAPPOR's values.")] = None,
     design: Annotated[str | None, text_option("--design", "SPEC", "The claim: this design.")] = None,
     categories: Categories = None,
+    definition: Annotated[
+        str | None, text_option("--definition", "FILE", "The claim: a bucket question of this collection.")
+    ] = None,
+    question: Annotated[str | None, text_option("--question", "Q", "Which question, if several.")] = None,
     epsilon: Annotated[
         str | None, text_option("--epsilon", "E", "The claim: this loss for one report.")
     ] = None,
@@ -50,6 +54,7 @@ def command(
     Examples:
       deniable audit
       deniable audit --reports first.csv second.csv --params params.csv
+      deniable audit --client mine:make_client --definition tool.toml --question version
     """
     from deniable.audit import audit
 

@@ -15,6 +15,7 @@ from .mapping import map_candidates as map_candidates
 from .planning.api import plan as plan
 from .risk.api import privacy as privacy
 from .risk.result import Attacker as Attacker
+from .risk.result import Buckets as Buckets
 from .risk.result import FakeClients as FakeClients
 from .risk.result import Risk as Risk
 from .risk.result import Targeting as Targeting

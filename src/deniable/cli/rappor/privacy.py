@@ -2,13 +2,17 @@ from typing import Annotated
 
 import typer
 
-from deniable.cli.options import Html, Json, ParamsFile
+from deniable.cli.options import Html, Json, text_option
 from deniable.cli.printing import forward, show
 
 
 def command(
     context: typer.Context,
-    params: ParamsFile,
+    params: Annotated[str | None, text_option("--params", "FILE", "RAPPOR's parameters.")] = None,
+    definition: Annotated[
+        str | None, text_option("--definition", "FILE", "Or a collection with bucket questions.")
+    ] = None,
+    question: Annotated[str | None, text_option("--question", "Q", "Which of them, if several.")] = None,
     reports: Annotated[str, typer.Option(metavar="N", help="Reports that an attacker can link.")] = "10",
     share: Annotated[str, typer.Option(metavar="X", help="The share who hold the value at stake.")] = "0.1",
     values: Annotated[int, typer.Option(metavar="N", help="Distinct values that one person reports.")] = 3,
@@ -21,9 +25,12 @@ def command(
     as_json: Json = False,
     html: Html = None,
 ) -> None:
-    """Explain what each kind of attacker can learn, or fake, under these parameters.
+    """Explain what each kind of attacker can learn, or fake, under RAPPOR or a bucket question.
 
-    Example: deniable rappor privacy --params params.csv --reports 30 --share 0.05
+    \b
+    Examples:
+      deniable rappor privacy --params params.csv --reports 30 --share 0.05
+      deniable rappor privacy --definition tool.toml --question version --clients 50000
     """
     from deniable.rappor.risk.api import privacy
 

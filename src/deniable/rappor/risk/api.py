@@ -1,7 +1,8 @@
-"""What a set of RAPPOR parameters lets each kind of attacker learn, in plain words."""
+"""What RAPPOR, or a bucket question, lets each kind of attacker learn, in plain words."""
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.epsilon import total_up
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole
-from deniable.mechanisms.rappor.params import MAX_LINKED_REPORTS, Params
+from deniable.mechanisms.rappor.params import MAX_LINKED_REPORTS
 from deniable.rappor.inputs import ParamsInput, load_params
-from deniable.rappor.risk import attackers
-from deniable.rappor.risk.attackers import bound_belief
+from deniable.rappor.risk.attackers import Model, RapporModel, bound_belief
+from deniable.rappor.risk.buckets import BucketModel, DefinitionInput, load_bucket_question
 from deniable.rappor.risk.result import Attacker, FakeClients, Risk, Targeting, TotalLoss
 from deniable.report.formats import count_of, percent
 from deniable.report.result import Caveat
@@ -22,8 +23,10 @@ MAX_CLIENTS = 10**12
 
 
 def privacy(
-    params: ParamsInput,
+    params: ParamsInput | None = None,
     *,
+    definition: DefinitionInput | None = None,
+    question: str | None = None,
     reports: Number = 10,
     share: Number = "0.1",
     values: Number = 3,
@@ -36,6 +39,8 @@ def privacy(
 
     Args:
         params: RAPPOR's parameters, or their file.
+        definition: In place of `params`, a collection's definition with bucket questions, or its file.
+        question: Which of those questions to explain, if there are several.
         reports: The number of one client's reports that an attacker can link.
         share: The share of the population that holds the value at stake. It is the attacker's prior.
         values: The number of distinct values that one person reports over time.
@@ -53,7 +58,7 @@ def privacy(
         >>> [round(attacker.epsilon, 2) for attacker in risk.attackers]
         [1.07, 3.66, 4.39]
     """
-    params = load_params(params)
+    model = _load_model(params, definition, question)
     window = parse_whole(reports, argument("reports"), 1, MAX_LINKED_REPORTS)
     prior = float(parse_probability(share, argument("share")))
     if prior in (0, 1):
@@ -62,57 +67,68 @@ def privacy(
         parse_whole(count, argument(name), 1, MAX_REPEATS)
         for name, count in (("values", values), ("questions", questions), ("devices", devices))
     )
+    responses = model.count_responses(values)
     cases = {
-        f"a person with {count_of(values, 'value')} over time": values,
+        f"a person with {count_of(values, 'value')} over time": responses,
         f"{count_of(questions, 'question')} on one fact": questions,
         f"{count_of(devices, 'device')}, each with its own secret": devices,
-        "all of these at once": values * questions * devices,
+        "all of these at once": responses * questions * devices,
     }
-    losses = {case: total_up([params.epsilon_infinity], times) for case, times in cases.items()}
+    losses = {case: total_up([model.params.epsilon_infinity], times) for case, times in cases.items()}
     clients = parse_whole(clients, argument("clients"), 1, MAX_CLIENTS)
     fake_clients = parse_whole(fake_clients, argument("fake_clients"), 0, MAX_CLIENTS)
-    shifts = attackers.compute_fake_shift(params, prior, clients, fake_clients)
-    fakes = FakeClients(clients, fake_clients, *shifts)
-    targeting = attackers.compute_targeting(params, prior)
+    fakes = FakeClients(clients, fake_clients, *model.compute_fake_shift(prior, clients, fake_clients))
+    targeting = model.compute_targeting(prior)
     charted = np.geomspace(1, max(100, window), 40).round().astype(int).tolist()
     return Risk(
-        epsilon_one=params.epsilon_one,
-        epsilon_infinity=params.epsilon_infinity,
-        epsilon_after=params.epsilon_after(window),
+        epsilon_one=model.params.epsilon_one,
+        epsilon_infinity=model.params.epsilon_infinity,
+        epsilon_after=model.params.epsilon_after(window),
         reports=window,
         posterior=targeting.posterior,
-        attackers=tuple(_watch(params, prior, count) for count in (*sorted({1, window}), None)),
+        attackers=tuple(_watch(model, prior, count) for count in (*sorted({1, window}), None)),
         targeting=targeting,
         totals=tuple(TotalLoss(case, loss, bound_belief(prior, loss)) for case, loss in losses.items()),
         fake_clients=fakes,
-        mechanism=f"{params.variant} ({params})",
-        beliefs={count: bound_belief(prior, params.epsilon_after(count)) for count in charted},
-        notes=tuple(_explain(params, targeting, fakes)),
-        warnings=tuple(_warn(params)),
+        buckets=model.measure_buckets(clients),
+        mechanism=model.name,
+        beliefs={count: bound_belief(prior, model.params.epsilon_after(count)) for count in charted},
+        notes=tuple(_explain(model, targeting, fakes)),
+        warnings=tuple(_warn(model)),
     )
 
 
-def _watch(params: Params, prior: float, reports: int | None) -> Attacker:
+def _load_model(params: ParamsInput | None, given: DefinitionInput | None, name: str | None) -> Model[Any]:
+    if params is not None and given is None and name is None:
+        return RapporModel(load_params(params))
+    if params is not None or given is None:
+        raise InputError(
+            f"give either {argument('params')}, or {argument('definition')} and {argument('question')}"
+        )
+    definition, question = load_bucket_question(given, name)
+    return BucketModel(
+        question.params, float(definition.chance_of(question.name)), question.most_members or 1
+    )
+
+
+def _watch(model: Model[Any], prior: float, reports: int | None) -> Attacker:
     sees = count_of(reports, "report", "linked reports") if reports else "unlimited reports"
-    epsilon = params.epsilon_after(reports) if reports else params.epsilon_infinity
-    guessing_rate = attackers.compute_guessing_rate(params, reports)
+    epsilon = model.params.epsilon_after(reports) if reports else model.params.epsilon_infinity
+    guessing_rate = model.compute_guessing_rate(reports)
     return Attacker(sees, reports or math.inf, epsilon, bound_belief(prior, epsilon), guessing_rate)
 
 
-def _explain(params: Params, targeting: Targeting, fakes: FakeClients) -> Iterator[str]:
+def _explain(model: Model[Any], targeting: Targeting, fakes: FakeClients) -> Iterator[str]:
     share = targeting.share
     yield '"Picks right of two" is how often the best guess between two equally likely values is right.'
-    if not params.is_one_time and (window := attackers.find_window(params)):
-        yield (
-            f"Linking: {count_of(window, 'report')} from one client can reveal 95% of the lifetime ε. "
-            "Someone who links reports can also see whether and when the value changed; small cohorts make "
-            "that easier."
-        )
+    if not model.params.is_one_time and (window := model.find_window()):
+        yield f"Linking: {count_of(window, 'report')} of one value can reveal 95% of what any number can."
+        yield from model.explain_linking(fakes.clients)
     yield (
-        f"Targeting: an attacker learns everyone's permanent bits, and looks for a value that "
-        f"{percent(share)} hold. Of those who show all its bits, {percent(targeting.posterior)} hold it. "
-        f"Of its holders, {percent(targeting.holders_showing_all)} show all its bits and "
-        f"{percent(targeting.holders_showing_none)} show none."
+        f"Targeting: an attacker learns everyone's permanent response, and looks for a value that "
+        f"{percent(share)} hold. Of those who show it in full, {percent(targeting.posterior)} hold it. "
+        f"Of its holders, {percent(targeting.holders_showing_all)} show it in full and "
+        f"{percent(targeting.holders_showing_none)} show none of it."
     )
     yield (
         f"Fake clients: {fakes.fakes:,} among {fakes.clients:,} honest ones can move an estimate of "
@@ -121,9 +137,9 @@ def _explain(params: Params, targeting: Targeting, fakes: FakeClients) -> Iterat
     )
 
 
-def _warn(params: Params) -> Iterator[Caveat]:
-    if math.isinf(params.epsilon_one):
+def _warn(model: Model[Any]) -> Iterator[Caveat]:
+    if math.isinf(model.params.epsilon_one):
         text = "These parameters protect nobody: one report can rule a value out. No encoder accepts them."
         yield Caveat("no-protection", text)
-    elif params.is_one_time:
+    elif model.params.is_one_time:
         yield Caveat("one-report-only", "With a single noisy step, each client may send one report only.")

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Self
 
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.report.charts import LineChart
 from deniable.report.formats import percent
 from deniable.report.result import Presentation, Result
-from deniable.report.serialization import INTERNAL
+from deniable.report.serialization import INTERNAL, OPTIONAL
 from deniable.report.table import Column, Table
 
 _METHODS = (
@@ -68,6 +69,25 @@ class Targeting:
     holders_showing_all: float
     holders_showing_none: float
 
+    @classmethod
+    def of_chances(cls, share: float, shown: float, shown_by_luck: float, hidden: float) -> Self:
+        return cls(share, share * shown / (share * shown + (1 - share) * shown_by_luck), shown, hidden)
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """What is particular to a bucket question.
+
+    Attributes:
+        epsilon_lifetime: The privacy loss of all of a client's reports, however often its value changes.
+        changes_seen: The share of changes of bucket that someone who links enough reports can see.
+        clients_per_cohort: How many clients share the question and a cohort.
+    """
+
+    epsilon_lifetime: float
+    changes_seen: float
+    clients_per_cohort: float
+
 
 @dataclass(frozen=True)
 class FakeClients:
@@ -100,6 +120,7 @@ class Risk(Result):
         targeting: What a search for the holders of one value yields.
         totals: How the loss adds up over values, questions and devices.
         fake_clients: How far fake clients can move an estimate.
+        buckets: For a bucket question, its lifetime loss and what it does not hide.
         mechanism: The mechanism's name and parameters.
         beliefs: The highest posterior probability after each number of linked reports, for the chart.
     """
@@ -113,6 +134,7 @@ class Risk(Result):
     targeting: Targeting
     totals: tuple[TotalLoss, ...]
     fake_clients: FakeClients
+    buckets: Buckets | None = field(metadata=OPTIONAL)
     mechanism: str = field(metadata=INTERNAL)
     beliefs: dict[int, float] = field(metadata=INTERNAL)
 
@@ -128,6 +150,9 @@ class Risk(Result):
             f"{percent(self.attackers[0].belief_at_most)} sure after one report, and "
             f"{ever if math.isfinite(self.epsilon_infinity) else 'can learn it from enough of them'}."
         )
+        if self.buckets and math.isfinite(self.buckets.epsilon_lifetime):
+            lifetime = format_epsilon(self.buckets.epsilon_lifetime)
+            sentence += f" However often the value changes, the privacy loss stays within ε = {lifetime}."
         loss = (
             Column("ε", "epsilon", format_epsilon),
             Column(f"a {percent(prior)} belief can reach", "belief_at_most", percent),

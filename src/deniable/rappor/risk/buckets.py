@@ -1,0 +1,88 @@
+"""What attackers can achieve against a bucket question. The tests confirm each with a simulated one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from deniable.files.sources import Source
+from deniable.files.toml import read_definition
+from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.buckets import BucketParams
+from deniable.mechanisms.collection.buckets import BucketQuestion
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.errors import InputError
+from deniable.rappor.risk.attackers import MOST_TERMS, Model
+from deniable.rappor.risk.result import Buckets, Targeting
+from deniable.report.formats import percent
+
+DefinitionInput = Definition | Mapping[str, object] | Source
+
+
+def load_bucket_question(given: DefinitionInput, name: str | None) -> tuple[Definition, BucketQuestion]:
+    """The question of that name, or the definition's only bucket question."""
+    definition = read_definition(given)
+    questions = {key: x for key, x in definition.questions.items() if isinstance(x, BucketQuestion)}
+    if not questions:
+        raise InputError(f"{definition.name} has no bucket question. For RAPPOR, give {argument('params')}.")
+    if name is None and len(questions) == 1:
+        (name,) = questions
+    if name not in questions:
+        raise InputError(f"{argument('question')} must name a bucket question: {', '.join(questions)}")
+    return definition, questions[name]
+
+
+@dataclass(frozen=True)
+class BucketModel(Model[BucketParams]):
+    chance_asked: float = 1.0
+    most_members: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"buckets ({self.params})"
+
+    def count_responses(self, values: int) -> int:
+        return min(values, self.params.g)
+
+    def compute_targeting(self, share: float) -> Targeting:
+        by_luck = float(1 - self.params.a) / self.params.g
+        return Targeting.of_chances(
+            share, float(self.params.a) + by_luck, by_luck, 1 - float(self.params.a) - by_luck
+        )
+
+    def compute_guessing_rate(self, reports: int | None) -> float:
+        """The attacker picks the bucket that was reported more, which helps if the first step kept it."""
+        a, b = float(self.params.a), float(self.params.b)
+        wins = 1.0
+        if reports is not None and reports <= MOST_TERMS:
+            either = b + 2 * (1 - b) / self.params.g
+            counts = np.arange(reports + 1)  # of the reports that show one of the two buckets
+            own = stats.binom(counts, (either + b) / 2 / either)
+            wins = stats.binom.pmf(counts, reports, either) @ (own.sf(counts // 2) + own.pmf(counts / 2) / 2)
+        return float(a * wins + (1 - a) / 2)
+
+    def compute_fake_shift(self, share: float, clients: int, fakes: int) -> tuple[float, float]:
+        """Every fake answers this question, and sends the value's bucket or another."""
+        g, keep = self.params.g, float(self.params.keep)
+        absent = (1 - keep) / g if self.params.hash == "index" else 1 / g  # the rate from other values
+        gap = (keep + (1 - keep) / g - absent) / self.most_members
+        weight = fakes / (clients * self.chance_asked + fakes)
+        return weight * (-absent / gap - share), weight * ((1 - absent) / gap - share)
+
+    def measure_buckets(self, clients: int) -> Buckets:
+        params = self.params
+        crowd = clients * self.chance_asked / params.m
+        return Buckets(params.epsilon_lifetime, 1 - float(1 - params.a**2) / params.g, crowd)
+
+    def explain_linking(self, clients: int) -> Iterator[str]:
+        figures = self.measure_buckets(clients)
+        yield (
+            "Not hidden: someone who links a client's reports can see whether and when its bucket changed, "
+            "and so that two of its values fall in different buckets. With enough reports before and after, "
+            f"{percent(figures.changes_seen)} of such changes show."
+        )
+        yield (
+            f"Cohorts: about {figures.clients_per_cohort:,.1f} of {clients:,} clients share this question "
+            "and a cohort. The fewer they are, the easier a client's reports are to link."
+        )

@@ -1,0 +1,109 @@
+"""Bucket clients written afresh and seeded, each with one fault planted."""
+
+import random
+
+import pytest
+
+from deniable import InputError
+from deniable.audit import audit
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.collection.question import Keys
+
+A, B, G, M = 0.625, 0.75, 4, 8
+STEPS = {"a": A, "b": B}
+HASHED = {"g": G, "m": M, **STEPS}
+TOOL = Definition.from_mapping(
+    {
+        "name": "tool",
+        "period": "day",
+        "questions": {
+            "version": {"kind": "text", "buckets": HASHED},
+            "country": {"values": list("abcdefg"), "buckets": HASHED},
+            "start": {"bins": [1, 10], "buckets": STEPS},
+            "hashed_start": {"bins": [1, 10, 20, 30], "buckets": HASHED},
+            "minutes": {"range": [0, 60], "buckets": STEPS},
+            "autosave": {"kind": "yes-no", "buckets": STEPS},
+            "plugins": {"kind": "text", "most_members": 3, "buckets": HASHED},
+        },
+    }
+)
+
+
+def make_client(rng, fault=None):
+    cohort, kept, shared_coin = rng.randrange(M), {}, rng.random()
+    a, b = {
+        "permanent step skipped": (1, B),
+        "permanent step too weak": (0.7, B),
+        "instantaneous step skipped": (A, 1),
+        "instantaneous step folded into the permanent one": (A * B, 1),
+    }.get(fault, (A, B))
+
+    def encode(value):
+        bucket = TOOL.questions["version"].params.locate(value, cohort)
+        key = value if fault == "a permanent response for each value" else bucket
+        if key not in kept or fault == "permanent step redrawn":
+            coin = shared_coin if fault == "one permanent coin for all buckets" else rng.random()
+            kept[key] = bucket if coin < a else rng.randrange(G)
+        fresh = rng.randrange(G - 1 if fault == "instantaneous step never draws the last bucket" else G)
+        return {"cohort": cohort, "bucket": kept[key] if rng.random() < b else fresh}
+
+    return encode
+
+
+def list_broken(fault):
+    rng = random.Random(0)
+    found = audit(
+        client=lambda: make_client(rng, fault), definition=TOOL, question="version", runs=12_000, fork=False
+    )
+    return {row.check for row in found.checks if row.broken}
+
+
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        ("permanent step skipped", "whole report"),
+        ("permanent step too weak", "stated chances"),
+        ("permanent step redrawn", "50 reports of a client"),
+        ("a permanent response for each value", "changed value"),
+        ("one permanent coin for all buckets", "changed value"),
+        ("instantaneous step skipped", "stated chances"),
+        ("instantaneous step folded into the permanent one", "repeated value"),
+        ("instantaneous step never draws the last bucket", "stated chances"),
+    ],
+)
+def test_a_fault_in_either_step_is_caught(fault, check):
+    assert check in list_broken(fault)
+
+
+def test_the_same_client_with_no_fault_passes():
+    assert list_broken(None) == set()
+
+
+@pytest.mark.parametrize("name", [*TOOL.questions][1:])
+def test_our_own_client_passes_in_every_domain(name):
+    """With so few runs no bound is tight, and a false alarm has a chance under one in a million."""
+    question, rng = TOOL.questions[name], random.Random(0)
+
+    def make_own():
+        keys = Keys(rng.randbytes(32), "tool", TOOL.identify(name), TOOL.fingerprint)
+        return lambda answer: question.randomize(question.read(answer), keys)
+
+    assert not audit(client=make_own, definition=TOOL, question=name, runs=500, fork=False).broken
+
+
+def test_files_of_bucket_reports(cli, tmp_path):
+    (tmp_path / "tool.toml").write_text(
+        f'name = "a"\nperiod = "day"\n[questions.q]\nkind = "yes-no"\nbuckets = {{ a = {A}, b = {B} }}\n'
+    )
+    rng = random.Random(0)
+    for keep, status in ((A * B, 0), (0.8, 1)):
+        for truth in (0, 1):
+            rows = (f"0,{truth if rng.random() < keep else rng.randrange(3)}\n" for _ in range(2000))
+            (tmp_path / f"{truth}.csv").write_text("cohort,bucket\n" + "".join(rows))
+        files = tmp_path / "0.csv", tmp_path / "1.csv"
+        assert cli("audit", "--reports", *files, "--definition", tmp_path / "tool.toml").status == status
+
+
+def test_the_question_must_be_named():
+    with pytest.raises(InputError, match="`question` must name a bucket question: version, country"):
+        audit(str, definition=TOOL)
