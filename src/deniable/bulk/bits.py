@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
+ByteRows = NDArray[np.uint8]
 NO_COHORT = -1  # in a row of values that gives none
 
 _CHUNK_WORDS = 2**17  # 1 MiB of reports keeps the work in the processor's cache

@@ -6,23 +6,24 @@ from contextlib import ExitStack
 from typing import IO
 
 import numpy as np
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
-from deniable.bulk.signatures import Rows, sign_each
+from deniable.bulk.bits import ByteRows
 from deniable.mechanisms import coins
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES
 
 _PILES = 64
 
 
-def derive_secrets(master: bytes, clients: Sequence[str]) -> Rows:
+def derive_secrets(master: bytes, clients: Sequence[str]) -> ByteRows:
     """HMAC(master, id), since anyone could guess an id. A row without one is a new client."""
-    return sign_each(
-        master,
-        [
-            client.encode(errors="surrogatepass") or b"\xff" + coins.random_bytes(SECRET_BYTES)
-            for client in clients
-        ],
-    )
+    keyed, secrets = HMAC(master, SHA256()), []
+    for client in clients:
+        signer = keyed.copy()
+        signer.update(client.encode(errors="surrogatepass") or b"\xff" + coins.random_bytes(SECRET_BYTES))
+        secrets.append(signer.finalize())
+    return np.frombuffer(b"".join(secrets), np.uint8).reshape(-1, SHA256.digest_size)
 
 
 class RepeatCounter:
@@ -34,7 +35,7 @@ class RepeatCounter:
             for _ in range(_PILES)
         ]
 
-    def add(self, secrets: Rows) -> None:
+    def add(self, secrets: ByteRows) -> None:
         # A 64-bit tag gives no secret away. Among 100 million clients, two share one in 1 run of 3,700.
         tags = np.bitwise_xor.reduce(secrets.view(np.uint64), axis=1)
         places = tags % _PILES

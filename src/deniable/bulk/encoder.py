@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deniable.bulk import coins as bulk_coins
-from deniable.bulk.bits import NO_COHORT, Reports, Words, count_words
+from deniable.bulk.bits import NO_COHORT, ByteRows, Reports, Words, count_words
 from deniable.bulk.permanent import derive_cohorts, derive_permanent_words
-from deniable.bulk.signatures import Rows
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
@@ -36,7 +35,7 @@ class BulkEncoder:
         chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
         return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
 
-    def encode(self, codes: Integers, secrets: Rows, cohorts: NDArray[np.int64] | None = None) -> Reports:
+    def encode(self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""
         params = self._params
         if cohorts is None or NO_COHORT in cohorts:

@@ -3,20 +3,21 @@
 from fractions import Fraction
 
 import numpy as np
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from numpy.typing import NDArray
 
-from deniable.bulk.bits import Words, pack_bytes
-from deniable.bulk.signatures import Rows, sign_rows
+from deniable.bulk.bits import ByteRows, Words, pack_bytes
 from deniable.mechanisms.rappor import permanent
 
 
-def derive_cohorts(secrets: Rows, fingerprint: str, m: int) -> NDArray[np.uint16]:
+def derive_cohorts(secrets: ByteRows, fingerprint: str, m: int) -> NDArray[np.uint16]:
     message = permanent.build_message(permanent.COHORT, fingerprint, "")
     blocks = _derive_blocks(secrets, _repeat(message, len(secrets)), 0)
     return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(m), np.uint16)
 
 
-def derive_permanent_words(secrets: Rows, fingerprint: str, blooms: Words, k: int, f: Fraction) -> Words:
+def derive_permanent_words(secrets: ByteRows, fingerprint: str, blooms: Words, k: int, f: Fraction) -> Words:
     """Each row of `blooms`, with each bit flipped with chance exactly f/2 by that row's secret."""
     streams = _Streams(secrets, fingerprint, blooms, k)
     flips, rows = np.zeros_like(blooms), np.arange(len(blooms))
@@ -39,18 +40,30 @@ def _pack(bits: NDArray[np.uint8]) -> Words:
     return pack_bytes(np.packbits(bits, axis=1, bitorder="little"))
 
 
-def _repeat(data: bytes, rows: int) -> Rows:
+def _repeat(data: bytes, rows: int) -> ByteRows:
     return np.broadcast_to(np.frombuffer(data, np.uint8), (rows, len(data)))
 
 
-def _derive_blocks(secrets: Rows, messages: Rows, counter: int) -> Rows:
-    return sign_rows(secrets, np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(secrets))]))
+def _derive_blocks(secrets: ByteRows, messages: ByteRows, counter: int) -> ByteRows:
+    """`permanent.derive_block` for each row. This library's HMAC is quicker to set up than `hmac`'s."""
+    messages = np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(secrets))])
+    algorithm, blocks = SHA256(), []
+    for secret, message in zip(_list_rows(secrets), _list_rows(messages), strict=True):
+        signer = HMAC(secret, algorithm)
+        signer.update(message)
+        blocks.append(signer.finalize())
+    return np.frombuffer(b"".join(blocks), np.uint8).reshape(-1, algorithm.digest_size)
+
+
+def _list_rows(rows: ByteRows) -> list[bytes]:
+    listed: list[bytes] = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
+    return listed
 
 
 class _Streams:
     """Each client's stream of bits, read in step."""
 
-    def __init__(self, secrets: Rows, fingerprint: str, blooms: Words, k: int) -> None:
+    def __init__(self, secrets: ByteRows, fingerprint: str, blooms: Words, k: int) -> None:
         width = (k + 7) // 8
         start = permanent.build_message(permanent.PERMANENT, fingerprint, "", bytes(width))[:-width]
         self._secrets = secrets
