@@ -11,7 +11,7 @@ import numpy as np
 from deniable import rappor
 from deniable.bulk.candidate_map import hash_candidates
 from deniable.rappor.discovery.detection_limit import predict_detection_limit
-from deniable.rappor.planning.discovery import choose_tree_params
+from deniable.rappor.planning.tuning import choose_tree_params
 from deniable.rappor.simulation.populations import draw_counts, shape_shares
 
 VALUES = 10_000

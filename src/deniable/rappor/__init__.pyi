@@ -10,9 +10,17 @@ from .epsilons import Epsilons as Epsilons
 from .inputs import Counts as Counts
 from .inputs import Params as Params
 from .joints.api import joint as joint
+from .joints.result import Independence as Independence
+from .joints.result import JointCell as JointCell
+from .joints.result import JointMargin as JointMargin
+from .joints.result import JointShares as JointShares
+from .joints.result import TableShare as TableShare
 from .mapping import Mapped as Mapped
 from .mapping import map_candidates as map_candidates
 from .planning.api import plan as plan
+from .planning.result import DecodingPlan as DecodingPlan
+from .planning.result import DiscoveryPlan as DiscoveryPlan
+from .planning.result import RapporPlan as RapporPlan
 from .risk.api import privacy as privacy
 from .risk.result import Attacker as Attacker
 from .risk.result import Buckets as Buckets

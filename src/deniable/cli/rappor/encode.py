@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Output, ParamsFile
-from deniable.cli.printing import progress, remark
+from deniable.cli.printing import forward, progress, remark
 
 
 def command(
+    context: typer.Context,
     values: Annotated[str, typer.Argument(help="client,cohort,value under a header, or one value a line.")],
     params: ParamsFile,
     candidates: Annotated[
@@ -27,13 +28,6 @@ def command(
     from deniable.rappor.encoding.api import encode
 
     with progress("Values encoded:") as advance:
-        result = encode(
-            values,
-            params,
-            candidates=candidates,
-            secret_file=secret_file,
-            output=output or "-",
-            progress=advance,
-        )
+        result = encode(**forward(context, output=output or "-"), progress=advance)
     for text in (*result.notes, *(f"Warning: {warning}" for warning in result.warnings)):
         remark(text)

@@ -31,9 +31,9 @@ def estimate_by_default(problem: Problem) -> Estimates:
         else:
             readings = take_readings(regression, prior, shares)
         errors = np.sqrt(_allow_for_rivals(regression, readings))
-        freedom, z = max(readings.freedom, 3), readings.values / errors
+        df, z = max(readings.df, 3), readings.values / errors
         decoys = compute_decoy_tail(regression.roots * readings.residual, problem.params.h, z)
-        p_value = np.maximum(special.stdtr(freedom, -z), decoys)
+        p_value = np.maximum(special.stdtr(df, -z), decoys)
 
         # A doubtful candidate has no say in which cells are trusted, or it would keep those that flatter it.
         shares, newly_sure = readings.shares, (p_value * len(shares) < _SURE) & ~is_sure
@@ -46,14 +46,14 @@ def estimate_by_default(problem: Problem) -> Estimates:
             break
         problem, weights, regression = refitted, renewed, Regression(refitted, renewed)
     errors = _allow_for_own_noise(problem, weights, readings.values, errors)
-    errors *= special.stdtrit(freedom, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
+    errors *= special.stdtrit(df, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
     return _summarize(None if problem.is_crowded else prior, readings.values, errors, p_value)
 
 
 def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Floats) -> Estimates:
-    is_evident, reach = DetectionRule(is_adaptive=True).detect(p_value), normal_quantile() * errors
+    is_evident, margin = DetectionRule(is_adaptive=True).detect(p_value), normal_quantile() * errors
     if prior is None:
-        share, spread, low, high = values * is_evident, errors, values - reach, values + reach
+        share, spread, low, high = values * is_evident, errors, values - margin, values + margin
     else:
         posterior = prior.update(values, errors**2)
         share, spread = _keep_within_whole(posterior.mean, posterior.variance), np.sqrt(posterior.variance)
@@ -61,7 +61,7 @@ def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Flo
     # The prior takes noise to be normal, and that others are rare is no reason to rule a value out. So the
     # interval of a value that the evidence does not single out runs from zero to the reading's own limit.
     low[~is_evident] = 0
-    high = np.where(low > 0, high, np.max([high, values + reach, errors], axis=0))
+    high = np.where(low > 0, high, np.max([high, values + margin, errors], axis=0))
     share, low, high = (x.clip(0, 1) for x in (share, np.minimum(low, share), np.maximum(high, share)))
     return Estimates(share, spread, low, high, p_value, values, errors, is_shrunk=prior is not None)
 

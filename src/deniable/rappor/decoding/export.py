@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deniable.files.rappor.results import format_results, write_results
 from deniable.files.sources import Source
@@ -13,7 +12,7 @@ from deniable.rappor.decoding.estimates import Estimates
 from deniable.rappor.decoding.problem import Problem
 from deniable.report.charts import ESTIMATE, TRUTH
 from deniable.report.figures import chart_style, draw_figure
-from deniable.stats.arrays import Floats
+from deniable.stats.arrays import Floats, Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +38,7 @@ class ResidualChart:
 
 
 def export_results(
-    folder: Source, problem: Problem, estimates: Estimates, detected: NDArray[np.bool_], seconds: float
+    folder: Source, problem: Problem, estimates: Estimates, detected: Mask, seconds: float
 ) -> None:
     shares, errors, reports = estimates.share, estimates.std_error, problem.counts.total
     if problem.params.is_yes_no:

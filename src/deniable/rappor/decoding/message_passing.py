@@ -8,12 +8,11 @@ costs two sparse products. Both take the noise from the residual, so unlisted va
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
 from deniable.rappor.decoding.least_squares import Regression
 from deniable.rappor.decoding.prior import Prior
-from deniable.stats.arrays import Floats
+from deniable.stats.arrays import Floats, Mask
 
 MOST_SOLVED_EXACTLY = 500
 _MOST_ROUNDS = 200
@@ -26,7 +25,7 @@ class Readings:
     variances: Floats
     shares: Floats  # the posterior means that they lead to
     residual: Floats  # in the regression's units, as if each cell had been left out of the fit
-    freedom: float  # of the estimate of the noise
+    df: float  # of the estimate of the noise
 
 
 def take_readings(regression: Regression, prior: Prior, start: Floats) -> Readings:
@@ -34,20 +33,18 @@ def take_readings(regression: Regression, prior: Prior, start: Floats) -> Readin
     return solve(regression, prior, start)
 
 
-def read_each_alone(regression: Regression, is_sure: NDArray[np.bool_]) -> Readings:
+def read_each_alone(regression: Regression, is_sure: Mask) -> Readings:
     """All but the sure values count as noise. Among few cells, a joint fit can settle on a wrong answer."""
     shares, overlap = np.zeros(len(is_sure)), regression.overlap(np.flatnonzero(is_sure))
     inverse = np.linalg.pinv(overlap[:, is_sure], hermitian=True)
     shares[is_sure] = inverse @ regression.score(regression.target)[is_sure]
-    residual, freedom = (
-        regression.target - regression.predict(shares),
-        max(regression.cells - len(inverse), 1),
-    )
+    residual = regression.target - regression.predict(shares)
+    df = max(regression.cells - len(inverse), 1)
     norms = np.maximum(regression.norms - (overlap * (inverse @ overlap)).sum(axis=0), 1e-2)
     norms[is_sure] = 1 / inverse.diagonal()
-    noise = max(float((residual**2).sum()) / freedom, regression.least_noise)
+    noise = max(float((residual**2).sum()) / df, regression.least_noise)
     values = shares + regression.score(residual) / norms
-    return Readings(values, noise / norms, values.clip(0), residual, freedom)
+    return Readings(values, noise / norms, values.clip(0), residual, df)
 
 
 def _pass_messages(regression: Regression, prior: Prior, shares: Floats) -> Readings:
@@ -84,9 +81,9 @@ def _propagate_exactly(regression: Regression, prior: Prior, shares: Floats) -> 
         posterior = prior.learn(values, variances)
         shares = posterior.mean
 
-        freedom = max(regression.cells - float((1 - precisions * spreads).sum()), 1.0)
+        df = max(regression.cells - float((1 - precisions * spreads).sum()), 1.0)
         residual = regression.target - regression.predict(means)
-        renewed = max(float((residual**2).sum()) / freedom, regression.least_noise)
+        renewed = max(float((residual**2).sum()) / df, regression.least_noise)
         if np.abs((values - previous) / np.sqrt(variances)).max() < _SETTLED > abs(renewed / noise - 1):
             break
         # A posterior with two humps can be wider than its reading, which no normal prior allows.
@@ -95,4 +92,4 @@ def _propagate_exactly(regression: Regression, prior: Prior, shares: Floats) -> 
         pulls = (pulls + shares / matched - values / variances) / 2
         precisions, pulls = (x * min(1.0, noise / renewed) for x in (precisions, pulls))
         noise, previous = renewed, values
-    return Readings(values, variances, shares, residual * regression.cells / freedom, freedom)
+    return Readings(values, variances, shares, residual * regression.cells / df, df)

@@ -32,8 +32,8 @@ def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
     chosen = matrix[:, selected]
     covariance = np.linalg.inv((chosen.T @ chosen).toarray())
     fitted = covariance @ (chosen.T @ rates)
-    residual, freedom = rates - chosen @ fitted, len(rates) - len(selected)
-    dispersion = max(1.0, float(residual @ residual) / max(freedom, 1))
+    residual, df = rates - chosen @ fitted, len(rates) - len(selected)
+    dispersion = max(1.0, float(residual @ residual) / max(df, 1))
 
     # A candidate that LASSO left out gets share 0, and its interval from what the others leave over.
     norms = matrix.power(2).sum(axis=0)
@@ -41,9 +41,9 @@ def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
     unbiased[selected], variance[selected] = fitted, dispersion * covariance.diagonal()
     error, share, p_value = np.sqrt(variance), np.zeros(len(norms)), np.ones(len(norms))
     share[selected] = fitted.clip(0, 1)
-    p_value[selected] = special.stdtr(max(freedom, 1), -fitted / error[selected])
-    reach = normal_quantile() * error
-    low, high = (share - reach).clip(0, 1), (np.maximum(share, unbiased) + reach).clip(0, 1)
+    p_value[selected] = special.stdtr(max(df, 1), -fitted / error[selected])
+    margin = normal_quantile() * error
+    low, high = (share - margin).clip(0, 1), (np.maximum(share, unbiased) + margin).clip(0, 1)
     return Estimates(share, error, low, high, p_value, unbiased, error)
 
 

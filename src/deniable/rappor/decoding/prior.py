@@ -38,11 +38,11 @@ class Posterior:
         rows = np.flatnonzero(self.chances[:, 0] < level)
         zero, chances, means = self.chances[rows, 0], self.chances[rows, 1:], self.means[rows, 1:]
         errors = np.sqrt(self.variances[rows, 1:])
-        centre, reach = self.mean[rows], np.sqrt(self.variance[rows] / min(level, 1 - level))  # Chebyshev
+        centre, step = self.mean[rows], np.sqrt(self.variance[rows] / min(level, 1 - level))  # Chebyshev
         for _ in range(_BISECTIONS):
             below = zero + (chances * special.ndtr((centre[:, None] - means) / errors)).sum(axis=1)
-            reach /= 2
-            centre += np.where(below < level, reach, -reach)
+            step /= 2
+            centre += np.where(below < level, step, -step)
         quantiles[rows] = centre
         return quantiles
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.rappor.joints.fit import Singles
 from deniable.rappor.joints.sides import BloomSide
@@ -44,7 +45,7 @@ def measure_background(side: BloomSide, scores: Singles) -> Background:
     if (spare := dimensions - rank) < 1:
         raise InputError(
             f"{side.name}: with k = {k} and {len(present):,} cohorts in use, {len(side.cells):,} values "
-            "cannot be told from unlisted ones. List fewer candidates, or lower --top."
+            f"cannot be told from unlisted ones. List fewer candidates, or lower {argument('top')}."
         )
     fitted = design @ (solver @ observed)
     scatter = (observed - fitted).T @ (observed - fitted) / spare

@@ -43,7 +43,7 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TableFit:
     people: Floats  # the most likely table, never negative
     unbounded: Floats  # the same without the bound at zero, and so close to normal
     covariance: Floats  # of `unbounded`, flattened
@@ -53,25 +53,25 @@ def split_rows(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK_ROWS) for start in range(0, count, _CHUNK_ROWS))
 
 
-def fit_table(real: Pairs, imagined: Pairs) -> Fit:
+def fit_table(real: Pairs, imagined: Pairs) -> TableFit:
     shape, count = (real.first.shape[1], real.second.shape[1]), len(real.first)
     everyone = [real, imagined]
     sample = [real.thin(max(_SAMPLE_ROWS, 50 * shape[0] * shape[1])), imagined]
-    table = _climb(np.full(shape, IMAGINED_PEOPLE + count / (shape[0] * shape[1])), sample, sample)
+    table = _newton(np.full(shape, IMAGINED_PEOPLE + count / (shape[0] * shape[1])), sample, sample)
     if len(sample[0].first) < count:
-        table = _climb(table, everyone, sample)
+        table = _newton(table, everyone, sample)
 
     _, gradient = _evaluate(table, everyone)
     curvatures, axes = _decompose(_information(table, everyone), table)
     covariance = (axes / curvatures) @ axes.T
-    return Fit(
+    return TableFit(
         people=table + _bounded_step(table, gradient, curvatures, axes) - IMAGINED_PEOPLE,
         unbounded=table + (covariance @ gradient.ravel()).reshape(shape) - IMAGINED_PEOPLE,
         covariance=covariance,
     )
 
 
-def _climb(table: Floats, pairs: Sequence[Pairs], guide: Sequence[Pairs]) -> Floats:
+def _newton(table: Floats, pairs: Sequence[Pairs], guide: Sequence[Pairs]) -> Floats:
     """Newton's method, with the curvature of `guide` for as long as that makes good progress."""
     value, gradient = _evaluate(table, pairs)
     last_gain = np.inf

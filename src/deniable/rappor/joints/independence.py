@@ -5,37 +5,29 @@ The test rests on that and not on the fitted table, so empty cells and unlisted 
 Without noise it is Pearson's test.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
 from deniable.rappor.joints.fit import Singles, split_rows
+from deniable.rappor.joints.result import Independence
 
 Cohorts = NDArray[np.uint16]
-
-
-@dataclass(frozen=True)
-class Independence:
-    statistic: float
-    degrees_of_freedom: int
-    p_value: float
 
 
 def assess_independence(scores: tuple[Singles, Singles], cohorts: tuple[Cohorts, Cohorts]) -> Independence:
     """The summed squared canonical correlations, against a chi-square with their variance under shuffling."""
     count = len(cohorts[0])
     (first, first_tails), (second, second_tails) = map(_standardize, scores, cohorts)
-    freedom = first.shape[1] * second.shape[1]
-    if not freedom:
+    df = first.shape[1] * second.shape[1]
+    if not df:
         return Independence(0.0, 0, 1.0)
     products = sum(first[rows].T.astype(float) @ second[rows] for rows in split_rows(count))
     means_removed = np.count_nonzero(np.bincount(cohorts[0])) if np.array_equal(*cohorts) else 1
     statistic = float((count - means_removed) * np.square(products / count).sum())
     # Rare values under light noise give heavy tails, where the plain chi-square raises false alarms.
-    stretch = 1 + max(0.0, first_tails * second_tails) / (2 * freedom * count)
-    return Independence(statistic, freedom, float(special.chdtrc(freedom / stretch, statistic / stretch)))
+    stretch = 1 + max(0.0, first_tails * second_tails) / (2 * df * count)
+    return Independence(statistic, df, float(special.chdtrc(df / stretch, statistic / stretch)))
 
 
 def _standardize(scores: Singles, cohorts: Cohorts) -> tuple[Singles, float]:

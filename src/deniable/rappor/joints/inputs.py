@@ -1,5 +1,6 @@
 """From a column of reports and its mechanism to one side of a joint table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,9 @@ import pyarrow.compute as pc
 from deniable.bulk.bits import Reports
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.files.rappor.report_columns import COHORT_COLUMN, RowError, parse_reports
-from deniable.files.sources import Source
 from deniable.files.tables.cells import fold, quote
 from deniable.files.tables.table import DataTable
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES, Channel
 from deniable.mechanisms.designs import parse_channel
 from deniable.mechanisms.errors import InputError
@@ -20,7 +21,15 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.yes_no import read_yes_no
 from deniable.rappor.decoding.api import decode
 from deniable.rappor.decoding.result import FATAL_CODES
-from deniable.rappor.inputs import CandidatesInput, load_candidates, load_map, load_params
+from deniable.rappor.epsilons import Epsilons
+from deniable.rappor.inputs import (
+    CandidatesInput,
+    MapInput,
+    ParamsInput,
+    load_candidates,
+    load_map,
+    load_params,
+)
 from deniable.rappor.joints.sides import BloomSide, ChannelSide, Side
 from deniable.rappor.summation import sum_reports
 from deniable.report.formats import count_of
@@ -29,38 +38,62 @@ OTHER = "(other)"
 
 
 @dataclass(frozen=True)
-class Question:
-    """A column of reports, and either its RAPPOR parameters or its survey design."""
+class Variable:
+    """A column of reports, and the table that randomized them or else the bits that each candidate sets."""
 
     column: str
-    params: Params | Source | None = None
-    design: str | Channel | None = None
-    candidates: CandidatesInput | None = None  # for a design, its categories
-    map: CandidateMap | Source | None = None
+    params: Params | None  # None for a survey design
+    model: Channel | CandidateMap
 
 
-def read_side(table: DataTable, question: Question, top: int) -> Side:
-    """Every row must have an answer. Of hashed values, at most `top` detected ones get their own label."""
-    column = table.find(question.column)
-    if (question.params is None) == (question.design is None):
-        raise InputError(f"{quote(column)} needs either its RAPPOR parameters or its design, and not both")
-    names = None if question.candidates is None else load_candidates(question.candidates)
-    if question.params is None:
-        channel = parse_channel(question.design or "", names)
-        return _read_answers(table, column, channel, channel.spec, channel.epsilon)
-    params = load_params(question.params, names)
+def load_variable(
+    place: int,
+    column: str,
+    params: ParamsInput | None,
+    design: str | Channel | None,
+    candidates: CandidatesInput | None,
+    map: MapInput | None,
+) -> Variable:
+    if (params is None) == (design is None):
+        choice = f"{argument(f'params{place}')} or {argument(f'design{place}')}"
+        raise InputError(f"{quote(column)} needs either {choice}, and not both")
+    names = None if candidates is None else load_candidates(candidates)
+    if params is None:
+        return Variable(column, None, parse_channel(design or "", names))
+    params = load_params(params, names)
     if params.is_yes_no:
-        channel = Channel.yes_no(str(params), params.p_star, params.q_star)
-        return _read_answers(table, column, channel, str(params), params.epsilon_infinity)
-    if names is None and question.map is None and params.values is None:
-        raise InputError(f"{quote(column)} needs its values: give --candidates1 or --candidates2, or a map")
-    hashed = load_map(params, None if params.is_basic and question.map is None else names, question.map)
-    return _choose_values(column, params, _read_reports(table, column, params), hashed, top)
+        return Variable(column, params, Channel.yes_no(str(params), params.p_star, params.q_star))
+    if names is None and map is None and params.values is None:
+        choice = f"{argument(f'candidates{place}')} or {argument(f'map{place}')}"
+        raise InputError(f"{quote(column)} needs its values: give {choice}")
+    return Variable(column, params, load_map(params, None if params.is_basic and map is None else names, map))
 
 
-def _read_answers(
-    table: DataTable, column: str, channel: Channel, mechanism: str, lifetime: float
-) -> ChannelSide:
+def drop_blank_rows(table: DataTable, variables: Sequence[Variable]) -> DataTable:
+    is_blank = np.zeros(len(table), bool)
+    for variable in variables:
+        if isinstance(variable.model, Channel):
+            is_blank |= table.labels(variable.column, keep=variable.model.reports).codes < 0
+        else:
+            is_blank |= table.cells(variable.column).is_blank
+    if (blanks := int(is_blank.sum())) > len(table) - 2:
+        raise table.error(f"fewer than two rows have both {' and '.join(quote(x.column) for x in variables)}")
+    return (
+        table.keep(~is_blank, f"Left out {count_of(blanks, 'row')} with a blank answer.") if blanks else table
+    )
+
+
+def read_side(table: DataTable, variable: Variable, top: int, cohorts: int | None) -> Side:
+    """At most `top` detected values get their own label. A shared cohort must be below `cohorts`."""
+    column, params, model = variable.column, variable.params, variable.model
+    if isinstance(model, Channel):
+        privacy = Epsilons.of(params) if params else Epsilons(model.epsilon, model.epsilon)
+        return _read_answers(table, column, model, privacy)
+    assert params is not None
+    return _choose_values(column, params, _read_reports(table, column, params, cohorts), model, top)
+
+
+def _read_answers(table: DataTable, column: str, channel: Channel, privacy: Epsilons) -> ChannelSide:
     if np.linalg.matrix_rank(np.array(channel.table, float)) < len(channel.truths):
         raise InputError(f"{channel.spec}: the reports cannot tell the true answers apart")
     labels, known = table.labels(column, keep=channel.reports), [*map(fold, channel.reports)]
@@ -76,22 +109,21 @@ def _read_answers(
     return ChannelSide(
         name=column,
         labels=NO_YES[::-1] if channel.is_yes_no else channel.truths,
-        mechanism=mechanism,
-        epsilon_one=channel.epsilon,
-        epsilon_infinity=lifetime,
+        mechanism=channel.spec,
+        privacy=privacy,
         channel=channel,
         answers=np.array(places)[labels.codes],
     )
 
 
-def _read_reports(table: DataTable, column: str, params: Params) -> Reports:
+def _read_reports(table: DataTable, column: str, params: Params, shared: int | None) -> Reports:
     own = f"{column}_{COHORT_COLUMN}"
     named = [name for name in (own, COHORT_COLUMN) if table.matches(name)]
     if not named and params.m > 1:
         raise table.error(f"{quote(column)} needs its cohorts, in a column named {own} or {COHORT_COLUMN}")
-    cohorts: Any = table.numbers(named[0]) if named else np.zeros(len(table))
-    if named == [COHORT_COLUMN]:  # one column may serve questions with different m
-        cohorts = np.where(cohorts < 0, cohorts, cohorts % params.m)
+    cohorts: Any = table.numbers(named[0]) if params.m > 1 else np.zeros(len(table))
+    if named == [COHORT_COLUMN]:
+        cohorts = np.where((cohorts >= 0) & (cohorts < (shared or np.inf)), cohorts % params.m, cohorts)
     try:
         bits = table.cells(column).to_arrow()
         if pa.types.is_string(bits.type):
@@ -129,9 +161,8 @@ def _choose_values(
         name=column,
         labels=(*(labels.get(name, name) for name in chosen), OTHER),
         mechanism=str(params),
-        epsilon_one=params.epsilon_one,
-        epsilon_infinity=params.epsilon_infinity,
-        notes=(note,) * bool(rest),
+        privacy=Epsilons.of(params),
+        notes=(note,) if rest else (),
         params=params,
         reports=reports,
         cells=hashed.cells[[places[name] for name in chosen]],

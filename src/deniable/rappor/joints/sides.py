@@ -15,10 +15,9 @@ from scipy import special, stats
 from deniable.bulk.bits import Reports, unpack_words
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.epsilons import Epsilons
 from deniable.rappor.joints.fit import Singles
-from deniable.stats.arrays import Floats
-
-Indices = NDArray[np.intp]
+from deniable.stats.arrays import Codes, Floats
 
 _CHUNK_BITS = 2**18
 _NEVER = 1e-12  # stands for a chance of zero, whose logarithm is needed
@@ -29,8 +28,7 @@ class _Side:
     name: str
     labels: tuple[str, ...]
     mechanism: str
-    epsilon_one: float
-    epsilon_infinity: float
+    privacy: Epsilons
     notes: tuple[str, ...] = ()
 
 
@@ -39,7 +37,7 @@ class ChannelSide(_Side):
     """A survey design, or RAPPOR with one bit."""
 
     channel: Channel
-    answers: Indices  # into `channel.reports`
+    answers: Codes  # into `channel.reports`
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -60,7 +58,7 @@ class ChannelSide(_Side):
     def compute_likelihoods(self) -> Singles:
         return self._table.T.astype(np.float32)[self.answers]
 
-    def imagine_likelihoods(self, classes: Indices, rng: np.random.Generator) -> Singles:
+    def imagine_likelihoods(self, classes: Codes, rng: np.random.Generator) -> Singles:
         """Those of made-up reports, one from each of `classes`."""
         answers = np.empty_like(classes)
         for truth, chances in enumerate(self._table):
@@ -102,7 +100,7 @@ class BloomSide(_Side):
         patterns[self.cells[values, places] % self.params.k, values] = 1
         return patterns
 
-    def split_cohorts(self) -> Iterator[tuple[int, Indices, Singles]]:
+    def split_cohorts(self) -> Iterator[tuple[int, Codes, Singles]]:
         """A cohort, some of its rows, and their bits."""
         for cohort, rows in _group_rows(self.cohorts, self.params.k):
             yield cohort, rows, unpack_words(self.reports.words[rows], self.params.k).astype(np.float32)
@@ -113,7 +111,7 @@ class BloomSide(_Side):
             likelihoods[rows] = self._weigh(bits, self.build_patterns(cohort))
         return likelihoods
 
-    def imagine_likelihoods(self, classes: Indices, rng: np.random.Generator) -> Singles:
+    def imagine_likelihoods(self, classes: Codes, rng: np.random.Generator) -> Singles:
         params, listed = self.params, len(self.cells)
         likelihoods = np.empty((len(classes), self.merger.shape[1]), np.float32)
         cohorts = rng.choice(np.flatnonzero(np.bincount(self.cohorts)), len(classes)).astype(np.uint16)
@@ -161,7 +159,7 @@ class BloomSide(_Side):
 Side = ChannelSide | BloomSide
 
 
-def _group_rows(cohorts: NDArray[np.uint16], k: int) -> Iterator[tuple[int, Indices]]:
+def _group_rows(cohorts: NDArray[np.uint16], k: int) -> Iterator[tuple[int, Codes]]:
     order, sizes = np.argsort(cohorts, kind="stable"), np.bincount(cohorts)
     ends, step = sizes.cumsum(), _CHUNK_BITS // k
     for cohort in np.flatnonzero(sizes):

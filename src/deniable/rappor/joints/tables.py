@@ -1,20 +1,23 @@
 """From two sides to a table of people with its covariance, and from that to shares with intervals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from deniable.bulk.threads import run_on_threads
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.rappor.joints.background import measure_background
 from deniable.rappor.joints.fit import IMAGINED_PEOPLE, Pairs, Singles, fit_table, split_rows
-from deniable.rappor.joints.independence import Independence, assess_independence
+from deniable.rappor.joints.independence import assess_independence
+from deniable.rappor.joints.result import Independence, TableShare
 from deniable.rappor.joints.sides import BloomSide, Side
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
 
-MAX_CELLS = 2_000
+MAX_JOINT_CELLS = 2_000
 MAX_LIKELIHOODS = 2**28  # reports × both sides' classes: about 3 GiB of work space
 _IMAGINED_ROWS = 8_000
 _ALARM = 1e-4  # how often sound reports are said to contradict their mechanism
@@ -29,45 +32,41 @@ class JointTable:
     uneven: tuple[str, ...]  # the sides on which a common value is unlisted
 
     @property
+    def parts(self) -> tuple[Any, Any, Any]:
+        """Sparse matrices that add up the flattened table: into its cells, its rows and its columns."""
+        rows, columns = self.people.shape
+        by_row = sparse.kron(sparse.eye_array(rows), np.ones((1, columns)), "csr")
+        by_column = sparse.kron(np.ones((1, rows)), sparse.eye_array(columns), "csr")
+        return sparse.eye_array(rows * columns, format="csr"), by_row, by_column
+
+    @property
     def is_contradicted(self) -> bool:
         """Whether a cell, row or column holds fewer than no people, by more than chance allows."""
-        rows, columns = self.people.shape
-        sums = np.vstack(
-            [np.eye(self.people.size), select_rows(rows, columns), select_columns(rows, columns)]
-        )
-        errors = np.sqrt(_pair(sums, self.covariance, sums))
-        return bool((sums @ self.unbounded.ravel() < special.ndtri(_ALARM / len(sums)) * errors).any())
+        sums = sparse.vstack(self.parts, "csr")
+        errors = np.sqrt(self._vary(sums))
+        return bool((sums @ self.unbounded.ravel() < special.ndtri(_ALARM / len(errors)) * errors).any())
 
-    def estimate_shares(self, parts: Floats, wholes: Floats) -> list[dict[str, float]]:
-        """The share of each part in its whole. Each row of the two marks the cells that it adds up."""
-        rests = wholes - parts
-        part, rest = parts @ self.unbounded.ravel(), rests @ self.unbounded.ravel()
-        of_part, of_rest = _pair(parts, self.covariance, parts), _pair(rests, self.covariance, rests)
-        between = _pair(parts, self.covariance, rests)
-        whole = wholes @ self.people.ravel()
+    def estimate_shares(self, parts: Any, wholes: Any = None) -> list[TableShare]:
+        """The share of each of `parts` in the one of `wholes` that holds it, or else in the table."""
+        if wholes is None:
+            wholes = sparse.csr_array(np.ones((1, self.people.size)))
+        own = (parts @ wholes.T).toarray().argmax(axis=1)
+        part, of_part = parts @ self.unbounded.ravel(), self._vary(parts)
+        rest = (wholes @ self.unbounded.ravel())[own] - part
+        between = (parts @ (wholes @ self.covariance).T)[np.arange(len(own)), own] - of_part
+        of_rest = self._vary(wholes)[own] - 2 * between - of_part
+        whole = (wholes @ self.people.ravel())[own]
         whole[whole < 1e-3] = np.nan  # a share of nobody
         share = np.clip(parts @ self.people.ravel() / whole, 0, 1)
         variance = (1 - share) ** 2 * of_part - 2 * share * (1 - share) * between + share**2 * of_rest
-        columns = {
-            "share": share,
-            "std_error": np.sqrt(np.maximum(variance, 0)) / whole,
-            "ci_low": np.fmin(share, _lower_limit(part, rest, of_part, between, of_rest)),
-            "ci_high": np.fmax(share, 1 - _lower_limit(rest, part, of_rest, between, of_part)),
-        }
-        return [dict(zip(columns, row, strict=True)) for row in np.array([*columns.values()]).T.tolist()]
+        error = np.sqrt(np.maximum(variance, 0)) / whole
+        low = np.fmin(share, _lower_limit(part, rest, of_part, between, of_rest))
+        high = np.fmax(share, 1 - _lower_limit(rest, part, of_rest, between, of_part))
+        return [TableShare(*row) for row in np.transpose([share, error, low, high]).tolist()]
 
-
-def select_rows(rows: int, columns: int) -> Floats:
-    return np.repeat(np.eye(rows), columns, axis=1)
-
-
-def select_columns(rows: int, columns: int) -> Floats:
-    return np.tile(np.eye(columns), rows)
-
-
-def _pair(left: Floats, covariance: Floats, right: Floats) -> Floats:
-    paired: Floats = np.einsum("ic,ic->i", left @ covariance, right)
-    return paired
+    def _vary(self, sums: Any) -> Floats:
+        """The variance of each sum."""
+        return np.asarray(sums.multiply(sums @ self.covariance).sum(axis=1)).ravel()
 
 
 def _lower_limit(part: Floats, rest: Floats, of_part: Floats, between: Floats, of_rest: Floats) -> Floats:
@@ -111,7 +110,8 @@ def estimate_table(first: Side, second: Side) -> JointTable:
     ):
         factors = (found.own, found.across) if side is first else (found.across, found.own)
         covariance += len(side) ** 2 * np.kron(*factors)
-        uneven += [side.name] * found.is_uneven
+        if found.is_uneven:
+            uneven.append(side.name)
     return JointTable(
         people=first.merger @ np.maximum(fit.people, 0) @ second.merger.T,
         unbounded=first.merger @ fit.unbounded @ second.merger.T,
@@ -123,15 +123,15 @@ def estimate_table(first: Side, second: Side) -> JointTable:
 
 def _require_room(first: Side, second: Side, classes: int) -> None:
     rows, columns = len(first.labels), len(second.labels)
-    if rows * columns > MAX_CELLS:
+    if rows * columns > MAX_JOINT_CELLS:
         raise InputError(
-            f"a table of {rows:,} by {columns:,} values is past the limit of {MAX_CELLS:,} cells. "
-            "List fewer values, or lower --top."
+            f"a table of {rows:,} by {columns:,} values is past the limit of {MAX_JOINT_CELLS:,} cells. "
+            f"List fewer values, or lower {argument('top')}."
         )
     if len(first) > (most := MAX_LIKELIHOODS // classes):
         raise InputError(
             f"for a table of {rows:,} by {columns:,} values the limit is {most:,} reports, and there are "
-            f"{len(first):,}. Lower --top, or use a random sample of the reports."
+            f"{len(first):,}. Lower {argument('top')}, or use a random sample of the reports."
         )
 
 

@@ -5,13 +5,16 @@ from fractions import Fraction
 from itertools import product
 
 from deniable.mechanisms.exact import round_up
+from deniable.mechanisms.rappor import tree
 from deniable.mechanisms.rappor.params import MAX_BITS, Params
 from deniable.rappor.decoding.problem import FEWEST_CELLS_A_CANDIDATE
 from deniable.rappor.planning.forecast import Forecast
 
 SMALLEST_COHORT = 1000  # clients: a cohort is sent in the clear, and a small one would single them out
 MOST_BASIC_VALUES = 256  # past this, a hashed report is the shorter one
-_USUAL_COHORTS, _MOST_COHORTS = 32, 128
+_USUAL_COHORTS = 32
+_MOST_COHORTS = 128
+_COHORTS_A_BYTE = 4
 _GOOD_ENOUGH = 1.02  # times the least standard error, for which a shorter report is worth having
 _MARGIN = 1 - 1e-9  # keeps rounding from passing a ceiling
 
@@ -66,6 +69,11 @@ def choose_params(
     return next(
         params for params, error in zip(options, errors, strict=True) if error <= _GOOD_ENOUGH * min(errors)
     )
+
+
+def choose_tree_params(ceilings: tuple[float, float | None], max_bytes: int) -> Params:
+    cohorts = 2 ** math.ceil(math.log2(_COHORTS_A_BYTE * (max_bytes + tree.EXTRA_BYTES)))
+    return Params(tree.BITS, 1, cohorts, *choose_noise(1, *ceilings), "tree", max_bytes=max_bytes)
 
 
 def _tells_apart(params: Params, candidates: int) -> bool:
