@@ -1,5 +1,6 @@
 """Candidates and the bits that each sets in each cohort."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deniable.bulk.tree import locate_bodies
+from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.hashing import DIGEST_RULES, MAX_VALUE_BYTES, encode_value, make_locator
 from deniable.mechanisms.rappor.params import Params
@@ -24,6 +26,13 @@ class CandidateMap:
     k: int
     m: int
 
+    @classmethod
+    def of_bits(cls, names: tuple[str, ...], bits: NDArray[np.integer[Any]], k: int) -> "CandidateMap":
+        """From each candidate's bit in each cohort, or its h bits there."""
+        m = bits.shape[1]
+        starts = k * np.arange(m, dtype=np.int32).repeat(math.prod(bits.shape[2:]))
+        return cls(names, np.add(bits.reshape(len(names), len(starts)), starts, dtype=np.int32), k, m)
+
     def build_matrix(self) -> Any:
         """A sparse (m × k) by candidates array of ones, in compressed columns."""
         from scipy import sparse
@@ -36,9 +45,17 @@ class CandidateMap:
         return matrix
 
 
-def require_room(candidates: int, params: Params) -> None:
-    if candidates > (most := MAX_POSITIONS // (params.m * params.h)):
-        raise InputError(f"with m = {params.m} and h = {params.h} the limit is {most:,} candidates")
+def require_room(candidates: int, params: Params | BucketParams) -> None:
+    m, h = params.m, params.h if isinstance(params, Params) else 1
+    if candidates > (most := MAX_POSITIONS // (m * h)):
+        raise InputError(f"with m = {m} and h = {h} the limit is {most:,} candidates")
+
+
+def encode_candidates(names: Sequence[str]) -> list[bytes]:
+    encoded = [data for name in names if (data := encode_value(name)) is not None]
+    if len(encoded) < len(names):
+        raise InputError(f"each candidate must be text of at most {MAX_VALUE_BYTES:,} bytes")
+    return encoded
 
 
 def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
@@ -50,9 +67,7 @@ def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
     if params.is_yes_no:
         names = (YES_NO_NAME,)
     locate, cohorts = make_locator(params), range(params.m)
-    encoded = [data for name in names if (data := encode_value(name)) is not None]
-    if len(encoded) < len(names):
-        raise InputError(f"each candidate must be text of at most {MAX_VALUE_BYTES:,} bytes")
+    encoded = encode_candidates(names)
     if params.values is not None and (unlisted := set(names) - set(params.values)):
         raise InputError(f"{min(unlisted)!r} is not one of the values that Basic RAPPOR's bits stand for")
 
@@ -65,8 +80,7 @@ def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
     else:
         for cohort in cohorts:
             bits[:, cohort] = np.reshape([locate(name, cohort) for name in names], (-1, params.h))
-    bits += params.k * np.arange(params.m, dtype=np.int32)[:, None]
-    return CandidateMap(names, bits.reshape(len(names), params.m * params.h), params.k, params.m)
+    return CandidateMap.of_bits(names, bits, params.k)
 
 
 def digest_bits(messages: Sequence[bytes], params: Params) -> NDArray[np.int32]:

@@ -13,7 +13,11 @@ MAX_REPORTS = 10**13  # in a cohort; every total then fits 64 bits
 
 @dataclass(frozen=True, eq=False, init=False)
 class Counts:
-    """Counts of different clients add. Those of one client's periods do not: they share permanent noise."""
+    """The reports of each cohort, and how many had each bit set.
+
+    Counts of different clients add with `+`. Periods of the same clients share their permanent noise: give
+    `decode` a list of those, with `same_clients`.
+    """
 
     table: NDArray[np.int64]  # as in a counts file: a row a cohort, its reports and then bit 0, bit 1, …
 
@@ -34,10 +38,6 @@ class Counts:
         frozen = given.astype(np.int64)
         frozen.flags.writeable = False
         object.__setattr__(self, "table", frozen)
-
-    @classmethod
-    def empty(cls, params: Params) -> "Counts":
-        return cls(np.zeros((params.m, params.k + 1), np.int64))
 
     @property
     def reports(self) -> NDArray[np.int64]:
@@ -66,10 +66,3 @@ class Counts:
                 f"the counts have {m:,} cohorts of {k:,} bits, but the parameters say "
                 f"m = {params.m} and k = {params.k}"
             )
-
-    def debias(self, params: Params) -> NDArray[np.float64]:
-        """Unbiased share of each cohort whose own bit is set, m × k. An empty cohort's row is zero."""
-        sizes = self.reports[:, None]
-        excess = self.ones - float(params.p_star) * sizes
-        shares: NDArray[np.float64] = excess / (float(params.q_star - params.p_star) * np.maximum(sizes, 1))
-        return shares

@@ -36,10 +36,13 @@ CandidatesFile = Annotated[
     str | None, typer.Option("--candidates", metavar="FILE", help="The values to look for, one a line.")
 ]
 CountsFiles = Annotated[
-    list[str] | None, typer.Option("--counts", metavar="FILE...", help="Counts from different clients.")
+    list[str] | None, typer.Option("--counts", metavar="FILE...", help="Counts, which are added up.")
 ]
 ReportsFiles = Annotated[
-    list[str] | None, typer.Option("--reports", metavar="FILE...", help="Reports from different clients.")
+    list[str] | None, typer.Option("--reports", metavar="FILE...", help="Reports, in place of counts.")
+]
+SameClients = Annotated[
+    bool, typer.Option("--same-clients", help="Each file is one period, and clients report in several.")
 ]
 
 

@@ -17,6 +17,7 @@ from deniable.files.sources import Source, place_error
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.decoding.sample import Sample, pool_counts
 from deniable.rappor.encoding.result import Encoded
 from deniable.report.result import Caveat
 
@@ -89,39 +90,51 @@ def load_map(
     return hash_candidates(names, params)
 
 
-def load_counts(
-    params: Params, counts: CountsInput | None, reports: ReportsInput | None, fold_cohorts: bool = False
-) -> tuple[Counts, tuple[Caveat, ...]]:
-    """The sum of the counts or reports, with a warning if its parts seem to hold the same clients."""
-    if (counts is None) == (reports is None):
-        raise InputError(f"give either {argument('counts')} or {argument('reports')}")
-    parts: list[Any] = [counts]
-    if reports is not None:
-        from deniable.rappor.summation import sum_reports
+def load_sample(
+    params: Params,
+    counts: CountsInput | None,
+    reports: ReportsInput | None,
+    same_clients: bool,
+    fold_cohorts: bool = False,
+) -> tuple[Sample, tuple[Caveat, ...]]:
+    """All the counts or reports, with a warning if their parts seem to hold the same clients unannounced."""
+    if counts is not None and reports is None:
+        is_list = isinstance(counts, list | tuple) and all(map(_is_table, counts))
+        given: list[Any] = [*counts] if is_list else [counts]  # type: ignore[misc]
+        refuse_repeats(list_paths(given))
+        parts = [_load_counts(part, params, fold_cohorts) for part in given]
+    elif counts is None and reports is not None:
+        from deniable.rappor.summation import list_parts, sum_reports
 
-        parts = [sum_reports(reports, params)]
-    elif isinstance(counts, list | tuple) and all(isinstance(x, Counts | str | os.PathLike) for x in counts):
-        parts = list(counts)
-    refuse_repeats(list_paths(parts))
-    total, sizes = Counts.empty(params), []
-    for part in parts:
-        if isinstance(part, str | os.PathLike):
-            part = read_counts(part, params, fold_cohorts)
-        loaded = part if isinstance(part, Counts) else Counts(np.asarray(part))
-        loaded.require_fit(params)
-        total += loaded
-        sizes.append(loaded.reports.copy())
-    if not total.total:
-        raise InputError("there are no reports to decode: every cohort is empty")
-    if not _are_too_alike(np.array(sizes)):
-        return total, ()
+        periods = list_parts(reports) if same_clients else [reports]
+        parts = [sum_reports(period, params) for period in periods]
+    else:
+        raise InputError(f"give either {argument('counts')} or {argument('reports')}")
+    if same_clients and len(parts) > 1 and params.is_one_time:
+        raise InputError(f"with {params.variant} a client reports once only, so there are no periods to pool")
+    sample = pool_counts(params, parts, same_clients)
+    if same_clients or not _are_too_alike(np.array([part.reports for part in parts])):
+        return sample, ()
     warning = Caveat(
         "same-clients",
         "These counts seem to come from the same clients: their cohorts' sizes are too alike for chance. A "
-        "client's reports share its permanent noise, so the intervals are too narrow. Decode each period "
-        "alone.",
+        "client's reports share its permanent noise, so the intervals are too narrow. Pass "
+        f"{argument('same_clients', True)} to allow for that.",
     )
-    return total, (warning,)
+    return sample, (warning,)
+
+
+def _is_table(item: Any) -> bool:
+    """Not a row of one."""
+    return isinstance(item, Counts | str | os.PathLike) or np.ndim(item) == 2
+
+
+def _load_counts(counts: Any, params: Params, fold_cohorts: bool) -> Counts:
+    if isinstance(counts, str | os.PathLike):
+        return read_counts(counts, params, fold_cohorts)
+    loaded = counts if isinstance(counts, Counts) else Counts(counts)
+    loaded.require_fit(params)
+    return loaded
 
 
 def _are_too_alike(sizes: NDArray[np.int64]) -> bool:

@@ -89,17 +89,23 @@ def sum_reports(
     return Summed(sum(by_thread.values(), np.zeros(shape, np.int64)))
 
 
-def _split(reports: Any, params: Params) -> Iterator[Task]:
-    parts = reports if isinstance(reports, list | tuple) else [reports]
-    files = [file for path in list_paths(parts) for file in list_files(path)]
-    refuse_repeats(files)
-    for file in files:
-        yield from split_reports(file, params)
-    for part in parts:
-        if not isinstance(part, str | os.PathLike):
-            for packed in _pack(part, params):
-                for start in range(0, len(packed), _TASK_REPORTS):
-                    yield partial(packed.__getitem__, slice(start, start + _TASK_REPORTS))
+def list_parts(reports: ReportsInput) -> list[Any]:
+    """Each file, and each table in memory."""
+    parts: list[Any] = []
+    for part in reports if isinstance(reports, list | tuple) else [reports]:
+        parts += list_files(part) if isinstance(part, str | os.PathLike) else [part]
+    refuse_repeats(list_paths(parts))
+    return parts
+
+
+def _split(reports: ReportsInput, params: Params) -> Iterator[Task]:
+    for part in list_parts(reports):
+        if isinstance(part, str | os.PathLike):
+            yield from split_reports(part, params)
+            continue
+        for packed in _pack(part, params):
+            for start in range(0, len(packed), _TASK_REPORTS):
+                yield partial(packed.__getitem__, slice(start, start + _TASK_REPORTS))
 
 
 def _pack(reports: Any, params: Params) -> Sequence[Reports]:

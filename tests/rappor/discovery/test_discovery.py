@@ -9,7 +9,7 @@ from deniable.bulk.candidate_map import hash_candidates
 from deniable.files.rappor.params import read_params
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.planning.discovery import choose_tree_params
+from deniable.rappor.planning.tuning import choose_tree_params
 from deniable.rappor.simulation.populations import draw_counts, shape_shares
 
 VECTORS = json.loads((Path(__file__).parents[2] / "vectors/tree.json").read_text())

@@ -13,6 +13,7 @@ def command(
     params: options.ParamsFile,
     counts: options.CountsFiles = None,
     reports: options.ReportsFiles = None,
+    same_clients: options.SameClients = False,
     candidates: options.CandidatesFile = None,
     map: Annotated[
         str | None, typer.Option("--map", metavar="FILE", help="The candidates, already hashed.")
@@ -39,7 +40,8 @@ def command(
 ) -> None:
     """Find which candidates the clients hold, and their shares.
 
-    Each report must come from a different client: decode one period at a time.
+    Each report must come from a different client. To pool periods of the same clients, give a file for
+    each period, and --same-clients.
 
     \b
     Example:

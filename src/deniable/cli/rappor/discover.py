@@ -11,6 +11,7 @@ def command(
     params: options.ParamsFile,
     counts: options.CountsFiles = None,
     reports: options.ReportsFiles = None,
+    same_clients: options.SameClients = False,
     as_json: options.Json = False,
     html: options.Html = None,
 ) -> None:

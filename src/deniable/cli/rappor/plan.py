@@ -13,6 +13,7 @@ def command(
         str | None, text_option("--candidates", "N", "How many values you will look for.")
     ] = None,
     share: Annotated[str | None, text_option("--share", "X", "The smallest share that matters.")] = None,
+    window: Annotated[int, typer.Option(metavar="N", help="How many periods you will pool.")] = 1,
     epsilon_one: Annotated[
         str | None, text_option("--epsilon-one", "E", "The ceiling for one report.")
     ] = None,

@@ -23,6 +23,7 @@ def decode(
     reports: inputs.ReportsInput | None = None,
     candidates: inputs.CandidatesInput | None = None,
     map: inputs.MapInput | None = None,
+    same_clients: bool = False,
     method: Method = "default",
     correction: Correction = "FDR",
     alpha: float = 0.05,
@@ -39,6 +40,9 @@ def decode(
         candidates: The values to look for, or a file with one on each line. A yes/no question (k = 1) and
             parameters that list their values need none.
         map: The candidates already hashed, as a map file or from `map_candidates`, in place of `candidates`.
+        same_clients: Each table or file is one period, and the same clients may report in several. The
+            intervals then allow for the permanent noise that a client's reports share. Without this, every
+            report must come from a different client.
         method: "default" is empirical Bayes. "paper" selects by LASSO and estimates by least squares.
         correction: What `alpha` limits. "FDR" is the expected share of detections that are false, and
             "Bonferroni" the chance of any false detection.
@@ -72,8 +76,8 @@ def decode(
     hashed = inputs.load_map(params, names, map)
     if not hashed.names:
         raise InputError("there are no candidates to look for")
-    summed, warnings = inputs.load_counts(params, counts, reports, adjust_counts_hack)
-    problem = pose_problem(params, summed, hashed, is_given_map=map is not None)
+    sample, warnings = inputs.load_sample(params, counts, reports, same_clients, adjust_counts_hack)
+    problem = pose_problem(sample, hashed, is_given_map=map is not None)
     if params.is_yes_no:
         problem = replace(problem, groups=(("yes",),))
 

@@ -1,15 +1,17 @@
 """The default decoder: empirical Bayes on readings that allow for unlisted values. See docs/methods.md."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from deniable.rappor.decoding.decoys import compute_decoy_tail
-from deniable.rappor.decoding.estimates import DetectionRule, Estimates
+from deniable.rappor.decoding.estimates import DetectionRule, Estimates, allow_for_selection
 from deniable.rappor.decoding.least_squares import Regression
 from deniable.rappor.decoding.message_passing import Readings, read_each_alone, take_readings
 from deniable.rappor.decoding.prior import Prior
 from deniable.rappor.decoding.problem import Problem
-from deniable.stats.arrays import Floats
+from deniable.stats.arrays import Floats, Mask
 from deniable.stats.intervals import normal_quantile
 
 _MOST_FITS = 6
@@ -22,7 +24,7 @@ _TAIL = 0.025
 
 
 def estimate_by_default(problem: Problem) -> Estimates:
-    weights, shares = 1 / problem.variances, np.zeros(len(problem.groups))
+    weights, shares = 1 / problem.variances, np.zeros(problem.matrix.shape[1])
     regression, is_sure = Regression(problem, weights), np.zeros(len(shares), bool)
     prior = Prior(float(np.median(regression.norms)) ** -0.5)
     for fit in range(1, _MOST_FITS + 1):
@@ -38,8 +40,7 @@ def estimate_by_default(problem: Problem) -> Estimates:
         # A doubtful candidate has no say in which cells are trusted, or it would keep those that flatter it.
         shares, newly_sure = readings.shares, (p_value * len(shares) < _SURE) & ~is_sure
         is_sure = (p_value * len(shares) < _SURE) | (is_sure & problem.is_crowded)
-        refitted = problem.expecting(shares * is_sure)
-        renewed = _reweigh(refitted, shares * is_sure)
+        refitted, renewed = _reweigh(problem.expecting(shares * is_sure), shares * is_sure)
         change = np.abs(renewed / renewed.mean() - weights / weights.mean())
         change += np.abs(np.log(refitted.variances / problem.variances))
         if fit == _MOST_FITS or (change.max() < 0.3 and not (problem.is_crowded and newly_sure.any())):
@@ -53,7 +54,10 @@ def estimate_by_default(problem: Problem) -> Estimates:
 def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Floats) -> Estimates:
     is_evident, margin = DetectionRule(is_adaptive=True).detect(p_value), normal_quantile() * errors
     if prior is None:
-        share, spread, low, high = values * is_evident, errors, values - margin, values + margin
+        share, spread, high = values * is_evident, errors, values + margin
+        # With no prior to shrink them, the few readings that stand out among so many are too high.
+        threshold = max(is_evident.sum(), 1) * DetectionRule.alpha / len(values)
+        low = values - errors * allow_for_selection(special.ndtri(threshold) - special.ndtri(p_value))
     else:
         posterior = prior.update(values, errors**2)
         share, spread = _keep_within_whole(posterior.mean, posterior.variance), np.sqrt(posterior.variance)
@@ -76,23 +80,48 @@ def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
     return shares
 
 
-def _reweigh(problem: Problem, shares: Floats) -> Floats:
+def _reweigh(problem: Problem, shares: Floats) -> tuple[Problem, Floats]:
     """Weights that count other values as noise, and leave out the cells that a common one has set."""
     left = problem.rates - problem.predict(shares)
     left -= np.median(left, axis=1, keepdims=True)
     variances, kept = problem.variances, np.ones(left.shape, bool)
     is_plausible = problem.measure_tails() > special.ndtr(-_OUTLIER)  # a lone 1 can be many deviations out
+    limits = np.full(left.shape, np.inf)
     for _ in range(3):
         if left.size >= _FEWEST_CELLS_TO_TRIM and problem.has_wide_columns:
-            z = left / np.sqrt(variances)
             least = np.sqrt(np.median(problem.variances / variances))
-            kept = (z < _OUTLIER * max(1.4826 * np.median(np.abs(z)), least)) | is_plausible
+            spread = max(1.4826 * np.median(np.abs(left) / np.sqrt(variances)), least)
+            limits = _OUTLIER * spread * np.sqrt(variances)
+            kept = (left < limits) | is_plausible
         extra = np.average(left**2 - problem.variances, weights=kept / variances**2)
         variances = problem.variances + max(extra, 0)
     # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
     hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
     owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
-    return np.asarray((kept | (problem.predict(owners) > 0)) / variances)
+    if (is_owned := problem.predict(owners) > 0).all() or (kept | is_owned).all():
+        return problem, 1 / variances
+    hidden = _expect_hidden(problem, left[~(kept | is_owned)], ~is_owned, np.where(is_owned, np.inf, limits))
+    return replace(problem, hidden=hidden), (kept | is_owned) / (variances + hidden[1])
+
+
+def _expect_hidden(
+    problem: Problem, outliers: Floats, is_tested: Mask, limits: Floats
+) -> tuple[Floats, Floats]:
+    """The mean and variance that such outliers add to a cell that was kept.
+
+    Unlisted values fall on every cell alike, but a noisy cell hides more of them. Under light noise those
+    are the cells of the common candidates, whose shares would then read too high.
+    """
+    chance, sizes = len(outliers) / is_tested.sum(), np.quantile(outliers, (np.arange(8) + 0.5) / 8)
+    blur = np.sqrt(np.maximum(problem.variances - np.median(problem.variances, axis=1, keepdims=True), 1e-30))
+    kept, mean, square = np.full(limits.shape, 1 - chance), np.zeros(limits.shape), np.zeros(limits.shape)
+    for size in sizes:
+        z = ((limits - size) / blur).clip(-40, 40)
+        passes, density = chance / 8 * special.ndtr(z), chance / 8 * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        kept += passes
+        mean += size * passes - blur * density
+        square += size**2 * passes - (2 * size + z * blur) * blur * density
+    return mean / kept, (square / kept - (mean / kept) ** 2).clip(0)
 
 
 def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, errors: Floats) -> Floats:
@@ -102,11 +131,18 @@ def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, erro
     def average(variances: Floats) -> Floats:
         return np.asarray(problem.matrix.T @ (weights**2 * variances).ravel() / totals**2)
 
-    gap = float(params.q_star - params.p_star)
-    growth = average((1 - 2 * problem.chances) / (gap * problem.counts.reports[:, None])).clip(0)
+    # How a report's variance grows with the rate, in its binomial part and in the part that periods share.
+    slopes = (
+        1 - 2 * problem.chances + (problem.overlap - 1) * (float(params.p + params.q) - 2 * problem.chances)
+    )
+    growth = average(slopes / (float(params.q_star - params.p_star) * problem.counts.reports[:, None])).clip(
+        0
+    )
     # The share that the variances have not yet counted, with Agresti and Coull's two added reports.
     uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0) + 2 * growth
-    return np.asarray(np.sqrt(np.maximum(errors**2, average(problem.variances)) + growth * uncounted))
+    return np.asarray(
+        np.sqrt(np.maximum(errors**2, average(problem.variances) * problem.excess) + growth * uncounted)
+    )
 
 
 def _allow_for_rivals(regression: Regression, readings: Readings) -> Floats:

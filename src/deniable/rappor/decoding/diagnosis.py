@@ -9,8 +9,10 @@ from scipy import special
 from deniable.bulk.candidate_map import hash_candidates
 from deniable.mechanisms.rappor.hashing import DIGEST_RULES
 from deniable.mechanisms.rappor.params import MAX_HASHES, Params
+from deniable.rappor.decoding.estimates import Estimates
 from deniable.rappor.decoding.least_squares import Regression
-from deniable.rappor.decoding.problem import Problem, binomial_tail
+from deniable.rappor.decoding.problem import Problem
+from deniable.rappor.decoding.sample import BucketCells, CellParams
 from deniable.report.formats import percent
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
@@ -26,13 +28,16 @@ def count_errors_to_detect(candidates: int, alpha: float = 0.05, power: float = 
     return float(special.ndtri(power) - special.ndtri(alpha / max(candidates, 2)))
 
 
-def expect_bits(params: Params) -> float:
+def expect_bits(params: CellParams) -> float:
     """How many distinct bits a value sets, on average."""
     return params.k * (1 - (1 - 1 / params.k) ** params.h)
 
 
-def measure_no_value(problem: Problem, shares: Floats) -> tuple[float, float]:
-    """The share of reports that hold no value, from how many bits are set, and its standard error."""
+def measure_no_value(problem: Problem, estimates: Estimates) -> tuple[float, float]:
+    """The share of reports that hold no value, and its standard error. For RAPPOR, they set no bits."""
+    if isinstance(problem.params, BucketCells):
+        return float(estimates.unbiased_share[-1]), float(estimates.unbiased_std_error[-1])
+    shares = estimates.share
     params, parts = problem.params, problem.counts.reports / problem.counts.total
     variance = float(parts**2 @ problem.variances.sum(axis=1))
     if problem.is_direct:
@@ -44,35 +49,33 @@ def measure_no_value(problem: Problem, shares: Floats) -> tuple[float, float]:
     return 1 - float(shares.sum()) - unexplained, variance**0.5 / bits
 
 
-def find_warnings(problem: Problem, shares: Floats) -> Iterator[Caveat]:
-    if cause := _find_contradiction(problem, shares):
+def find_warnings(problem: Problem, estimates: Estimates) -> Iterator[Caveat]:
+    if cause := _find_contradiction(problem, estimates):
         yield Caveat(
             "contradicts-parameters",
-            f"The counts contradict the parameters: {cause}. Check that p, q, f and h are those that the "
+            f"The counts contradict the parameters: {cause}. Check that they are those that the "
             "clients used, and that no report was altered.",
         )
     elif problem.is_crowded and not problem.is_direct:
         yield Caveat(
             "crowded-candidates",
-            f"{len(shares):,} candidates are too many to tell apart with k = {problem.params.k} and m = "
-            f"{problem.params.m}, so only the most common can be found. Shorten the list, or collect with "
-            "more cohorts.",
+            f"{len(problem.groups):,} candidates are too many to tell apart with {problem.rates.size:,} "
+            "counts, so only the most common can be found. Shorten the list, or collect with more cohorts.",
         )
     elif not problem.is_direct:
-        yield from _explain_residual(problem, shares)
+        yield from _explain_residual(problem, estimates.share)
 
 
-def _find_contradiction(problem: Problem, shares: Floats) -> str:
-    params, counts = problem.params, problem.counts
-    no_value, error = measure_no_value(problem, shares)
+def _find_contradiction(problem: Problem, estimates: Estimates) -> str:
+    no_value, error = measure_no_value(problem, estimates)
     margin = -special.ndtri(_ALARM) * error
     if not -margin <= no_value <= 1 + margin:
-        return f"so many bits are set that {percent(1 - no_value)} of clients would have to hold a value"
-    low, high = sorted(map(float, (params.p_star, params.q_star)))
-    ones, sizes = counts.ones.astype(float), counts.reports[:, None]
-    too_few, too_many = binomial_tail(sizes - ones, sizes, 1 - low), binomial_tail(ones, sizes, high)
+        return f"{percent(1 - no_value)} of clients would have to hold a value"
+    ones, sizes = problem.counts.ones, problem.counts.reports[:, None]
+    too_few = problem.compute_tail(ones, sizes, float(problem.params.p_star), upper=False)
+    too_many = problem.compute_tail(ones, sizes, float(problem.params.q_star))
     if beyond := int((np.minimum(too_few, too_many) < _ALARM / ones.size).sum()):
-        return f"{beyond:,} of the bit counts lie outside what any population could give"
+        return f"{beyond:,} of the counts lie outside what any population could give"
     return ""
 
 
@@ -106,7 +109,8 @@ def _explain_residual(problem: Problem, shares: Floats) -> Iterator[Caveat]:
 
 def _find_better_hash(problem: Problem, regression: Regression) -> str:
     """How the clients seem to have hashed, if it is not how the candidates were."""
-    params = problem.params
+    if isinstance(params := problem.params, BucketCells):
+        return ""
     names = [group[0] for group in problem.groups[: _MOST_REHASHED // params.m]]
     order = np.arange(problem.rates.size).reshape(problem.rates.shape)[:, ::-1].ravel()
     trials = {

@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Floats, Mask
+from deniable.stats.intervals import normal_quantile
 from deniable.stats.multiple_testing import adjust_benjamini_hochberg, adjust_bonferroni
 
 Method = Literal["default", "paper"]
@@ -55,3 +60,13 @@ class DetectionRule:
         if self.correction == "Bonferroni":
             return f"a {100 * self.alpha:g}% chance of any false detection"
         return f"a false discovery rate of {100 * self.alpha:g}%"
+
+
+def allow_for_selection(slack: ArrayLike) -> Floats:
+    """How many standard errors a 95% interval reaches below a reading that was only seen for being high.
+
+    `slack` is how many standard errors lower the reading could have been, and still be seen.
+    """
+    drops = np.linspace(normal_quantile(), 5, 100)
+    least_slack = drops + special.ndtri(special.ndtr(-drops) / 0.0250001)
+    return np.asarray(np.interp(np.asarray(slack, float), least_slack[::-1], drops[::-1]))

@@ -2,46 +2,47 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse, special
 
+from deniable.bulk.buckets import locate_no_value
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.bulk.counts import Counts
-from deniable.mechanisms.rappor.params import Params
-from deniable.stats.arrays import Floats
+from deniable.rappor.decoding.sample import BucketCells, CellParams, Sample
+from deniable.stats.arrays import Floats, Mask
 
 FEWEST_CELLS_A_CANDIDATE = 8
 _FEWEST_CELLS = 200
 
 
-def binomial_tail(hits: NDArray[Any], trials: NDArray[Any] | int, chance: Floats | float) -> Floats:
-    """The chance of at least this many hits."""
-    return np.asarray(np.where(hits > 0, special.betainc(hits, trials - hits + 1, chance), 1.0))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem(Sample):
+    """A sample less its empty cohorts, with the candidates. For buckets, the last column is "no value"."""
 
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A cell is one bit of one cohort. Empty cohorts are left out."""
-
-    params: Params
-    counts: Counts
     groups: tuple[tuple[str, ...], ...]  # candidates that set the same cells, which are one unknown
     matrix: Any  # sparse ones in compressed columns, cells by groups
     is_direct: bool  # each group has one bit to itself, which no other value can set
-    cells: NDArray[np.bool_]  # which of the m × k are in cohorts that have reports
-    expected: Floats | None = None  # each group's share, as far as a fit has shown it
+    cells: Mask  # which of the m × k are in cohorts that have reports
+    expected: Floats | None = None  # each column's share, as far as a fit has shown it
+    # The mean and variance that common unlisted values add to a cell that is too noisy to show them.
+    hidden: tuple[Floats | float, Floats | float] = (0.0, 0.0)
 
     @cached_property
     def rates(self) -> Floats:
-        """The unbiased share of each cohort whose own bit is set, cohorts by bits."""
-        return self.counts.debias(self.params)
+        return self.debias() - self.hidden[0]
 
     def expecting(self, shares: Floats) -> "Problem":
         """The same, with the noise that these shares imply. Under light noise a set cell has far more."""
-        return replace(self, expected=shares.clip(0, 1))
+        return replace(self, expected=shares.clip(0, 1), hidden=(0.0, 0.0))
+
+    @property
+    def excess(self) -> float:
+        """A cohort's buckets add up to its reports, so their differences vary more than those of bits."""
+        return self.params.k / (self.params.k - 1) if isinstance(self.params, BucketCells) else 1.0
 
     @cached_property
     def chances(self) -> Floats:
@@ -58,15 +59,22 @@ class Problem:
     @cached_property
     def variances(self) -> Floats:
         """The variance of each rate."""
-        gap = float(self.params.q_star - self.params.p_star)
-        return np.asarray(self.chances * (1 - self.chances) / (self.counts.reports[:, None] * gap**2))
+        gap, chances = float(self.params.q_star - self.params.p_star), self.chances
+        each = chances * (1 - chances) * self.design_effect(chances) * self.excess
+        return np.asarray(each / (self.counts.reports[:, None] * gap**2) + self.hidden[1])
 
     def measure_tails(self) -> Floats:
         """For each cell, the chance of a rate as high as it has."""
-        sizes, ones, chances = self.counts.reports[:, None], self.counts.ones, self.chances
-        if self.params.q_star < self.params.p_star:
-            ones, chances = sizes - ones, 1 - chances
-        return binomial_tail(ones, sizes, chances)
+        return self.compute_tail(self.counts.ones, self.counts.reports[:, None], self.chances)
+
+    def compute_tail(
+        self, ones: NDArray[Any], reports: ArrayLike, rate: ArrayLike, upper: bool = True
+    ) -> Floats:
+        """The chance of a count that implies so high (or so low) a share, at the effective sample size."""
+        effect, misses = self.design_effect(rate), reports - ones
+        if upper == (self.params.q_star < self.params.p_star):
+            ones, misses, rate = misses, ones, np.subtract(1, rate)
+        return np.asarray(np.where(ones > 0, special.betainc(ones / effect, misses / effect + 1, rate), 1.0))
 
     @property
     def is_crowded(self) -> bool:
@@ -82,29 +90,40 @@ class Problem:
         return predicted
 
 
-def is_crowded(params: Params, cohorts: int, candidates: int) -> bool:
+def is_crowded(params: CellParams, cohorts: int, candidates: int) -> bool:
     """Whether there are too many candidates for so few cells, so that wrong ones can fit as well."""
     is_small = cohorts * params.k < _FEWEST_CELLS or cohorts * params.h < FEWEST_CELLS_A_CANDIDATE
     return is_small and candidates > cohorts * (params.k - 1)
 
 
-def pose_problem(
-    params: Params, counts: Counts, candidates: CandidateMap, is_given_map: bool = False
-) -> Problem:
+def pose_problem(sample: Sample, candidates: CandidateMap, is_given_map: bool = False) -> Problem:
+    params, counts = sample.params, sample.counts
     matrix, filled = candidates.build_matrix(), counts.reports > 0
     kept = np.repeat(filled, params.k)
     if not kept.all():
         matrix = matrix[kept]
     columns: dict[bytes, list[int]] = {}
-    for column, cells in enumerate(np.split(matrix.indices, matrix.indptr[1:-1])):
-        columns.setdefault(cells.tobytes(), []).append(column)
+    for column, (start, end) in enumerate(pairwise(matrix.indptr.tolist())):
+        columns.setdefault(matrix.indices[start:end].tobytes(), []).append(column)
     if len(columns) < len(candidates.names):
         matrix = matrix[:, [members[0] for members in columns.values()]]
     groups = tuple(tuple(candidates.names[column] for column in members) for members in columns.values())
     # google/rappor's params file cannot say "Basic": a map with one value for each bit does.
     is_basic = params.is_basic or params.k == 1 or (is_given_map and len(candidates.names) == params.k)
     is_direct = is_basic and _has_own_bits(matrix, params.k, every_bit=not params.is_basic)
-    return Problem(params, Counts(counts.table[filled]), groups, matrix, is_direct, kept)
+    if isinstance(params, BucketCells):
+        no_value = CandidateMap.of_bits(("",), locate_no_value(params.params)[None], params.k)
+        matrix = sparse.hstack([matrix, no_value.build_matrix()[kept]], "csc")
+    return Problem(
+        params,
+        Counts(counts.table[filled]),
+        sample.periods,
+        sample.overlap,
+        groups=groups,
+        matrix=matrix,
+        is_direct=is_direct,
+        cells=kept,
+    )
 
 
 def _has_own_bits(matrix: Any, k: int, every_bit: bool) -> bool:

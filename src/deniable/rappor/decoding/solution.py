@@ -12,6 +12,7 @@ from deniable.rappor.decoding.estimates import DetectionRule, Estimates, Method
 from deniable.rappor.decoding.paper import estimate_as_paper
 from deniable.rappor.decoding.problem import Problem
 from deniable.rappor.decoding.result import Decoded, ValueShare
+from deniable.rappor.decoding.sample import BucketCells, Sample
 from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of, percent
 from deniable.stats.arrays import Mask
@@ -35,16 +36,18 @@ def estimate_shares(problem: Problem, method: Method) -> Estimates:
 
 def build_result(problem: Problem, estimates: Estimates, method: Method, rule: DetectionRule) -> Decoded:
     problem, params, reports = problem.expecting(estimates.share), problem.params, problem.counts.total
-    detected = rule.detect(estimates.p_value)
-    listed = float((estimates.unbiased_share if problem.is_direct else estimates.share).sum())
+    no_value, no_value_error = measure_no_value(problem, estimates)
+    warnings, count = tuple(find_warnings(problem, estimates)), len(problem.groups)
+    detected = rule.detect(estimates.p_value)[:count]
+    listed = float((estimates.unbiased_share if problem.is_direct else estimates.share)[:count].sum())
     unlisted = min(max(1 - listed, 0.0), 1.0)
-    unlisted_error = float(np.linalg.norm(estimates.unbiased_std_error))
-    no_value, no_value_error = measure_no_value(problem, estimates.share)
+    unlisted_error = float(np.linalg.norm(estimates.unbiased_std_error[:count]))
     typical_error = float(np.median(estimates.unbiased_std_error))
     smallest = count_errors_to_detect(len(detected), rule.alpha) * typical_error
     notes = [] if params.is_yes_no else _describe_limits(reports, smallest, unlisted, unlisted_error)
     return Decoded(
         n=reports,
+        periods=problem.periods,
         privacy=Epsilons.of(params),
         shrunk=estimates.is_shrunk,
         method=method,
@@ -54,12 +57,12 @@ def build_result(problem: Problem, estimates: Estimates, method: Method, rule: D
         no_value_std_error=no_value_error,
         smallest_detectable_share=smallest,
         estimates=tuple(_build_rows(problem.groups, estimates, detected)),
-        title=f"{params.variant}: {count_of(reports, 'report')} ({params})",
+        title=f"{params.variant}: {describe_size(problem)} ({params})",
         methods=f"{describe_collection(problem)} {_HOW['direct' if problem.is_direct else method]} "
         f"Values were detected at {rule}.",
         rule=rule,
         notes=(*notes, *_describe_twins(problem.groups), *describe_shares(problem, estimates)),
-        warnings=tuple(find_warnings(problem, estimates.share)),
+        warnings=warnings,
     )
 
 
@@ -67,6 +70,7 @@ def _build_rows(
     groups: Sequence[tuple[str, ...]], estimates: Estimates, detected: Mask
 ) -> Iterator[ValueShare]:
     order = np.lexsort((-estimates.unbiased_share, -estimates.share))
+    order = order[order < len(groups)]
     columns = [x[order].tolist() for x in (*vars(estimates).values(), detected) if isinstance(x, np.ndarray)]
     for index, *figures in zip(order.tolist(), *columns, strict=True):
         for name in (names := groups[index]):
@@ -74,14 +78,27 @@ def _build_rows(
             yield ValueShare(name, *figures, tuple(twins) or None)  # type: ignore[call-arg]
 
 
-def describe_collection(problem: Problem) -> str:
-    return (
-        f"{count_of(problem.counts.total, 'report')} were randomized by RAPPOR (Erlingsson, Pihur and "
-        f"Korolova 2014; {problem.params}), each by a different client."
-    )
+def describe_size(sample: Sample) -> str:
+    reports = count_of(sample.counts.total, "report")
+    return f"{reports} in {sample.periods:,} periods" if sample.periods > 1 else reports
+
+
+def describe_collection(sample: Sample) -> str:
+    mechanism = "RAPPOR (Erlingsson, Pihur and Korolova 2014"
+    if isinstance(sample.params, BucketCells):
+        mechanism = "longitudinal local hashing (Arcolezi, Pinzón, Palamidessi and Gambs 2023"
+    start = f"{describe_size(sample)} were randomized by {mechanism}; {sample.params})"
+    if sample.periods == 1:
+        return f"{start}, each by a different client."
+    return f"{start}. Variances allow for the permanent noise that a client's reports share."
 
 
 def describe_shares(problem: Problem, estimates: Estimates) -> Iterator[str]:
+    if problem.periods > 1:
+        yield (
+            "Shares are of reports, so a client counts once for each period in which it reported. The "
+            "intervals allow for the same clients reporting in every period, and are cautious if they do not."
+        )
     if estimates.is_shrunk:
         yield (
             "Each share is shrunk towards what the other candidates suggest, which makes it more accurate "

@@ -1,41 +1,51 @@
 """The common values, read from the counts with no list of candidates."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
+from numpy.typing import ArrayLike
 
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.bulk.counts import Counts
-from deniable.bulk.tree import locate_bodies
 from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor import tree
 from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.decoding.buckets import pool_tallies
 from deniable.rappor.decoding.default import estimate_by_default
-from deniable.rappor.decoding.estimates import DetectionRule, Estimates
+from deniable.rappor.decoding.estimates import DetectionRule, allow_for_selection
 from deniable.rappor.decoding.problem import pose_problem
-from deniable.rappor.decoding.result import FATAL_CODES, get_fields
-from deniable.rappor.decoding.solution import build_result, describe_collection, describe_shares
+from deniable.rappor.decoding.result import FATAL_CODES, ValueShare, get_fields
+from deniable.rappor.decoding.sample import CellParams, Sample
+from deniable.rappor.decoding.solution import (
+    build_result,
+    describe_collection,
+    describe_shares,
+    describe_size,
+)
 from deniable.rappor.discovery.detection_limit import predict_detection_limit
 from deniable.rappor.discovery.result import Discovered, FoundShare
-from deniable.rappor.discovery.rounds import MOST_FOUND, Discovery, find_values
-from deniable.rappor.inputs import CountsInput, ParamsInput, ReportsInput, load_counts, load_params
-from deniable.report.formats import count_of, percent
+from deniable.rappor.discovery.rounds import MOST_FOUND, Discovery, find_values, locate_cells
+from deniable.rappor.inputs import CountsInput, ParamsInput, ReportsInput, load_params, load_sample
+from deniable.report.formats import percent
 
 CUT_SIGN = "…"
 
 _HOW = (
-    "A tree code chose each report's bit. Values were read byte by byte with a beam search, and kept only if "
-    "their evidence outweighed the number of strings that could have been tried. Their shares were then "
-    "fitted together, and the intervals of those that were barely found allow for that selection."
+    "A tree code chose what each client reported. Values were read byte by byte with a beam search, and kept "
+    "only if their evidence outweighed the number of strings that could have been tried. Their shares were "
+    "then fitted together, and the intervals of those that were barely found allow for that selection."
 )
 
 
 def discover(
-    params: ParamsInput, counts: CountsInput | None = None, *, reports: ReportsInput | None = None
+    params: ParamsInput,
+    counts: CountsInput | None = None,
+    *,
+    reports: ReportsInput | None = None,
+    same_clients: bool = False,
 ) -> Discovered:
     """Find the common values with no list of candidates.
 
@@ -43,6 +53,7 @@ def discover(
         params: The parameters that the clients used, as `Params` or a params file. The hash must be "tree".
         counts: The counts, in any form that `decode` takes.
         reports: Anything that `sum_reports` takes, in place of `counts`.
+        same_clients: Each table or file is one period of the same clients, as in `decode`.
 
     Returns:
         Each value that was found, with its share and confidence interval.
@@ -60,39 +71,50 @@ def discover(
             f"reports made with hash {params.hash} cannot be read without candidates. Decode them with a "
             f"list, or collect with the parameters that the planner chooses for {argument('discover', True)}."
         )
-    summed, warnings = load_counts(params, counts, reports)
-    found = find_values(params, summed)
+    sample, warnings = load_sample(params, counts, reports, same_clients)
+    result = _discover(sample)
+    return replace(result, warnings=warnings + result.warnings)
+
+
+def discover_buckets(params: BucketParams, tallies: Sequence[ArrayLike]) -> Discovered:
+    """The same for buckets with hash tree, from a tally for each period of the same clients."""
+    return _discover(pool_tallies(params, tallies))
+
+
+def _discover(sample: Sample) -> Discovered:
+    found = find_values(sample)
     bodies = [each.body for each in found]
-    problem = pose_problem(params, summed, _map_bodies(params, bodies or [b""]))  # the checks need a column
+    problem = pose_problem(sample, _map_bodies(sample.params, bodies or [b""]))  # the checks need a column
     estimates = estimate_by_default(problem)
-    if found:
-        estimates = _allow_for_selection(estimates, found)
     decoded = build_result(problem, estimates, "default", DetectionRule())
-    cut = {_name(body) for body in bodies if body.endswith(tree.CUT_MARK)}
-    rows = [
-        FoundShare(**get_fields(replace(x, detected=True)), cut=x.value in cut) for x in decoded.estimates
-    ]
-    limit = predict_detection_limit(params, summed.total)
+    named = {_name(each.body): each for each in found}
+    limit = predict_detection_limit(sample.params, sample.counts.total / sample.overlap, sample.overlap)
     decoded = replace(
         decoded,
-        estimates=tuple(rows[: len(found)]),
+        estimates=tuple(_build_row(row, named[row.value]) for row in decoded.estimates if found),
         unlisted_share=decoded.unlisted_share if found else 1.0,
         smallest_detectable_share=limit,
-        title=f"Values found in {count_of(summed.total, 'report')} ({params})",
+        title=f"Values found in {describe_size(sample)} ({sample.params})",
         methods=f"{describe_collection(problem)} {_HOW}",
-        notes=(*_describe_search(params, summed.total, limit, bodies), *describe_shares(problem, estimates)),
-        warnings=(*warnings, *(x for x in decoded.warnings if x.code in FATAL_CODES)),
+        notes=(*_describe_search(sample, limit, bodies), *describe_shares(problem, estimates)),
+        warnings=tuple(x for x in decoded.warnings if x.code in FATAL_CODES),
     )
     return Discovered(**get_fields(decoded))
 
 
-def _describe_search(params: Params, reports: int, limit: float, bodies: list[bytes]) -> Iterator[str]:
+def _build_row(row: ValueShare, found: Discovery) -> FoundShare:
+    low = row.unbiased_share - row.unbiased_std_error * float(allow_for_selection(found.slack))
+    row = replace(row, ci_low=max(min(row.ci_low, low), 0.0), p_value=found.p_value, detected=True)
+    return FoundShare(**get_fields(row), cut=found.body.endswith(tree.CUT_MARK))
+
+
+def _describe_search(sample: Sample, limit: float, bodies: list[bytes]) -> Iterator[str]:
     outcome = (
         f"found from a share of {percent(limit)}. Rarer values may be there unseen" if limit < 1 else "missed"
     )
     yield (
-        f"With {count_of(reports, 'report')}, plain text of up to {params.max_bytes} bytes is nearly always "
-        f"{outcome}."
+        f"With {describe_size(sample)}, plain text of up to {sample.params.max_bytes} bytes is nearly "
+        f"always {outcome}."
     )
     if any(body.endswith(tree.CUT_MARK) for body in bodies):
         yield f"A value that ends in {CUT_SIGN} was cut at the limit, and stands for all that begin so."
@@ -100,25 +122,20 @@ def _describe_search(params: Params, reports: int, limit: float, bodies: list[by
         yield f"The search stopped at its limit of {MOST_FOUND:,} values."
 
 
-def map_found_values(params: Params, tables: Iterable[NDArray[np.int64]]) -> CandidateMap | None:
-    """All the values that are found in any of several tables of counts, as candidates to decode with."""
-    bodies = dict.fromkeys(each.body for table in tables for each in find_values(params, Counts(table)))
-    return _map_bodies(params, list(bodies)) if bodies else None
+def map_found_values(params: Params | BucketParams, tables: Iterable[ArrayLike]) -> CandidateMap | None:
+    """All the values that are found in any of several counts or tallies, as candidates to decode with."""
+    samples = [
+        Sample(params, Counts(x)) if isinstance(params, Params) else pool_tallies(params, [x])
+        for x in tables
+        if np.any(x)
+    ]
+    bodies = dict.fromkeys(each.body for sample in samples for each in find_values(sample))
+    return _map_bodies(samples[0].params, list(bodies)) if bodies else None
 
 
-def _map_bodies(params: Params, bodies: list[bytes]) -> CandidateMap:
-    cells = (locate_bodies(bodies, params.m) + tree.BITS * np.arange(params.m)).astype(np.int32)
-    return CandidateMap(tuple(map(_name, bodies)), cells, params.k, params.m)
+def _map_bodies(params: CellParams, bodies: list[bytes]) -> CandidateMap:
+    return CandidateMap.of_bits(tuple(map(_name, bodies)), locate_cells(params, bodies), params.k)
 
 
 def _name(body: bytes) -> str:
     return body.replace(tree.CUT_MARK, CUT_SIGN.encode()).decode()
-
-
-def _allow_for_selection(estimates: Estimates, found: list[Discovery]) -> Estimates:
-    """The truth may lie further below a reading that had to be about this high to be seen."""
-    drops, slack = np.linspace(1.96, 5, 100)[:, None], np.array([each.slack for each in found])
-    tails = np.exp(special.log_ndtr(-drops) - special.log_ndtr(slack - drops))
-    drop = drops[np.minimum((tails > 0.025).sum(axis=0), len(drops) - 1), 0]
-    low = np.minimum(estimates.ci_low, estimates.unbiased_share - drop * estimates.unbiased_std_error).clip(0)
-    return replace(estimates, ci_low=low, p_value=np.array([each.p_value for each in found]))

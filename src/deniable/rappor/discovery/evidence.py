@@ -8,6 +8,7 @@ at most e^−t (Markov's inequality), however many the search tries.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ WHOLE_THRESHOLD = 7.0
 ENDING_THRESHOLD = 5.0
 
 _TEXT_ENTROPY = 3.2  # nats a byte
+_FARTHEST = 3.0  # standard deviations that one cell counts for, about as much as the top one of 256 ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,10 @@ class Evidence:
         self._residuals = residuals
         self._sorted = np.sort(residuals, axis=1)
         self._weights = np.sqrt(reports / reports.mean())
-        self._scores = self._rank(residuals)
+        self._scores = self._standardize(residuals)
         self._tables: dict[int, tuple[Floats, Floats]] = {}
 
-    def _rank(self, values: Floats) -> Floats:
+    def _standardize(self, values: Floats) -> Floats:
         """Normal scores, for values with a row a cohort. Ties share the middle one."""
         ranks = np.array(
             [
@@ -70,9 +72,9 @@ class Evidence:
         slopes, offsets = self._fit_line(size)
         return slopes[:, None] * self._scores - offsets[:, None]
 
-    def score_finds(self, finds: list[Find], bits: NDArray[np.uint8], shares: Floats) -> list[Floats]:
+    def score_finds(self, finds: list[Find], bits: NDArray[np.integer[Any]], shares: Floats) -> list[Floats]:
         """Evidence less cost for each byte of each message, with its own fitted share put back."""
-        scores = self._rank(np.take_along_axis(self._residuals, bits.T, axis=1) + shares).T
+        scores = self._standardize(np.take_along_axis(self._residuals, bits.T, axis=1) + shares).T
         gains = []
         for find, own in zip(finds, scores, strict=True):
             slopes, offsets = self._fit_line(len(find.body))
@@ -93,6 +95,22 @@ class Evidence:
         length = len(find.costs)
         positions = tree.choose_position(np.arange(self.m), length, self.m)
         return np.asarray(np.bincount(positions, by_cohort, length), float)
+
+
+class BucketEvidence(Evidence):
+    """Each of the tree's bits has the evidence of its bucket. Ranks among so few would say too little."""
+
+    def __init__(self, residuals: Floats, reports: NDArray[np.int64], buckets: NDArray[np.int32]) -> None:
+        centred, roots = residuals - residuals.mean(axis=1, keepdims=True), np.sqrt(reports)[:, None]
+        self._scales = roots / max(float((centred * roots).std()), 1e-100)
+        super().__init__(centred, reports)
+        self._scores = np.take_along_axis(self._scores, buckets, axis=1)
+
+    def _standardize(self, values: Floats) -> Floats:
+        return np.asarray((values * self._scales).clip(-_FARTHEST, _FARTHEST))
+
+    def score_finds(self, finds: list[Find], bits: NDArray[np.integer[Any]], shares: Floats) -> list[Floats]:
+        return super().score_finds(finds, bits, shares * (1 - 1 / self._residuals.shape[1]))
 
 
 def is_convincing(gains: Floats) -> bool:

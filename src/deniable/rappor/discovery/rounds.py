@@ -1,17 +1,19 @@
 """Search, take out what was found, and search again with a wider beam."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from deniable.bulk.counts import Counts
+from deniable.bulk.buckets import fold_tree
+from deniable.bulk.candidate_map import CandidateMap
 from deniable.bulk.tree import locate_bodies
-from deniable.mechanisms.rappor import tree
-from deniable.mechanisms.rappor.params import Params
+from deniable.rappor.decoding.sample import BucketCells, CellParams, Sample
 from deniable.rappor.discovery.beam import search_size
-from deniable.rappor.discovery.evidence import TAG_COST, Evidence, Find, is_convincing
+from deniable.rappor.discovery.evidence import TAG_COST, BucketEvidence, Evidence, Find, is_convincing
 from deniable.rappor.discovery.text_prior import TextPrior
 from deniable.stats.arrays import Floats
 
@@ -28,9 +30,16 @@ class Discovery:
     slack: float  # how many standard errors lower its share could have read, and it still be found
 
 
-def find_values(params: Params, counts: Counts) -> list[Discovery]:
+def locate_cells(params: CellParams, bodies: list[bytes]) -> NDArray[np.integer[Any]]:
+    """The bit or bucket that each body sets in each cohort."""
+    bits = locate_bodies(bodies, params.m)
+    return fold_tree(params.params)[np.arange(params.m), bits] if isinstance(params, BucketCells) else bits
+
+
+def find_values(sample: Sample) -> list[Discovery]:
+    params = sample.params
     assert params.max_bytes is not None
-    search, sizes = _Search(counts.debias(params), counts), range(params.max_bytes + 2)
+    search, sizes = _Search(sample), range(params.max_bytes + 2)
     narrowing, rounds = min(1.0, _STEPS_AT_FULL_WIDTH / len(sizes) ** 2), 0
     cutoffs: dict[int, Floats] = {}
     for width in _WIDTHS:
@@ -56,15 +65,17 @@ def find_values(params: Params, counts: Counts) -> list[Discovery]:
     ]
 
 
-@dataclass
 class _Search:
-    rates: Floats
-    counts: Counts
-    finds: dict[bytes, Find] = field(default_factory=dict)
-    gains: list[Floats] = field(default_factory=list)
+    def __init__(self, sample: Sample) -> None:
+        self.params, self.rates, self.reports = sample.params, sample.debias(), sample.counts.reports
+        self.finds: dict[bytes, Find] = {}
+        self.gains: list[Floats] = []
+        self.evidence = self._weigh(self.rates)
 
-    def __post_init__(self) -> None:
-        self.evidence = Evidence(self.rates, self.counts.reports)
+    def _weigh(self, residuals: Floats) -> Evidence:
+        if isinstance(self.params, BucketCells):
+            return BucketEvidence(residuals, self.reports, fold_tree(self.params.params))
+        return Evidence(residuals, self.reports)
 
     def add(self, found: list[Find]) -> None:
         """A find stays only while it is convincing with the others' shares taken out."""
@@ -82,17 +93,12 @@ class _Search:
                 del self.finds[body]
 
     def _fit(self) -> None:
-        m, weights = len(self.rates), self.counts.reports / self.counts.total
-        bits = locate_bodies(list(self.finds), m)
-        cells, starts = (bits + tree.BITS * np.arange(m)).ravel(), m * np.arange(len(bits) + 1)
-        matrix = sparse.csc_array((np.ones(bits.size), cells, starts), shape=(self.rates.size, len(bits)))
-        weighted = sparse.diags_array(np.repeat(weights, tree.BITS)) @ matrix
+        cells, k = locate_cells(self.params, list(self.finds)), self.params.k
+        matrix = CandidateMap.of_bits(("",) * len(cells), cells, k).build_matrix()
+        weighted = sparse.diags_array(np.repeat(self.reports / self.reports.sum(), k)) @ matrix
         # Each cohort's mean is taken out, as it holds the even background of rarer values.
-        gram = (weighted.T @ matrix).toarray() - 1 / tree.BITS + 1e-9 * np.eye(len(bits))
-        shares = np.linalg.solve(
-            gram, weighted.T @ (self.rates - self.rates.mean(axis=1, keepdims=True)).ravel()
-        )
-        self.evidence = Evidence(
-            self.rates - (matrix @ shares).reshape(self.rates.shape), self.counts.reports
-        )
-        self.gains = self.evidence.score_finds(list(self.finds.values()), bits, shares)
+        gram = (weighted.T @ matrix).toarray() - 1 / k + 1e-9 * np.eye(len(cells))
+        centred = self.rates - self.rates.mean(axis=1, keepdims=True)
+        shares = np.linalg.solve(gram, weighted.T @ centred.ravel())
+        self.evidence = self._weigh(self.rates - (matrix @ shares).reshape(self.rates.shape))
+        self.gains = self.evidence.score_finds(list(self.finds.values()), cells, shares)

@@ -155,7 +155,8 @@ class _Run:
                 "same-clients",
                 f"Client ids repeat, in {count_of(self._repeats, 'row')}. A client's reports share its "
                 "permanent noise, but decode takes each report to be from a different client, so its "
-                "intervals would be too narrow. Decode one report a client at a time.",
+                "intervals would be too narrow. Keep each period's reports in a file of its own, and decode "
+                f"those with {argument('same_clients', True)}.",
             )
         if self._outside:
             kind = "on the list" if self._params.is_basic else "text under 64 KiB"

@@ -21,13 +21,14 @@ from deniable.rappor.epsilons import Epsilons
 from deniable.rappor.inputs import ParamsInput, list_paths, load_params
 from deniable.rappor.planning.forecast import MAX_CLIENTS, Forecast
 from deniable.rappor.planning.result import DecodingPlan, DiscoveryPlan
-from deniable.rappor.planning.tuning import SMALLEST_COHORT, choose_params, choose_tree_params
+from deniable.rappor.planning.tuning import SMALLEST_COHORT, choose_tree_params, forecast_best
 from deniable.report.formats import percent
 from deniable.report.result import Caveat
 from deniable.stats.searching import find_smallest
 
 LEAST_EPSILON = 0.001
 MOST_EPSILON = 50
+MAX_WINDOW = 10_000
 _USUAL_CANDIDATES = 10_000  # the list that discovery is compared with
 _HOPELESS = 0.1  # values this common can be guessed
 
@@ -38,6 +39,7 @@ def plan(
     clients: Number | None = None,
     candidates: Number | None = None,
     share: Number | None = None,
+    window: Number = 1,
     epsilon_one: Number | None = None,
     epsilon_infinity: Number | None = None,
     epsilon: Number | None = None,
@@ -54,6 +56,7 @@ def plan(
     clients: Number | None = None,
     candidates: Number | None = None,
     share: Number | None = None,
+    window: Number = 1,
     epsilon_one: Number | None = None,
     epsilon_infinity: Number | None = None,
     epsilon: Number | None = None,
@@ -69,6 +72,7 @@ def plan(
     clients: Number | None = None,
     candidates: Number | None = None,
     share: Number | None = None,
+    window: Number = 1,
     epsilon_one: Number | None = None,
     epsilon_infinity: Number | None = None,
     epsilon: Number | None = None,
@@ -84,6 +88,7 @@ def plan(
         clients: How many clients report in a period. Give this, `share` or both.
         candidates: How many values you will look for. 1 means a yes/no question, unless the list is open.
         share: The smallest share that matters, for which the result has the clients needed.
+        window: How many periods of the same clients you will pool, such as 28 for four weeks of days.
         epsilon_one: For repeated reports, the ceiling on the loss of one report.
         epsilon_infinity: For repeated reports, the ceiling on the loss of all reports of one value.
         epsilon: The ceiling, if each client reports only once.
@@ -104,6 +109,7 @@ def plan(
     """
     size = None if clients is None else parse_whole(clients, argument("clients"), 1, MAX_CLIENTS)
     goal = None if share is None else parse_within(share, argument("share"), 0, 1)
+    periods = parse_whole(window, argument("window"), 1, MAX_WINDOW)
     if size is None and goal is None:
         raise InputError(
             f"give the number of clients ({argument('clients')}), the smallest share that matters "
@@ -127,21 +133,25 @@ def plan(
 
     def forecast_for(size: int | None) -> Forecast:
         if given is not None:
-            return Forecast(given, count)
+            return Forecast(given, count, periods)
         ceilings = _read_ceilings(epsilon, epsilon_one, epsilon_infinity)
         if discover:
             limit = DEFAULT_MAX_BYTES if max_bytes is None else max_bytes
             chosen = choose_tree_params(
                 ceilings, parse_whole(limit, argument("max_bytes"), 1, MOST_MAX_BYTES)
             )
-            return Forecast(chosen, count)
+            return Forecast(chosen, count, periods)
         if size is None and goal is not None:
             size = forecast_for(10**6).count_clients(goal)  # the layout hardly changes the answer
-        return Forecast(choose_params(size or MAX_CLIENTS, count, *ceilings, open_list), count)
+        return forecast_best(size or MAX_CLIENTS, count, periods, ceilings, open_list)
 
     forecast = forecast_for(size)
     if discover and forecast.params.hash != "tree":
         raise InputError(f"discovery needs hash tree, but the parameters say {forecast.params.hash}")
+    if periods > 1 and forecast.params.is_one_time:
+        raise InputError(
+            f"in a one-time collection a client reports once, so there is no {argument('window')}"
+        )
     if output is not None:
         write_text(output, format_params(forecast.params))
     if discover:
@@ -179,6 +189,7 @@ def _plan_decoding(forecast: Forecast, clients: int, share: float | None, needed
         variant=params.variant,
         privacy=Epsilons.of(params),
         clients=clients,
+        window=forecast.window,
         candidates=forecast.candidates,
         std_error=forecast.std_error(clients),
         detection_limit=limit,
@@ -196,13 +207,16 @@ def _plan_decoding(forecast: Forecast, clients: int, share: float | None, needed
 def _plan_discovery(forecast: Forecast, clients: int | None, share: float | None) -> DiscoveryPlan:
     params, needed = forecast.params, None
     if share is not None:
-        needed = find_smallest(lambda n: predict_detection_limit(params, n) <= share, 1, MAX_CLIENTS)
+        needed = find_smallest(
+            lambda n: predict_detection_limit(params, n, forecast.window) <= share, 1, MAX_CLIENTS
+        )
     clients = clients or needed or MAX_CLIENTS
-    limit = predict_detection_limit(params, clients)
+    limit = predict_detection_limit(params, clients, forecast.window)
     return DiscoveryPlan(
         params=params,
         privacy=Epsilons.of(params),
         clients=clients,
+        window=forecast.window,
         candidates=forecast.candidates,
         detection_limit=limit,
         detection_limit_with_list=forecast.detection_limit(clients),

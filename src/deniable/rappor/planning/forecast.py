@@ -9,6 +9,7 @@ from scipy import special
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.decoding.diagnosis import POWER, expect_bits
 from deniable.rappor.simulation.populations import shape_shares
+from deniable.stats.pooling import design_effect
 from deniable.stats.searching import find_smallest
 
 ALPHA = 0.05
@@ -21,6 +22,7 @@ class Forecast:
 
     params: Params
     candidates: int
+    window: int = 1  # periods that are pooled, with the same clients in each
 
     def std_error(self, clients: float, share: float = 0.0) -> float:
         """Of the unbiased share of one value."""
@@ -28,15 +30,20 @@ class Forecast:
         gap = float(params.q_star) - unset
         if params.is_basic or params.is_yes_no:
             rate = unset + gap * share
-            return math.sqrt(rate * (1 - rate) / clients) / abs(gap)
+            return math.sqrt(self._vary(rate) / clients) / abs(gap)
         bits = expect_bits(params)
         rate = unset + gap * min(share + bits / params.k, 1)
-        noise = rate * (1 - rate) / (clients * gap**2 * bits * (1 - bits / params.k))
+        noise = self._vary(rate) / (clients * gap**2 * bits * (1 - bits / params.k))
         # Each other value adds what is left of its share once fitted, spread over the cells.
         squares, variance = shape_shares("zipf", self.candidates)[: 10**5] ** 2, noise
         for _ in range(12):
             variance = noise + float(np.minimum(squares, variance).sum()) / (params.m * (params.k - 1))
         return math.sqrt(variance)
+
+    def _vary(self, rate: float) -> float:
+        """The variance of one client's mean report of a bit."""
+        effect = design_effect(rate, float(self.params.p), float(self.params.q), self.window)
+        return rate * (1 - rate) * float(effect) / self.window
 
     def detection_limit(self, clients: float, power: float = POWER) -> float:
         """The share that is detected with that chance, even if it is the only one on the list."""

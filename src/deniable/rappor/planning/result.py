@@ -34,6 +34,7 @@ class RapporPlan(Result):
         params: The parameters that were chosen or judged.
         privacy: Their privacy loss.
         clients: The number of clients that the figures are for: as given, or else `n`.
+        window: The number of periods that are pooled, with the same clients in each.
         candidates: The length of the list of candidates that the figures are for.
         detection_limit: The smallest share that those clients reveal.
         share: The smallest share that matters, if it was given.
@@ -44,12 +45,16 @@ class RapporPlan(Result):
     params: Params
     privacy: Epsilons
     clients: int
+    window: int
     candidates: int
     detection_limit: float
     share: float | None
     n: int | None
     reachable: bool
     forecast: Forecast = field(metadata=INTERNAL)
+
+    def _count_clients(self) -> str:
+        return f"{self.clients:,} clients" + (f" over {self.window:,} periods" if self.window > 1 else "")
 
     def _chart(self, limits: Mapping[str, Callable[[float], float]]) -> LineChart:
         sizes = np.geomspace(max(self.clients / 100, 1), self.clients * 100, 25).tolist()
@@ -94,7 +99,7 @@ class DecodingPlan(RapporPlan):
 
     def _state(self) -> str:
         what = f"a value held by {percent(self.detection_limit)}, {POWER:.0%} of the time"
-        sees = f"{self.clients:,} clients detect {what if self.detection_limit <= 1 else 'nothing'}."
+        sees = f"{self._count_clients()} detect {what if self.detection_limit <= 1 else 'nothing'}."
         if self.share is None or self.n == self.clients:
             return sees if self.reachable else f"Out of reach: {sees}"
         if self.reachable:
@@ -119,14 +124,14 @@ class DiscoveryPlan(RapporPlan):
     def _present(self) -> Presentation:
         params, listed = self.params, self.detection_limit_with_list
         what = f"values held by {percent(self.detection_limit)} or more"
-        title = f"{self.clients:,} clients reveal {what if self.detection_limit < 1 else 'nothing'}."
+        title = f"{self._count_clients()} reveal {what if self.detection_limit < 1 else 'nothing'}."
         if not self.reachable:
             title = f"Out of reach: {title}"
             if self.share and self.n:
                 title += f" It takes {self.n:,} for {percent(self.share)}."
             if listed < 1:
                 title += f" A candidate list would serve better: it reaches {percent(listed)}."
-        unlisted = partial(predict_detection_limit, params)
+        unlisted = partial(predict_detection_limit, params, window=self.window)
         facts = {
             "parameters": str(params),
             f"found, at {params.max_bytes} bytes": percent(self.detection_limit),

@@ -21,12 +21,19 @@ _MARGIN = 1 - 1e-9  # keeps rounding from passing a ceiling
 Noise = tuple[Fraction, Fraction, Fraction]  # p, q, f
 
 
-def choose_noise(hashes: int, epsilon_one: float, epsilon_infinity: float | None) -> Noise:
-    """A rare value's variance is least near q* = 1/2 (Wang, Blocki, Li and Jha 2017). None: one-time."""
+def choose_noise(
+    hashes: int, epsilon_one: float, epsilon_infinity: float | None, is_yes_no: bool = False
+) -> Noise:
+    """A rare value's variance is least near q* = 1/2 (Wang, Blocki, Li and Jha 2017). None: one-time.
+
+    Two values differ in h bits each way, but yes and no in one bit only, which can then have less noise. The
+    choice suits any window, since the variance that periods share depends on f alone.
+    """
     odds = math.exp(_MARGIN * epsilon_one / hashes)
     if epsilon_infinity is None:
-        return round_up(1 / (odds + 1), _count_digits(odds)), Fraction(1, 2), Fraction(0)
-    lifetime_odds = math.exp(_MARGIN * epsilon_infinity / (2 * hashes))
+        p = round_up(1 / (odds + 1), _count_digits(odds))
+        return p, 1 - p if is_yes_no else Fraction(1, 2), Fraction(0)
+    lifetime_odds = math.exp(_MARGIN * epsilon_infinity / (1 if is_yes_no else 2 * hashes))
     f = round_up(2 / (lifetime_odds + 1), _count_digits(lifetime_odds))
     flip = float(f) / 2
 
@@ -37,7 +44,8 @@ def choose_noise(hashes: int, epsilon_one: float, epsilon_infinity: float | None
         low, high = q / 10**4, q  # above zero, so that both steps add noise
         for _ in range(60):
             unset, set_ = rates(middle := (low + high) / 2, q)
-            low, high = (middle, high) if set_ * (1 - unset) > odds * unset * (1 - set_) else (low, middle)
+            ratios = set_ / unset, (1 - unset) / (1 - set_)
+            low, high = (middle, high) if (max if is_yes_no else math.prod)(ratios) > odds else (low, middle)
         return high
 
     def variance(q: float) -> float:
@@ -53,22 +61,23 @@ def _count_digits(odds: float) -> int:
     return 3 + max(0, -math.floor(math.log10(2 * (odds - 1))))
 
 
-def choose_params(
-    clients: float, candidates: int, epsilon_one: float, epsilon_infinity: float | None, open_list: bool
-) -> Params:
-    noises = {hashes: choose_noise(hashes, epsilon_one, epsilon_infinity) for hashes in (1, 2)}
+def forecast_best(
+    clients: float, candidates: int, window: int, ceilings: tuple[float, float | None], open_list: bool
+) -> Forecast:
+    if candidates == 1 and not open_list:
+        return Forecast(Params(1, 1, 1, *choose_noise(1, *ceilings, is_yes_no=True)), 1, window)
+    noises = {hashes: choose_noise(hashes, *ceilings) for hashes in (1, 2)}
     if candidates <= MOST_BASIC_VALUES and not open_list:
-        return Params(candidates, 1, 1, *noises[1], "index")
+        return Forecast(Params(candidates, 1, 1, *noises[1], "index"), candidates, window)
     most = 2 ** int(math.log2(min(max(clients / SMALLEST_COHORT, 1), _MOST_COHORTS)))
     cohorts = sorted({min(most, _USUAL_COHORTS), most})
     widths = [2**power for power in range(5, MAX_BITS.bit_length())]
     options = [Params(k, h, m, *noises[h], "sha256") for k, m, h in product(widths, cohorts, noises)]
     options.sort(key=lambda params: (params.k * params.m, params.m))
     options = [params for params in options if _tells_apart(params, candidates)] or options[-1:]
-    errors = [Forecast(params, candidates).std_error(clients) for params in options]
-    return next(
-        params for params, error in zip(options, errors, strict=True) if error <= _GOOD_ENOUGH * min(errors)
-    )
+    forecasts = [Forecast(params, candidates, window) for params in options]
+    errors = [forecast.std_error(clients) for forecast in forecasts]
+    return next(x for x, error in zip(forecasts, errors, strict=True) if error <= _GOOD_ENOUGH * min(errors))
 
 
 def choose_tree_params(ceilings: tuple[float, float | None], max_bytes: int) -> Params:

@@ -1,0 +1,35 @@
+"""Hashed bucket reports, decoded as RAPPOR's are. A tally has a row of g counts for each of m cohorts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deniable.bulk.buckets import map_buckets as map_buckets
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.bulk.counts import Counts
+from deniable.mechanisms.buckets import BucketParams
+from deniable.mechanisms.errors import InputError
+from deniable.rappor.decoding.default import estimate_by_default
+from deniable.rappor.decoding.estimates import DetectionRule
+from deniable.rappor.decoding.problem import pose_problem
+from deniable.rappor.decoding.result import Decoded
+from deniable.rappor.decoding.sample import BucketCells, Sample, pool_counts
+from deniable.rappor.decoding.solution import build_result
+
+
+def decode_buckets(
+    params: BucketParams, tallies: Sequence[ArrayLike], candidates: Sequence[str] | CandidateMap
+) -> Decoded:
+    """Each candidate's share of all reports, from a tally for each period of the same clients."""
+    hashed = candidates if isinstance(candidates, CandidateMap) else map_buckets(params, candidates)
+    problem = pose_problem(pool_tallies(params, tallies), hashed)
+    return build_result(problem, estimate_by_default(problem), "default", DetectionRule(is_adaptive=True))
+
+
+def pool_tallies(params: BucketParams, tallies: Sequence[ArrayLike]) -> Sample:
+    tables = [np.asarray(tally) for tally in tallies]
+    if any(table.shape != (params.m, params.g) for table in tables):
+        raise InputError(f"a tally must have m = {params.m} rows of g = {params.g} counts")
+    parts = [Counts(np.column_stack([table.sum(axis=1), table])) for table in tables]
+    return pool_counts(BucketCells(params), parts, same_clients=True)

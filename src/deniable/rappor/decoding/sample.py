@@ -1,0 +1,67 @@
+"""What the decoder works from: counts of cells, and how the clients randomized them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deniable.bulk.counts import Counts
+from deniable.mechanisms.buckets import BucketParams
+from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.rappor.params import Params
+from deniable.stats.arrays import Floats
+from deniable.stats.pooling import design_effect, measure_overlap
+
+
+class BucketCells:
+    """Bucket parameters in RAPPOR's terms: a report is g bits, of which exactly one is set."""
+
+    h = 1
+    is_basic = is_yes_no = False
+    variant = "Hashed buckets"
+
+    def __init__(self, params: BucketParams) -> None:
+        self.params = params
+        self.k, self.m, self.max_bytes = params.g, params.m, params.max_bytes
+        self.epsilon_one, self.epsilon_infinity = params.epsilon_one, params.epsilon_infinity
+        self.p: Fraction = (1 - params.b) / params.g
+        self.q = self.p + params.b
+        self.p_star: Fraction = (1 - params.keep) / params.g
+        self.q_star = self.p_star + params.keep
+
+    def __str__(self) -> str:
+        return str(self.params)
+
+
+CellParams = Params | BucketCells
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A cell is one bit, or one bucket, of one cohort."""
+
+    params: CellParams
+    counts: Counts
+    periods: int = 1
+    overlap: float = 1.0  # see `measure_overlap`
+
+    def debias(self) -> Floats:
+        """The unbiased share of each cohort whose own cell is set, m × k. An empty cohort's row is zero."""
+        sizes, unset = self.counts.reports[:, None], self.params.p_star
+        excess = self.counts.ones - float(unset) * sizes
+        return np.asarray(excess / (float(self.params.q_star - unset) * np.maximum(sizes, 1)))
+
+    def design_effect(self, rate: ArrayLike) -> Floats:
+        return design_effect(rate, float(self.params.p), float(self.params.q), self.overlap)
+
+
+def pool_counts(params: CellParams, parts: Sequence[Counts], same_clients: bool) -> Sample:
+    """The sum of the parts, which with `same_clients` are periods."""
+    total = Counts(sum((part.table for part in parts), np.zeros((params.m, params.k + 1), np.int64)))
+    if not total.total:
+        raise InputError("there are no reports to decode: every cohort is empty")
+    if not same_clients:
+        return Sample(params, total)
+    return Sample(params, total, len(parts), measure_overlap([part.reports for part in parts]))
