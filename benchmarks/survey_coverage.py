@@ -4,7 +4,7 @@ Run from the project's root: python -m benchmarks.survey_coverage [RUNS]
 """
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -24,8 +24,8 @@ def report(rng: Generator, chances: Any, a: Any = 1 / 6, b: Any = 5 / 6) -> Any:
     return 1 * (rng.random(len(chances)) < np.where(rng.random(len(chances)) < chances, b, a))
 
 
-def holds(row: Mapping[str, float], truth: float) -> bool:
-    return row["ci_low"] <= truth <= row["ci_high"]
+def holds(row: Any, truth: float) -> bool:
+    return bool(row.ci_low <= truth <= row.ci_high)
 
 
 def categories(rng: Generator, n: int) -> bool:
@@ -64,7 +64,7 @@ def finite(rng: Generator) -> bool:
 def two_groups(rng: Generator, n: int, share: float, figure: str = "estimates") -> bool:
     counts = [f"{rng.binomial(n, share * 0.7 + (1 - share) * (1 - p))}/{n}" for p in (1 / 6, 5 / 6)]
     found = survey.estimate(count=counts, design="sld:p1=1/6,p2=5/6")
-    return holds(found.data[figure][0], share if figure == "estimates" else 0.7)
+    return holds(getattr(found, figure)[0], share if figure == "estimates" else 0.7)
 
 
 def anchored(rng: Generator, n: int) -> bool:
@@ -127,7 +127,7 @@ def correlated(rng: Generator) -> bool:
 def lift(rng: Generator, n: int, figure: str) -> bool:
     control, treated = (f"{rng.binomial(n, 0.05 + 0.9 * share)}/{n}" for share in (0.02, 0.024))
     (arm,) = survey.lift(control_count=control, treated_count=treated, design="flip:p=0.05").arms
-    return holds(arm[figure], 0.004 if figure == "difference" else 0.2)
+    return holds(getattr(arm, figure), 0.004 if figure == "difference" else 0.2)
 
 
 def subgroups(rng: Generator, n: int, weights: str | None) -> bool:

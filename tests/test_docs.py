@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from deniable.mechanisms.designs import DESIGNS
 from deniable.mechanisms.epsilon import format_epsilon
-from deniable.survey.designs.specs import NAMES, load_design
+from deniable.survey.designs.specs import load_design
 from tests.pages import ROOT, find_drift, runnable_blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,7 +42,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_table_of_designs_is_complete_and_has_the_true_epsilons():
     rows = re.findall(r"^\| `(\S+)` \| .+ \| (\S+) \|$", (ROOT / "docs/designs.md").read_text(), re.MULTILINE)
-    assert {spec.partition(":")[0] for spec, _ in rows} == set(NAMES) - {"custom"}
+    assert {spec.partition(":")[0] for spec, _ in rows} == set(DESIGNS) - {"custom"}
     for spec, shown in rows:
         design = load_design(spec, "a,b,c" if spec.startswith(("k-ary", "forced:a")) else None)
         assert (spec, format_epsilon(design.epsilon)) == (spec, shown)

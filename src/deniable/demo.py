@@ -7,7 +7,7 @@ from deniable import rappor, survey
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.simulation import result as comparison
 from deniable.rappor.simulation.populations import shape_shares
-from deniable.report.untyped import Result
+from deniable.report.result import Result
 from deniable.survey import simulation
 
 TITLE = "Measuring a population whose members can each deny their answer"
@@ -24,7 +24,7 @@ def run_survey() -> Result:
     answers = np.arange(_RESPONDENTS) < _SHARE * _RESPONDENTS
     found = survey.estimate(survey.randomize(answers, design="two-coin").tidy(), design="two-coin")
     origin = "Each person tossed a coin: tails, tell the truth; heads, toss again for the answer."
-    return simulation.compare_with_truth(found, {"yes": _SHARE}, f"A survey: {found.title}", origin)
+    return simulation.compare_with_truth(found, {"yes": _SHARE}, "A survey", origin)
 
 
 def run_collection() -> rappor.Simulated:

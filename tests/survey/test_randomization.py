@@ -56,7 +56,7 @@ def test_a_first_answer_taken_for_a_header_is_not_written_out(cli):
 
 def test_the_true_answers_can_be_neither_kept_nor_overwritten(tmp_path):
     (path := tmp_path / "true.csv").write_text("sick,note\nyes,=1+1\n")
-    with pytest.raises(InputError, match="--keep"):
+    with pytest.raises(InputError, match="`keep`"):
         survey.randomize(path, "sick", design="two-coin", keep="SICK")
     with pytest.raises(InputError, match="would be lost"):
         survey.randomize(path, "sick", design="two-coin", output=path)

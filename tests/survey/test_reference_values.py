@@ -96,16 +96,16 @@ def test_every_prevalence_mean_and_total(cases):
         if kind(name) != "estimate":
             continue
         result, expected = run_estimate(case, cases), case["values"]
-        first, key = result.estimates[0], "mean" if "mean" in result.estimates[0] else "share"
-        found = {"n": result.n, "blank": result.missing, "df": result.data.get("df")}
-        found |= {"total": first.get("total"), "total_se": first.get("total_std_error")}
-        found |= {"bounded_ml": first.get("bounded_share"), "estimate": first[key], "se": first["std_error"]}
+        first = result.estimates[0]
+        found = {"n": result.n, "blank": result.missing, "df": result.df}
+        found |= {"total": first.total, "total_se": first.total_std_error}
+        found |= {"bounded_ml": first.bounded_share, "estimate": first.estimate, "se": first.std_error}
         if len(result.estimates) > 1:
             found |= {
                 "estimate": [x.share for x in result.estimates],
                 "se": [x.std_error for x in result.estimates],
             }
-        for row in result.data.get("parameters", ()):
+        for row in result.parameters:
             found |= {row.name: row.estimate, f"{row.name.removesuffix('_mean')}_se": row.std_error}
         if name.endswith("_ht"):  # Deville's variance is blind to strata and clusters, and is not offered
             found["estimate"], expected = (

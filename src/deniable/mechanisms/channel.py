@@ -24,6 +24,7 @@ class Procedure(Enum):
     WARNER = auto()
     UNRELATED = auto()
     CARDS = auto()  # reports a number from cards
+    CUSTOM = auto()  # only its table is known
     OTHER = auto()
 
 

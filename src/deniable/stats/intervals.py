@@ -4,6 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.exact import Number, parse_within
+
+
+def parse_level(level: Number) -> float:
+    """A confidence level, such as 0.95."""
+    return parse_within(level, argument("level"), 0, 1)
+
 
 def normal_quantile(confidence: float = 0.95) -> float:
     """How many standard errors a two-sided interval reaches to each side."""

@@ -7,22 +7,20 @@ from itertools import combinations
 import numpy as np
 
 from deniable.files.tables.cells import quote
-from deniable.files.tables.reader import DataTable, TableSource, read_table
+from deniable.files.tables.reader import TableSource
 from deniable.mechanisms.errors import InputError
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
 from deniable.report.table import Column, Table
 from deniable.report.untyped import Result
 from deniable.stats.arrays import Floats, Mask
-from deniable.survey.data.coding import Given, as_labels
-from deniable.survey.data.responses import Layout
+from deniable.survey.data.layout import Given, Layout
+from deniable.survey.data.loader import Survey, load_survey
 from deniable.survey.data.sampling import SampleColumns
-from deniable.survey.data.where import apply_where
+from deniable.survey.designs.base import explain_same
 from deniable.survey.designs.specs import DesignSpec, load_design
-from deniable.survey.estimation.carelessness import explain_same
 from deniable.survey.regression.inference import Row, describe_estimate
 from deniable.survey.regression.items import Amount, Trait, read_item
-from deniable.survey.regression.rows import find_complete_rows
 
 MAX_COLUMNS = 30
 _COLUMNS = (
@@ -64,18 +62,27 @@ def correlate(
         raise InputError(f"give from 2 to {MAX_COLUMNS} columns, each as --column NAME=DESIGN")
     sample = SampleColumns(weights, strata, cluster)
     designs = {name: load_design(spec) for name, spec in columns.items()}
-    whole = read_table(data, [*columns, *sample.names], sheet=sheet, decimal=decimal)
-    randomized = [name for name, design in designs.items() if design.spec != "direct"]
-    table, _ = apply_where(whole.with_missing(as_labels(missing), randomized), where)
+    randomized = [name for name, design in designs.items() if not design.is_direct]
+    survey = load_survey(
+        data,
+        randomized,
+        [*columns],
+        sample=sample,
+        missing=missing,
+        where=where,
+        sheet=sheet,
+        decimal=decimal,
+    )
+    table = survey.table
     items = []
     for name, design in designs.items():
-        if getattr(design, "groups", None) or design.spec.startswith("unrelated-two-answers"):
+        if design.group_count + design.answer_count > 2:
             raise InputError(
                 f"{design.spec} cannot be correlated. Use survey regress, which fits its unknown rate."
             )
-        labels = (None, None) if design.spec == "direct" else (yes, no)
-        items.append(read_item(table, design, Layout([name], *labels, valid)))
-    rows = [_correlate_pair(table, pair, sample) for pair in combinations(items, 2)]
+        own_yes, own_no = (None, None) if design.is_direct else (yes, no)
+        items.append(read_item(table, design, Layout(columns=[name], yes=own_yes, no=own_no, valid=valid)))
+    rows = [_correlate_pair(survey, pair) for pair in combinations(items, 2)]
 
     known = [row for row in rows if math.isfinite(row["estimate"])]
     points, lows, highs = ([row[key] for row in known] for key in ("estimate", "ci_low", "ci_high"))
@@ -112,8 +119,8 @@ def _read_moments(item: Trait | Amount, rows: Mask) -> tuple[Floats, Floats]:
     return scores, scores * (scores - 1) if isinstance(item, Trait) else item.noise[rows]
 
 
-def _correlate_pair(table: DataTable, pair: tuple[Trait | Amount, ...], sample: SampleColumns) -> Row:
-    rows = find_complete_rows(table, {item.column: item.blank for item in pair}, sample)
+def _correlate_pair(survey: Survey, pair: tuple[Trait | Amount, ...]) -> Row:
+    rows = survey.keep_complete({item.column: item.blank for item in pair})
     sampling, n = rows.sampling, int(rows.kept.sum())
     weights, moments = sampling.weights / n, [_read_moments(item, rows.kept) for item in pair]
     gaps = [scores - weights @ scores for scores, _ in moments]
@@ -122,7 +129,7 @@ def _correlate_pair(table: DataTable, pair: tuple[Trait | Amount, ...], sample: 
     )
     means = weights @ terms
     influence = weights[:, None] * (terms - means)
-    errors, freedom = np.sqrt(sampling.covariance(influence).diagonal()), sampling.freedom(influence)
+    errors, freedom = np.sqrt(sampling.covariance(influence).diagonal()), sampling.effective_df(influence)
     row = {"first": pair[0].column, "second": pair[1].column, "n": n, "missing": rows.missing}
     row |= dict.fromkeys(("estimate", "std_error"), math.nan) | {"ci_low": -math.inf, "ci_high": math.inf}
     if means[1:].min() > 0 and n > 2:

@@ -1,33 +1,64 @@
 """From true answers to reports that each person can deny."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from deniable.bulk import coins as bulk_coins
 from deniable.files.output import format_csv, refuse_overwrite, write_text
 from deniable.files.sources import Source
-from deniable.files.tables.reader import TableSource, read_table
+from deniable.files.tables.reader import TableSource
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import count_of, state_epsilon
-from deniable.report.untyped import Result
+from deniable.report.result import Presentation, Result
+from deniable.report.serialization import INTERNAL
 from deniable.stats.arrays import Codes
-from deniable.survey.data.coding import Given, as_labels, choose_column, code_answers
+from deniable.survey.data.coding import choose_column, code_answers
+from deniable.survey.data.layout import Given, as_labels
+from deniable.survey.data.loader import load_survey
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
+from deniable.survey.estimation.rows import Privacy
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Randomized(Result):
-    columns: dict[str, Any]
+    """Answers that have been randomized.
 
-    def tidy(self) -> pd.DataFrame:
+    Attributes:
+        n: The number of answers.
+        missing: The number of blanks, which stay blank.
+        design: The design's spec.
+        privacy: What one answer can reveal.
+        columns: The reports and the columns that were kept, in random order.
+    """
+
+    n: int
+    missing: int
+    design: str
+    privacy: Privacy
+    columns: Mapping[str, NDArray[np.object_]] = field(metadata=INTERNAL, compare=False)
+
+    def tidy(self) -> "pd.DataFrame":
         """The reports, and the columns that were kept, in random order."""
+        import pandas as pd
+
         return pd.DataFrame(self.columns, copy=True)
+
+    def _present(self) -> Presentation:
+        sentence = (
+            f"Randomized {count_of(self.n, 'answer')} by {self.design} "
+            f"(ε {state_epsilon(self.privacy.epsilon)}). Doing so again would spend ε again."
+        )
+        return Presentation("Randomized answers", sentence)
 
 
 def randomize_codes(channel: Channel, truths: Codes) -> Codes:
@@ -51,44 +82,69 @@ def randomize(
     missing: Given = None,
     keep: str | Sequence[str] | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     output: Source | None = None,
 ) -> Randomized:
     """Randomize a column of true answers once, and shuffle the rows, since a sorted file would stay sorted.
 
-    Other columns could give an answer away, so only those in `keep` are kept. `output` receives a CSV.
+    Args:
+        data: A file's path, a DataFrame, a mapping of columns or a list of true answers.
+        column: The column of true answers, which a table of one column does not need.
+        design: How to randomize. Its ε must be finite.
+        categories: The answers of a design with several.
+        yes: The values that mean yes, unless they are Yes, TRUE or 1.
+        no: The values that mean no.
+        missing: Values that mean no answer. They become blanks.
+        keep: Other columns to keep, unprotected. The rest are dropped, since they could give an answer away.
+        sheet: The worksheet to read.
+        encoding: The encoding of a text file that is not UTF-8.
+        output: A CSV file to write, or "-" for standard output.
+
+    Returns:
+        A result whose `tidy()` holds the reports.
+
+    Examples:
+        >>> from deniable import survey
+        >>> survey.randomize(["yes", "no", "no"], design="two-coin").n
+        3
     """
     channel = load_channel(design, categories)
     channel.require_noise()
     refuse_overwrite(output, data if isinstance(data, str | os.PathLike) else None)
-    answers = [*channel.truths, *as_labels(yes), *as_labels(no), *as_labels(missing)]
-    table = read_table(data, [column, *as_labels(keep)], sheet=sheet, private=True, answers=answers)
-    table = table.with_missing(as_labels(missing), [column])
+    table = load_survey(
+        data,
+        [column],
+        as_labels(keep),
+        missing=missing,
+        sheet=sheet,
+        encoding=encoding,
+        labels=[*channel.truths, *as_labels(yes), *as_labels(no)],
+        private=True,
+    ).table
     name, kept = choose_column(table, column), [table.find(other) for other in as_labels(keep)]
     if name in kept:
-        raise InputError("--keep cannot name the column of true answers")
+        raise InputError(f"{argument('keep')} cannot name the column of true answers")
     reports = randomize_codes(channel, code_answers(table, name, channel.truths, yes, no))
     order = bulk_coins.permutation(len(table))
     columns = {other: table.cells(other).to_objects()[order] for other in kept}
     # In a file of one column, the "header" may be the first person's answer.
-    columns[name if column is not None else "answer"] = np.array([*channel.reports, ""], object)[
-        reports[order]
-    ]
+    heading = "answer" if column is None else name
+    columns[heading] = np.array([*channel.reports, ""], object)[reports[order]]
     if output is not None:
         write_text(output, format_csv([list(columns), *zip(*columns.values(), strict=True)]))
 
     blank, dropped = int((reports < 0).sum()), len(table.columns) - len(columns)
     notes = [*table.notes]
     if dropped:
-        notes.append(
-            f"Dropped {count_of(dropped, 'other column')}, which could give answers away. See --keep."
-        )
+        others = count_of(dropped, "other column")
+        notes.append(f"Dropped {others}, which could give answers away. See {argument('keep')}.")
     if blank:
         notes.append(f"{count_of(blank, 'blank answer')} stayed blank. Not answering is not hidden.")
     return Randomized(
-        title="Randomized answers",
-        sentence=f"Randomized {count_of(len(table) - blank, 'answer')} by {channel.spec} "
-        f"(ε {state_epsilon(channel.epsilon)}). Doing so again would spend ε again.",
-        data={"n": len(table) - blank, "missing": blank, "privacy": {"epsilon": channel.epsilon}},
-        notes=notes,
+        n=len(table) - blank,
+        missing=blank,
+        design=channel.spec,
+        privacy=Privacy(epsilon=channel.epsilon),
         columns=columns,
+        notes=tuple(notes),
     )

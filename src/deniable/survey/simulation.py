@@ -1,27 +1,72 @@
 """What a survey would find, tried on a made-up population. Seeded, and so never for real people."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
+from deniable.report.result import Presentation
+from deniable.report.serialization import INTERNAL
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
-from deniable.survey.data.responses import MAX_COUNT
-from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
+from deniable.survey.data.counts import MAX_COUNT
+from deniable.survey.designs.specs import Categories, DesignSpec, load_channel, split_list
 from deniable.survey.estimation.api import estimate
+from deniable.survey.estimation.result import EstimateResult
+from deniable.survey.estimation.rows import Estimate
 
-_COLUMNS = (
-    Column("answer", "value"),
-    Column("truth", "true_share", formats.percent),
-    Column("estimate", "share", formats.percent),
-    Column("std. error", "std_error", formats.percent),
-    Column("95% interval", ("ci_low", "ci_high"), formats.percent),
-)
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatedEstimate(Estimate):
+    """An estimate whose truth is known.
+
+    Attributes:
+        true_share: The share in the made-up population.
+    """
+
+    true_share: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SimulationResult(EstimateResult):
+    """The estimate from a made-up survey.
+
+    Attributes:
+        estimates: A row for each true answer, with its truth.
+        heading: What the title calls the survey.
+    """
+
+    estimates: tuple[SimulatedEstimate, ...]
+    heading: str = field(default="Simulated survey", metadata=INTERNAL)
+
+    def _present(self) -> Presentation:
+        plain, rows, interval = super()._present(), self.estimates, self._interval
+        columns = [
+            Column("answer", "value"),
+            Column("truth", "true_share", formats.percent),
+            Column("estimate", "share", formats.percent),
+            Column("std. error", "std_error", formats.percent),
+            Column(interval, ("ci_low", "ci_high"), formats.percent),
+        ]
+        points = zip(*((x.value, x.share, x.ci_low, x.ci_high, x.true_share) for x in rows), strict=True)
+        labels, shares, lows, highs, truths = points
+        top = max(rows, key=lambda row: row.estimate)
+        return replace(
+            plain,
+            title=f"{self.heading}: {plain.title}",
+            sentence=f"{plain.sentence} The truth is {formats.percent(top.true_share)}.",
+            tables=[Table(columns, rows)],
+            charts=[
+                IntervalChart(
+                    "Truth and estimate", labels, shares, lows, highs, truths, f"Share, with its {interval}"
+                )
+            ],
+        )
 
 
 def simulate(
@@ -30,39 +75,49 @@ def simulate(
     share: Number | Sequence[Number],
     n: Number = 1000,
     categories: Categories = None,
+    level: Number = 0.95,
     seed: int | None = None,
-) -> Result:
-    """Survey `n` people from a population with that `share` of yes, or one share for each category."""
-    channel, people = load_channel(design, categories), parse_whole(n, "n", 1, MAX_COUNT)
-    given = share.split(",") if isinstance(share, str) else share if isinstance(share, Sequence) else [share]
-    shares = [parse_probability(x, "share") for x in given]
+) -> SimulationResult:
+    """Survey a made-up population, and set the estimate beside the truth.
+
+    Args:
+        design: How answers are randomized. It must be one table of chances, as most yes/no designs are.
+        share: The true share of yes, or for categories one share each.
+        n: The number of respondents.
+        categories: The answers of a design with several.
+        level: The confidence level of the intervals.
+        seed: A number that repeats the simulation exactly.
+
+    Returns:
+        What `estimate` gives for the simulated answers, with `true_share` in each row.
+
+    Examples:
+        >>> from deniable import survey
+        >>> survey.simulate(design="two-coin", share=0.3, n=10_000, seed=1).estimates[0].true_share
+        0.3
+    """
+    channel, people = load_channel(design, categories), parse_whole(n, argument("n"), 1, MAX_COUNT)
+    given = split_list(share if isinstance(share, Sequence) else [share])
+    shares = [parse_probability(x, argument("share")) for x in given]
     if channel.truths == NO_YES and len(shares) == 1:
         shares.insert(0, 1 - shares[0])
     elif channel.truths == NO_YES or len(shares) != len(channel.truths) or sum(shares) != 1:
-        raise InputError("--share is the share of yes, or for categories one share each, adding up to 1")
+        raise InputError(
+            f"{argument('share')} is the share of yes, or for categories one each, adding up to 1"
+        )
     rates = np.array(shares, float) @ np.array(channel.table, float)
     tally = np.random.default_rng(seed).multinomial(people, rates / rates.sum())
-    found = estimate(count=dict(zip(channel.reports, tally.tolist(), strict=True)), design=channel)
+    found = estimate(
+        count=dict(zip(channel.reports, tally.tolist(), strict=True)), design=channel, level=level
+    )
     truth = dict(zip(channel.truths, map(float, shares), strict=True))
-    return compare_with_truth(
-        found, truth, f"Simulated survey: {found.title}", "The respondents were simulated."
-    )
+    return compare_with_truth(found, truth, "Simulated survey", "The respondents were simulated.")
 
 
-def compare_with_truth(found: Result, truth: Mapping[str, float], title: str, origin: str) -> Result:
-    rows = [{**row, "true_share": truth[row["value"]]} for row in found.estimates]
-    labels, shares, lows, highs, truths = (
-        [row[key] for row in rows] for key in ("value", "share", "ci_low", "ci_high", "true_share")
-    )
-    top = max(rows, key=lambda row: row["share"])
-    return Result(
-        title=title,
-        sentence=f"{found.sentence} The truth is {formats.percent(top['true_share'])}.",
-        data={**found.data, "estimates": rows},
-        rows_key="estimates",
-        tables=[Table(_COLUMNS, rows)],
-        charts=[IntervalChart("Truth and estimate", labels, shares, lows, highs, truths)],
-        notes=found.notes,
-        warnings=found.warnings,
-        methods=f"{origin} {found.methods}",
-    )
+def compare_with_truth(
+    found: EstimateResult, truth: Mapping[str, float], heading: str, origin: str
+) -> SimulationResult:
+    rows = tuple(SimulatedEstimate(**vars(row), true_share=truth[row.value]) for row in found.estimates)
+    kept = {each.name: getattr(found, each.name) for each in fields(found)}
+    kept |= {"column": None, "estimates": rows, "methods": f"{origin} {found.methods}"}
+    return SimulationResult(**kept, heading=heading)

@@ -85,7 +85,7 @@ def test_qualtrics_headers_and_previews_are_nobody(read):
 @pytest.mark.parametrize(("yes", "no"), [("1", "2"), ("A", "B"), ("Same", "Different")])
 def test_coding_that_could_go_either_way_is_never_guessed(read, yes, no):
     content = CLEAN.replace("Yes", yes).replace("No", no)
-    with pytest.raises(InputError, match=rf"Values seen: '{no}' \(5\), '{yes}' \(4\).*--yes"):
+    with pytest.raises(InputError, match=rf"Values seen: '{no}' \(5\), '{yes}' \(4\).*yes="):
         read(content)
     assert read(content, yes=yes).estimates == read(CLEAN).estimates
 
@@ -94,14 +94,14 @@ def test_coding_that_could_go_either_way_is_never_guessed(read, yes, no):
 @pytest.mark.parametrize("yes", [None, "Yes"])
 def test_a_code_for_no_answer_is_never_guessed(read, code, yes):
     content = CLEAN.replace(",,", f",{code},")
-    with pytest.raises(InputError, match="--missing"):
+    with pytest.raises(InputError, match="missing="):
         read(content, yes=yes)
     assert read(content, yes=yes, missing=code).estimates == read(CLEAN).estimates
 
 
 def test_a_stray_code_among_numbers_is_never_averaged(read):
     options = {"design": "additive:mean=0,sd=1", "column": "x"}
-    with pytest.raises(InputError, match=r"line 5.*--missing=-99"):
+    with pytest.raises(InputError, match=r"line 5.*missing='-99'"):
         read("x\n3\n4.5\n6\n-99\n", **options)
     assert read("x\n3\n4.5\n6\n-99\n", missing=-99, **options).estimates[0].mean == pytest.approx(4.5)
 

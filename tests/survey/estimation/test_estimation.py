@@ -1,5 +1,6 @@
 import math
 from fractions import Fraction
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -7,10 +8,8 @@ import pytest
 from scipy import stats
 
 from deniable import InputError, survey
-from deniable.mechanisms.designs import parse_channel
-from deniable.survey.designs.catalogue import CATALOGUE
+from deniable.mechanisms.designs import DESIGNS, parse_channel
 from deniable.survey.designs.specs import load_design
-from deniable.survey.planning.precision import predict_variance
 
 
 def first(**options):
@@ -23,7 +22,7 @@ def test_the_worked_numbers():
     assert math.log(3) <= coins.epsilon < math.log(3) + 1e-15
     assert parse_channel("coin:truth=1/3,yes=3/4").yes_rates == (Fraction(1, 2), Fraction(5, 6))
     assert parse_channel("replace:rate=0.1").yes_rates == parse_channel("flip:p=0.05").yes_rates
-    assert predict_variance(coins)(1 / 4, 8) == pytest.approx(15 / 128)
+    assert load_design(coins).predict_variance()(1 / 4, 8) == pytest.approx(15 / 128)
     row = first(count="4/8", design="two-coin")
     assert (row.share, row.ci_low, row.ci_high) == pytest.approx((0.5, -0.18597, 1.18597), abs=5e-6)
     row = first(count="0/8", design="two-coin")
@@ -72,7 +71,7 @@ def test_counts_rows_and_equal_weights_agree():
     rows = [first(count="37/100", design="two-coin")]
     rows += [first(data=table, column="z", design="two-coin", weights=weights) for weights in (None, "w")]
     for row in rows[1:]:
-        assert [row[key] for key in keys] == pytest.approx([rows[0][key] for key in keys])
+        assert attrgetter(*keys)(row) == pytest.approx(attrgetter(*keys)(rows[0]))
 
 
 def test_huge_counts_keep_their_precision():
@@ -108,7 +107,7 @@ def test_two_groups_read_alike_from_counts_one_column_and_two():
         survey.estimate({"a": one + [None] * 400, "b": [None] * 400 + two}, ["a", "b"], design=design),
     ]
     assert [result.estimates[0].share for result in results] == pytest.approx([0.1625] * 3)
-    with pytest.raises(InputError, match="--groups FIRST,SECOND"):
+    with pytest.raises(InputError, match="groups='FIRST,SECOND'"):
         survey.estimate({"z": [0, 1], "g": ["B", "A"]}, "z", group="g", design=design)
 
 
@@ -156,7 +155,7 @@ def test_subgroups_match_their_own_rows_and_exclusions_are_counted():
 def test_an_exclusion_keeps_its_clusters_in_the_variance():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"z": rng.integers(2, size=200), "c": np.arange(200) // 20, "w": 5.0})
-    options = {"column": "z", "design": "two-coin", "cluster": "c", "weights": "w"}
+    options = {"column": "z", "design": "two-coin", "cluster": "c", "weights": "w", "totals": True}
     by = survey.estimate(table.assign(low=table.c < 4), by="low", **options).estimates[1]
     assert first(data=table, where="c < 4", **options).total_std_error == pytest.approx(by.total_std_error)
 
@@ -225,7 +224,7 @@ def test_scrambled_designs_match_what_respondents_do(name, report):
         "u_mean": 5,
         "u_sd": 3,
     }
-    design = {"design": name} | {key: (SETTINGS | moments)[key] for key in CATALOGUE[name].keys.split()}
+    design = {"design": name} | {key: (SETTINGS | moments)[key] for key in DESIGNS[name].keys.split()}
     truth = rng.gamma(4, 2, n)
     reports = report(truth, (rng.normal(2, 0.5, n), rng.normal(5, 3, n)), rng.random(n) < 0.6)
     row, loaded = (
@@ -248,8 +247,8 @@ def test_scrambled_designs_match_what_respondents_do(name, report):
     ],
 )
 def test_the_other_yes_no_designs_have_their_published_rates(name, a, b):
-    design = load_design({"design": name} | {key: SETTINGS[key] for key in CATALOGUE[name].keys.split()})
-    assert design.yes_rates == pytest.approx((a, b))
+    design = load_design({"design": name} | {key: SETTINGS[key] for key in DESIGNS[name].keys.split()})
+    assert design.channel.yes_rates == pytest.approx((a, b))
 
 
 def test_a_result_cannot_be_changed():

@@ -67,7 +67,7 @@ def test_dropped_rows_are_counted_by_cause(table):
     assert "Dropped 10 rows" in result.summary()
 
 
-@pytest.mark.parametrize(("stray", "message"), [(-99, "--missing=-99"), ("refused", "not a number")])
+@pytest.mark.parametrize(("stray", "message"), [(-99, "missing='-99'"), ("refused", "not a number")])
 def test_a_code_in_a_covariate_is_not_fitted(table, stray, message):
     with pytest.raises(InputError, match=message):
         fit(table.assign(x=table.x.astype(object).where(table.row > 0, stray)))

@@ -34,4 +34,4 @@ def command(
     """
     from deniable.survey.correlation import correlate
 
-    show(correlate(**forward(context, columns=shared.pair_designs(columns, "--column"))), as_json, html)
+    show(correlate(**forward(context, columns=shared.pair_designs(columns, "columns"))), as_json, html)

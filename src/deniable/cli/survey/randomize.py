@@ -21,6 +21,7 @@ def command(
         text_option("--keep", "C", "Another column to keep, unprotected. Repeat for several."),
     ] = None,
     sheet: shared.Sheet = None,
+    encoding: shared.Encoding = None,
     output: Output = None,
 ) -> None:
     """Randomize a column of true answers, and write it as CSV in random order.
@@ -32,5 +33,5 @@ def command(
     from deniable.survey.randomization import randomize
 
     result = randomize(**forward(context, output=output or "-"))
-    for text in (result.sentence, *result.notes):
+    for text in (result.presentation.sentence, *result.notes):
         remark(text)

@@ -59,6 +59,4 @@ def command(
     """
     from deniable.survey.regression.api import regress
 
-    show(
-        regress(**forward(context, randomized=shared.pair_designs(randomized, "--randomized"))), as_json, html
-    )
+    show(regress(**forward(context, randomized=shared.pair_designs(randomized, "randomized"))), as_json, html)

@@ -1,10 +1,11 @@
 """Options that the survey commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from deniable.cli.options import text_option
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 
 _FILE = typer.Argument(
@@ -14,7 +15,10 @@ File = Annotated[str, _FILE]
 OptionalFile = Annotated[str | None, _FILE]
 Column = Annotated[str | None, text_option("--column", "C", "The column of answers.")]
 Categories = Annotated[
-    str | None, text_option("--categories", "A,B,C", "The answers of a design with several categories.")
+    list[str] | None,
+    text_option(
+        "--categories", "A,B,C", "The answers of a design with several. Repeat it if they hold commas."
+    ),
 ]
 Yes = Annotated[
     list[str] | None, text_option("--yes", "LABEL", "The value that means yes (crosswise: same).")
@@ -30,7 +34,6 @@ Valid = Annotated[
 Where = Annotated[
     str | None, text_option("--where", "EXPR", "Use only these rows: \"age >= 18 and year != 'First'\".")
 ]
-By = Annotated[str | None, text_option("--by", "C", "Estimate each subgroup, and test whether they differ.")]
 Group = Annotated[str | None, text_option("--group", "C", "The column of groups, for a two-group design.")]
 Groups = Annotated[
     str | None, text_option("--groups", "A,B", "The labels of groups 1 and 2, unless they are 1 and 2.")
@@ -55,11 +58,39 @@ DirectColumn = Annotated[
 DirectYes = Annotated[
     list[str] | None, text_option("--direct-yes", "LABEL", "What means yes in the direct arm.")
 ]
+OptionalDesign = Annotated[
+    str | None,
+    text_option(
+        "--design", "SPEC", "How answers were randomized: two-coin, crosswise:p=1/4, crosswise:p=@C, …"
+    ),
+]
+DesignColumn = Annotated[
+    str | None, text_option("--design-column", "C", "The column of each row's own spec.")
+]
+ArmDesign = Annotated[
+    list[str] | None, text_option("--arm-design", "LABEL=SPEC", "One arm's design. Repeat for each arm.")
+]
+Anchor = Annotated[str | None, text_option("--anchor", "C", "A crosswise question that is true of nobody.")]
+AnchorRate = Annotated[
+    list[str] | None,
+    text_option(
+        "--anchor-rate", "P", "The yes-rate of the anchor's harmless question, or each group's, or @C."
+    ),
+]
+SingleCluster = Annotated[
+    Literal["refuse", "center", "certainty"],
+    typer.Option("--single-cluster", help="What to do with a stratum that holds one cluster."),
+]
+Level = Annotated[float, typer.Option("--level", metavar="L", help="The confidence level of intervals.")]
+Encoding = Annotated[
+    str | None, text_option("--encoding", "NAME", "The file's encoding, if not UTF-8: cp1252, …")
+]
 Alpha = Annotated[str, typer.Option(metavar="A", help="The chance of a false alarm.")]
 
 
-def pair_designs(pairs: list[str] | None, flag: str) -> dict[str, str]:
-    designs = {column: spec for column, _, spec in (pair.partition("=") for pair in pairs or ())}
+def pair_designs(pairs: list[str] | None, name: str) -> dict[str, str]:
+    """The NAME=SPEC pairs given to the argument `name`."""
+    designs = {label: spec for label, _, spec in (pair.partition("=") for pair in pairs or ())}
     if not all(designs.values()) or len(designs) < len(pairs or ()):
-        raise InputError(f"give each column once, with its design: {flag} cheated=two-coin")
+        raise InputError(f"give each name once, with its design, as in {argument(name, 'NAME=two-coin')}")
     return designs

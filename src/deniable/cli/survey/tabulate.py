@@ -1,6 +1,4 @@
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,26 +6,18 @@ from deniable.cli.options import Html, Json, Output
 from deniable.mechanisms.errors import InputError
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    LATEX = "latex"
-    HTML = "html"
-
-
-_BY_SUFFIX = {".tex": Format.LATEX, ".html": Format.HTML, ".htm": Format.HTML}
-
-
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Results saved with --json.")],
-    form: Annotated[
-        Format | None,
-        typer.Option("--format", case_sensitive=False, help="By default, what the name after -o implies."),
+    results: Annotated[list[str], typer.Argument(metavar="FILE...", help="Results saved with --json.")],
+    format: Annotated[
+        Literal["text", "latex", "html"] | None,
+        typer.Option(case_sensitive=False, help="By default, what the name after -o implies."),
     ] = None,
-    name: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="A column's heading. Give one for each file.")
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="TEXT", help="A column's heading. Give one for each file."),
     ] = None,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="TERM=TEXT", help="Rename a row. May be repeated.")
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", metavar="TERM=TEXT", help="Rename a row. May be repeated.")
     ] = None,
     caption: Annotated[str, typer.Option(metavar="TEXT", help="The table's title.")] = "",
     digits: Annotated[int, typer.Option(metavar="N", help="Decimal places.")] = 3,
@@ -46,18 +36,23 @@ def command(
     from deniable import survey
     from deniable.files.output import refuse_overwrite, write_text
 
-    if any("=" not in pair for pair in label or ()):
+    pairs = [pair.rpartition("=") for pair in labels or ()]
+    if not all(sign for _, sign, _ in pairs):
         raise InputError('write --label as TERM=TEXT, such as --label "age=Age in years"')
-    if Path(output or "").suffix.lower() in (".doc", ".docx", ".pdf", ".xlsx"):
-        raise InputError("write the table to a .tex file, or to an .html file to copy into Word")
     for target in (output, html):
-        refuse_overwrite(target, *files)
-    labels = {term.strip(): text.strip() for term, _, text in (pair.rpartition("=") for pair in label or ())}
+        refuse_overwrite(target, *results)
     table = survey.tabulate(
-        files, names=name, labels=labels, caption=caption, digits=digits, intervals=intervals, stars=stars
+        results,
+        names=names,
+        labels={term.strip(): text.strip() for term, _, text in pairs},
+        caption=caption,
+        digits=digits,
+        intervals=intervals,
+        stars=stars,
+        format=format,
+        output=None if as_json else output or "-",
     )
     if html is not None:
         write_text(html, table.to_html())
-    form = form or _BY_SUFFIX.get(Path(output or "").suffix.lower(), Format.TEXT)
-    render = {Format.TEXT: table.summary, Format.LATEX: table.to_latex, Format.HTML: table.to_html}[form]
-    write_text(output, (table.to_json() if as_json else render()).rstrip("\n") + "\n")
+    if as_json:
+        write_text(output, table.to_json() + "\n")

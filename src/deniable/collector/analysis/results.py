@@ -63,12 +63,10 @@ def _estimate(question: DesignQuestion, tally: Tally) -> Result:
     reports, *counts = tally[0].tolist()
     if not any(counts):
         return _say("There are no answers yet.", question, 0, reports)
-    result = survey.estimate(
-        count=dict(zip(question.channel.reports, counts, strict=True)), design=question.channel
+    keyed = zip(
+        [(x,) for x in (None, *question.channel.reports)], [reports - sum(counts), *counts], strict=True
     )
-    skipped = reports - sum(counts)
-    notes = [f"{formats.count_of(skipped, 'person', 'people')} skipped this question."] * bool(skipped)
-    return replace(result, data={**result.data, "missing": skipped}, notes=[*notes, *result.notes])
+    return _untype(survey.estimate(survey.CheckedAnswers("", dict(keyed)), design=question.channel))
 
 
 def _estimate_subgroups(archive: Archive, period: str, question: DesignQuestion, by: str) -> Result:
@@ -77,13 +75,12 @@ def _estimate_subgroups(archive: Archive, period: str, question: DesignQuestion,
     pairs = Counter((row[own], row[other]) for batch in archive.read_rows(period) for row in batch)
     if not any(None not in pair for pair in pairs):
         return _estimate(question, archive.read_tally(period, question))
-    cells = np.array(list(pairs), object).repeat(list(pairs.values()), axis=0)
-    return survey.estimate(
-        {question.name: cells[:, 0], by: cells[:, 1]}, question.name, design=question.channel, by=by
-    )
+    levels = {by: sorted({level for _, level in pairs if level is not None})}
+    checked = survey.CheckedAnswers("", dict(pairs.items()), levels)
+    return _untype(survey.estimate(checked, design=question.channel))
 
 
-def _untype(found: rappor.Decoded) -> Result:
+def _untype(found: rappor.Decoded | survey.EstimateResult) -> Result:
     data = {key: x for key, x in found.to_dict().items() if key not in ("warnings", "notes", "warning_codes")}
     return Result(
         **vars(found.presentation),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])\s?(\d{1,2})\2\s?(\d{4}|\d\d)" + _TIME
 _NUMBER = re.compile(r"(?:(?:day|week|d|w)\s?)?(\d{1,13})(?:\.0+)?", re.IGNORECASE)
 _SERIAL = re.compile(r"([3-6]\d{4})(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1982 to 2091
 _NAMED_MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?", re.IGNORECASE)
 _LONGEST = 60
 _ADVICE = "Write days like 2026-03-31."
 
@@ -46,6 +47,19 @@ def parse_days(texts: Sequence[str], day_first: bool | None = None, advice: str 
         if type(one) is not type(whole[0][0]):
             raise DayError(index, f"{texts[index]!r} and {texts[0]!r} mix dates with day numbers")
     return [day for day in whole[0] if day is not None]
+
+
+def parse_moments(texts: Sequence[str]) -> list[datetime]:
+    """Dates with their times on the clock, whatever the zone. A bare number is no date here."""
+    moments = []
+    for index, (text, day) in enumerate(zip(texts, parse_days(texts), strict=True)):
+        if not isinstance(day, date) or _SERIAL.fullmatch(text) or text.isdigit():
+            raise DayError(index, f"{text!r} is not a date. {_ADVICE}")
+        hours, minutes, seconds, half = clock.groups("0") if (clock := _CLOCK.search(text)) else "0000"
+        hour = int(hours) if half == "0" else int(hours) % 12 + (12 if half.lower() == "pm" else 0)
+        since = timedelta(hours=hour, minutes=int(minutes), seconds=float(seconds))
+        moments.append(datetime.combine(day, time()) + since)
+    return moments
 
 
 def _parse_day(text: str, day_first: bool) -> Day | None:

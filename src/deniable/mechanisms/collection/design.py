@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import coins
-from ..channel import NO_YES, Channel
+from ..channel import NO_YES, Channel, Procedure
 from ..designs import MAX_CATEGORIES, parse_channel
 from ..errors import InputError
 from ..yes_no import read_yes_no
@@ -36,14 +36,18 @@ class DesignQuestion(Question):
         categories = None
         if "categories" in table:
             categories = read_labels(table["categories"], "categories", MAX_CATEGORIES)
-        channel = parse_channel(read_text(table["design"], "design"), categories)
+        channel = parse_channel(read_text(table["design"], "design"), categories, table.get("table"))
         if not channel.is_direct:
             channel.require_noise()
-        parse_channel(channel.spec, categories)  # refuses a number too long to be read back as a fraction
+        if categories not in (None, channel.truths):
+            raise InputError("its categories must be the true answers of its table")
         if channel.epsilon == 0:
             raise InputError(f"with {channel.spec} a report carries nothing about the answer")
-        question = cls(name=name, once=once, channel=channel, categories=categories)
-        if "table" in table and table["table"] != question.mechanism().get("table"):
+        listed = None if categories is None and channel.truths == NO_YES else channel.truths
+        question = cls(name=name, once=once, channel=channel, categories=listed)
+        derived = question.mechanism().get("table")
+        parse_channel(channel.spec, categories, derived)  # refuses a number too long to be read back
+        if channel.procedure is not Procedure.CUSTOM and table.get("table", derived) != derived:
             raise InputError(f"its table is not that of {channel.spec}. Leave the table out: it is derived.")
         return question
 

@@ -1,22 +1,21 @@
 """From a column of a table to answers. Coding that could go either way is never guessed."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deniable.files.tables.cells import fold, list_values, parse_number, quote, spell
 from deniable.files.tables.reader import DataTable, Labels
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
-from deniable.stats.arrays import Codes
+from deniable.mechanisms.yes_no import read_yes_no
+from deniable.stats.arrays import Codes, Floats
+from deniable.survey.data.layout import Given, as_labels
 
-Given = str | int | float | bool | Iterable[str | int | float | bool] | None  # one label or several
 MISSING = -1
 
-_WORDS = ({"no", "n", "false", "f", "0"}, {"yes", "y", "true", "t", "1"})
-_FLAGS = ("--no", "--yes")
 _REFUSAL = re.compile(
     r"-\d+|9{1,4}[789]|([78])\1+|n/a|.*(prefer not|rather not|refus|declin|n'?t know|not know|not sure|unsure"
     r"|no answer|not applicable|skip|missing).*"
@@ -24,78 +23,60 @@ _REFUSAL = re.compile(
 _NUMERIC_CODE = re.compile(r"-(9+|9+[678]|([678])\2+)|9{2,}[789]|9[789]")
 
 
-def as_labels(given: Given) -> tuple[str, ...]:
-    """One label, several or none, as text."""
-    if given is None:
-        return ()
-    return (
-        (spell(given),)
-        if isinstance(given, str) or not isinstance(given, Iterable)
-        else tuple(map(spell, given))
-    )
-
-
 def choose_column(table: DataTable, column: str | None) -> str:
     """The column asked for, or the only one."""
     if column is None and len(table.columns) > 1:
         listing = "" if table.private else f": {list_values(table.columns, 30)}"
-        raise table.error(f"say which column holds the answers with --column{listing}")
+        raise table.error(f"say which column holds the answers with {argument('column')}{listing}")
     return table.find(table.columns[0] if column is None else column)
 
 
 def code_yes_no(
-    table: DataTable,
-    column: str,
-    yes: Given = None,
-    no: Given = None,
-    yes_flag: str = "--yes",
+    table: DataTable, column: str, yes: Given = None, no: Given = None, yes_argument: str = "yes"
 ) -> Codes:
     """1 for yes, 0 for no and −1 for no answer.
 
     Yes/No, TRUE/FALSE and 1/0 need no help. Once `yes` or `no` is named, one other value is its opposite.
     """
-    column, given = table.find(column), (as_labels(no), as_labels(yes))
-    missing = [value for own, value in table.missing if own in (None, column)]
-    named = [label for labels in (*given, missing) for label in set(map(fold, labels))]
-    if len(set(named)) < len(named):
-        raise InputError("a value can be given to only one of --yes, --no and --missing")
+    column, given, names = table.find(column), (as_labels(no), as_labels(yes)), ("no", yes_argument)
     labels = table.labels(column)
-    sides: dict[int, int] = {}
-    for side in (0, 1):
-        found = [code for label in given[side] if (code := labels.index(label)) is not None]
-        if sides.keys() & found:
-            raise InputError("a value can be given to only one of --yes, --no and --missing")
-        sides |= dict.fromkeys(found, side)
+    missing = [value for own, value in table.missing if own in (None, column)]
+    named = [label for texts in (*given, missing) for label in set(map(fold, texts))]
+    found = [{code for label in texts if (code := labels.index(label)) is not None} for texts in given]
+    if len(set(named)) < len(named) or found[0] & found[1]:
+        listed = f"{argument(yes_argument)}, {argument('no')} and {argument('missing')}"
+        raise InputError(f"a value can be given to only one of {listed}")
+    sides = {code: side for side in (0, 1) for code in found[side]}
     rest = {code: fold(name) for code, name in enumerate(labels.names) if code not in sides}
     if not any(given):
-        sides = {code: side for code, word in rest.items() for side in (0, 1) if word in _WORDS[side]}
+        sides = {code: int(x) for code, word in rest.items() if (x := read_yes_no(word)) is not None}
     elif not all(given) and rest:
         side = int(bool(given[1]))
         if not sides:
-            cause = (
-                f"no answer is {list_values(given[side])}, which {_FLAGS[side]} names.{_seen(table, labels)}"
-            )
-            raise table.error(
-                f"{cause} If nobody gave it, name the other answer with {_FLAGS[1 - side]}.", column
-            )
-        if set(rest.values()) <= _WORDS[1 - side] or _is_lone_opposite([*rest.values()], given[side], side):
+            cause = f"no answer is {list_values(given[side])}, which {argument(names[side])} names."
+            advice = f"If nobody gave it, name the other answer with {argument(names[1 - side])}."
+            raise table.error(f"{cause}{_seen(table, labels)} {advice}", column)
+        if _are_opposite([*rest.values()], given[side], side):
             sides |= dict.fromkeys(rest, 1 - side)
     if unknown := [code for code in rest if code not in sides]:
         advice = (
-            f"Say which value means yes with {yes_flag} VALUE (in a crosswise design, the one for 'both "
-            "answers the same'), which means no with --no VALUE, and which mean no answer with --missing "
-            "VALUE."
+            f"Say which value means yes with {argument(yes_argument, 'VALUE')} (in a crosswise design, the "
+            f"one for 'both answers the same'), which means no with {argument('no', 'VALUE')}, and which "
+            f"mean no answer with {argument('missing', 'VALUE')}."
         )
         raise _refuse(table, column, labels, unknown, "could mean yes, no or no answer", advice)
     return _recode(labels, sides)
 
 
-def _is_lone_opposite(rest: Sequence[str], given: Sequence[str], side: int) -> bool:
+def _are_opposite(rest: Sequence[str], given: Sequence[str], side: int) -> bool:
+    """Whether the values that the user did not name can only mean the other answer."""
+    if all(read_yes_no(word) == 1 - side for word in rest):
+        return True
     if len(rest) > 1 or _REFUSAL.fullmatch(rest[0]):
         return False
-    # With --yes Ja, a "Yes" is hardly a no. With --yes 2 a "1" is, and with --yes No the swap is meant.
-    swapped = any(fold(label) in _WORDS[1 - side] or parse_number(fold(label)) is not None for label in given)
-    return swapped or rest[0] not in _WORDS[side]
+    # Where Ja is yes, a "Yes" is hardly a no. Where 2 is, a 1 is; and where No is, the swap is meant.
+    swapped = any(read_yes_no(x) == 1 - side or parse_number(x) is not None for x in map(fold, given))
+    return swapped or read_yes_no(rest[0]) != side
 
 
 def code_categories(table: DataTable, column: str, categories: Sequence[str]) -> Codes:
@@ -107,7 +88,8 @@ def code_categories(table: DataTable, column: str, categories: Sequence[str]) ->
     places = {code: i for i, name in enumerate(categories) if (code := labels.index(name)) is not None}
     if unknown := [code for code in range(len(labels.names)) if code not in places]:
         cause = f"is not one of the design's answers ({list_values(categories)})"
-        raise _refuse(table, column, labels, unknown, cause, "If it means no answer, pass --missing VALUE.")
+        advice = f"If it means no answer, pass {argument('missing', 'VALUE')}."
+        raise _refuse(table, column, labels, unknown, cause, advice)
     return _recode(labels, places)
 
 
@@ -116,16 +98,16 @@ def code_answers(table: DataTable, column: str, answers: Sequence[str], yes: Giv
     if tuple(answers) == NO_YES:
         return code_yes_no(table, column, yes, no)
     if as_labels(yes) or as_labels(no):
-        raise InputError("--yes and --no apply only where the answers are yes or no")
+        raise InputError(f"{argument('yes')} and {argument('no')} apply only where the answers are yes or no")
     return code_categories(table, column, answers)
 
 
-def code_numbers(table: DataTable, column: str, valid: Given = None) -> NDArray[np.float64]:
+def code_numbers(table: DataTable, column: str, valid: Given = None) -> Floats:
     """Numbers, with NaN for no answer. A stray −99 or 999 must be declared missing or `valid`."""
     column = table.find(column)
     numbers = table.numbers(column)
     values = np.unique(numbers[~np.isnan(numbers)])
-    whole = values[values == values.round()].tolist()
+    whole = values[(values == values.round()) & ((values < 0) | (values > 96))].tolist()
     accepted = set(map(fold, as_labels(valid)))
     codes = [value for value in whole if _NUMERIC_CODE.fullmatch(spell(value)) or value == -1]
     others = np.setdiff1d(values, codes)
@@ -137,8 +119,8 @@ def code_numbers(table: DataTable, column: str, valid: Given = None) -> NDArray[
                 shown = "VALUE" if table.private else spell(code)
                 cause = (
                     f"{'the value' if table.private else shown} lies far from the other values, and looks "
-                    f"like a code for no answer. Pass --missing={shown} if it is one, or --valid={shown} if "
-                    "not."
+                    f"like a code for no answer. Pass {argument('missing', shown)} if it is one, or "
+                    f"{argument('valid', shown)} if not."
                 )
                 raise table.error(cause, column, int(np.argmax(numbers == code)))
     return numbers

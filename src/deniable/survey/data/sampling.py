@@ -2,99 +2,148 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
-from scipy import sparse
 
-from deniable.files.tables.reader import DataTable
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
+
+SingleCluster = Literal["refuse", "center", "certainty"]
 
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """Each row's weight, and its cluster and stratum, numbered from 0 without gaps."""
+    """Each row's weight, cluster and stratum. A unit is a cluster, or without clusters a person.
+
+    The rows may be any part of the sample: `sizes` keeps the place of the others in the variance. A row may
+    be a tally of people who are alike in all but their weight, and then has their mean weight.
+    """
 
     weights: Floats
+    sizes: Floats  # the units of each stratum, in the whole sample
     clusters: Codes | None = None
     strata: Codes | None = None
-    repeats: Floats | None = None  # how many people each row stands for, where rows are tallies
-    is_finite: bool = False  # drawn without replacement, each row with chance 1 / weight
-
-    @cached_property
-    def is_complex(self) -> bool:
-        return self.clusters is not None or self.strata is not None or bool(np.ptp(self.weights) > 0)
+    repeats: Floats | None = None  # how many people each row stands for
+    unevenness: Floats | None = None  # their mean squared weight over their squared mean weight
+    is_complex: bool = False  # has strata, clusters or unequal weights
+    is_finite: bool = False  # drawn without replacement, each person with chance 1 / weight
 
     @cached_property
     def people(self) -> Floats:
         return np.ones(len(self.weights)) if self.repeats is None else self.repeats
 
     @cached_property
-    def _row_strata(self) -> Codes:
-        return np.zeros(len(self.weights), np.int64) if self.strata is None else self.strata
+    def weight_sums(self) -> Floats:
+        return self.people * self.weights
 
     @cached_property
-    def _unit_strata(self) -> Codes:
-        if self.clusters is None:
-            return self._row_strata
-        return self._row_strata[np.unique(self.clusters, return_index=True)[1]]
+    def square_sums(self) -> Floats:
+        return self.weight_sums * self.weights * (1 if self.unevenness is None else self.unevenness)
 
     @cached_property
-    def _stratum_sizes(self) -> Floats:
-        sizes = np.asarray(np.bincount(self._unit_strata, self.repeats), float)
-        if sizes.min() < 2 and self.is_complex and (self._unsampled[sizes < 2] > 1e-9).any():
-            unit = "row" if self.clusters is None else "cluster"
-            place = "the rows used hold" if self.strata is None else "a stratum holds"
-            raise InputError(f"{place} only one {unit}, so there is no standard error. It needs two or more.")
-        return sizes
+    def _cluster_places(self) -> Codes | None:
+        return None if self.clusters is None else np.unique(self.clusters, return_inverse=True)[1]
 
     @cached_property
-    def _unsampled(self) -> Floats:
-        """Each stratum's finite-population factor."""
-        chances = self.people * self.is_finite / self.weights
-        return np.asarray(
-            1 - np.bincount(self._row_strata, chances) / np.bincount(self._row_strata, self.people)
-        )
+    def _unit_strata(self) -> Codes | None:
+        if self.strata is None or self._cluster_places is None:
+            return self.strata
+        strata = np.empty(self._cluster_places.max() + 1, np.int64)
+        strata[self._cluster_places] = self.strata
+        return strata
+
+    @cached_property
+    def _used_sizes(self) -> Floats:
+        units = self.people if self._cluster_places is None else np.ones(self._cluster_places.max() + 1)
+        return np.asarray(_sum_by(self._unit_strata, len(self.sizes), units))
 
     @property
     def units(self) -> int:
-        return int(self._stratum_sizes.sum())
+        return int(self.sizes.sum())
 
     @property
-    def design_freedom(self) -> int:
-        return max(self.units - len(self._stratum_sizes), 1)
+    def used_units(self) -> int:
+        return int(self._used_sizes.sum())
 
-    def covariance(self, influence: Any) -> Floats:
-        """Of the column sums of `influence`, dense or sparse, from the spread between clusters in strata."""
-        sizes, totals = self._stratum_sizes, _sum_by(self.clusters, influence)
-        factors = self._unsampled * sizes / np.maximum(sizes - 1, 1)
-        repeated = totals if self.repeats is None else totals * self.repeats[:, None]
-        sums = _sum_by(self._unit_strata, repeated)
-        spread = (repeated * factors[self._unit_strata, None]).T @ totals - (
-            sums * (factors / sizes)[:, None]
-        ).T @ sums
-        return np.asarray(spread.toarray() if sparse.issparse(spread) else spread)
+    @property
+    def df(self) -> int:
+        """Units less strata, counting only the units that hold one of these rows."""
+        return max(int(min(np.minimum(self._used_sizes, self.sizes - 1).sum(), self.used_units - 1)), 1)
 
-    def freedom(self, influence: Floats, rows: Codes | slice = slice(None)) -> Floats:
+    def covariance(self, influence: Any, sampled: float = 0.0) -> Floats:
+        """Of the column sums of `influence`, dense or sparse, from the spread between units in strata.
+
+        For a finite population, `sampled` is the share of the sample that answered the question.
+        """
+        totals = influence if self.repeats is None else influence * self.repeats[:, None]
+        if self.clusters is not None:
+            totals = others = self._sum_by_cluster(totals)
+        else:
+            others = influence if self.unevenness is None else influence * self.unevenness[:, None]
+        strata, sizes = self._unit_strata, self.sizes
+        factors = sizes / np.maximum(sizes - 1, 1)
+        if sampled:  # the chance of being drawn, averaged as the variance weighs people
+            firsts, squares = (
+                _sum_by(self.strata, len(sizes), x) for x in (self.weight_sums, self.square_sums)
+            )
+            factors = factors * (1 - sampled * firsts / np.maximum(squares, 1e-300))
+        sums = _sum_by(strata, len(sizes), totals)
+        centering = np.where(sizes > 1, factors / np.maximum(sizes, 1), 0)  # a lone unit: on the grand mean
+        spread = (totals * (factors[0] if strata is None else factors[strata, None])).T @ others
+        return _densify(spread) - _densify((sums * centering[:, None]).T @ sums)
+
+    def effective_df(self, influence: Floats) -> Floats:
         """Satterthwaite's degrees of freedom for each column: fewer if a few clusters or rows decide it."""
-        sizes = np.abs(influence).max(axis=0, initial=1e-300)
         shares = (
-            _sum_by(None if self.clusters is None else self.clusters[rows], (influence / sizes) ** 2) + 1e-100
+            self._sum_by_cluster((influence / np.abs(influence).max(axis=0, initial=1e-300)) ** 2) + 1e-100
         )
         effective: Floats = shares.sum(axis=0) ** 2 / (shares**2).sum(axis=0)
         # One row's square is itself noisy, which makes equal rows look a third as many.
-        return (3 * effective if self.clusters is None else effective - 1).clip(1, self.design_freedom)
+        return (3 * effective if self.clusters is None else effective - 1).clip(1, self.df)
+
+    def _sum_by_cluster(self, values: Any) -> Any:
+        return values if self.clusters is None else _sum_by(self._cluster_places, self.used_units, values)
+
+    def take(self, rows: Codes | Mask) -> "Sampling":
+        """These rows, as a part of the same sample."""
+        names = "weights", "clusters", "strata", "repeats", "unevenness"
+        return replace(self, **{name: x[rows] for name in names if (x := getattr(self, name)) is not None})
+
+    def tally(self, cells: Codes, examples: Codes) -> "Sampling":
+        """One row for each cell of people. `examples` holds a row of each."""
+        part, people = self.take(examples), np.bincount(cells).astype(float)
+        if not self.is_complex:
+            return replace(part, repeats=people)
+        sums, squares = np.bincount(cells, self.weights), np.bincount(cells, self.weights**2)
+        unevenness = people * squares / np.maximum(sums**2, 1e-300)
+        return replace(part, weights=sums / people, repeats=people, unevenness=unevenness)
 
     def normalize(self) -> "Sampling":
-        return replace(self, weights=self.weights / self.weights.mean())
+        return replace(self, weights=self.weights / self.weights.mean(), is_finite=False)
 
 
-def _sum_by(groups: Codes | None, values: Any) -> Any:
+def _sum_by(groups: Codes | None, count: int, values: Any) -> Any:
     if groups is None:
-        return values
+        return values.sum(axis=0)[None]
+    if values.ndim == 1:
+        return np.bincount(groups, values, count)
+    from scipy import sparse  # slow to load
+
     rows = len(groups)
-    return sparse.csc_array((np.ones(rows), groups, np.arange(rows + 1))) @ values
+    return sparse.csc_array((np.ones(rows), groups, np.arange(rows + 1)), shape=(count, rows)) @ values
+
+
+def _densify(matrix: Any) -> Floats:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+
+
+def scale_to_population(population: int, sampled: float, weight_sum: float) -> float:
+    """The factor that makes the weights add up to the population."""
+    if population < sampled:
+        raise InputError(f"{argument('population')} is {population:,}, fewer than the {sampled:,.0f} sampled")
+    return population / weight_sum
 
 
 @dataclass(frozen=True)
@@ -106,62 +155,15 @@ class SampleColumns:
     cluster: str | None = None
     probability: str | None = None
     population: int | None = None
+    single_cluster: SingleCluster = "refuse"
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and self.probability is not None:
+            both = f"{argument('weights')} or {argument('probability')}"
+            raise InputError(f"give {both}, not both: a weight is 1 / probability")
+        if self.single_cluster not in get_args(SingleCluster):
+            raise InputError(f"{argument('single_cluster')} must be refuse, center or certainty")
 
     @property
     def names(self) -> list[str]:
-        return [
-            name for name in (self.weights, self.strata, self.cluster, self.probability) if name is not None
-        ]
-
-    def find_usable(self, table: DataTable, needed: Mask) -> Mask:
-        """The rows that have a place in the sample. One that is `needed` must say where."""
-        usable = np.ones(len(table), bool)
-        for name in self.names:
-            if name in (self.strata, self.cluster):
-                blank = table.labels(name).codes < 0
-            else:
-                numbers = table.numbers(name)
-                blank = np.isnan(numbers)
-                usable &= numbers > 0
-                if (
-                    wrong := needed & ((numbers < 0) if name == self.weights else abs(numbers - 0.5) > 0.5)
-                ).any():
-                    kind = (
-                        "a weight cannot be negative"
-                        if name == self.weights
-                        else "a probability is from 0 to 1"
-                    )
-                    raise table.error(kind, table.find(name), int(wrong.argmax()))
-            if (blank & needed).any():
-                cause = f'is blank. Fill it in, or leave such rows out: --where "`{name}` is not blank"'
-                raise table.error(cause, table.find(name), int((blank & needed).argmax()))
-            usable &= ~blank
-        return usable
-
-    def read(self, table: DataTable) -> Sampling:
-        """From a table of usable rows."""
-        if self.weights is not None and self.probability is not None:
-            raise InputError("give --weights or --probability, not both: a weight is 1 / probability")
-        weights = np.ones(len(table)) if self.weights is None else table.numbers(self.weights)
-        if self.probability is not None:
-            weights = 1 / table.numbers(self.probability)
-        strata, clusters = (
-            None if name is None else table.labels(name).codes for name in (self.strata, self.cluster)
-        )
-        if strata is not None and clusters is not None:  # cluster 1 of two strata is two clusters
-            clusters = np.unique(strata * (clusters.max() + 1) + clusters, return_inverse=True)[1]
-        return self.fit_population(Sampling(weights, clusters, strata))
-
-    def fit_population(self, sampling: Sampling) -> Sampling:
-        if self.population is None:
-            return sampling
-        weights, people = sampling.weights, sampling.people
-        if self.population < people.sum():
-            raise InputError(
-                f"--population is {self.population:,}, fewer than the {people.sum():,.0f} sampled"
-            )
-        if self.probability is None:
-            weights = weights * self.population / (weights @ people)
-        if weights.min() < 1 - 1e-9:
-            raise InputError("scaled to --population, a weight falls below 1: less than the person sampled")
-        return replace(sampling, weights=weights, is_finite=True)
+        return [x for x in (self.weights, self.strata, self.cluster, self.probability) if x is not None]

@@ -1,22 +1,27 @@
-"""`--where`: conditions such as `age >= 18 and year in ("First", "Second")`. They are parsed, never run."""
+"""Conditions such as `age >= 18 and year in ("First", "Second")`. They are parsed, never run."""
 
 import operator
 import re
 from collections import deque
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from deniable.files.tables.cells import fold, list_values, parse_number, quote
+from deniable.files.tables.dates import DayError, parse_moments
 from deniable.files.tables.reader import DataTable
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
+from deniable.mechanisms.yes_no import read_yes_no
 from deniable.report.formats import count_of
+from deniable.stats.arrays import Mask
 
-# For each row: 1 true, 0 false, 1/2 unknown (a blank cell). Then "and" is min, "or" max and "not" 1 − x.
-Truth = NDArray[np.float64]
+# For each row: 1 true, −1 false, 0 unknown (a blank cell). Then "and" is min, "or" max and "not" minus.
+Truth = NDArray[np.int8]
+Test = Callable[[DataTable], Truth]
 
 MAX_CHARACTERS = 10_000
 _MAX_DEPTH = 50
@@ -30,98 +35,93 @@ _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_SYNONYMS = ({"true", "yes", "1"}, {"false", "no", "0"})
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _USAGE = "Write conditions like: age >= 18 and `study year` in ('First', 'Second') and score is not blank"
 
 
-def apply_where(table: DataTable, where: str | None) -> tuple[DataTable, int]:
-    """The rows that meet a condition, with a note on the others, and how many were excluded."""
-    if where is None:
-        return table, 0
-    if not isinstance(where, str):
-        raise InputError(f"where must be text. {_USAGE}")
-    condition = _Condition(table, where)
-    truth = condition.evaluate()
-    kept = truth == 1
-    excluded, blank = int((~kept).sum()), int((truth == 0.5).sum())
-    if not kept.any():
-        raise table.error(" ".join([f"no row meets --where {where[:200]}.", *condition.remarks]))
-    note = f"Excluded {excluded:,} of {count_of(len(table), 'row')} by the condition {where}"
-    note += f" ({blank:,} for a blank cell)." if blank else "."
-    return table.keep(kept, " ".join([note, *condition.remarks])), excluded
+class Condition:
+    """Parsed before the table is read, so that the reader knows its `columns`."""
 
-
-class _Condition:
-    def __init__(self, table: DataTable, text: str) -> None:
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise _refuse(f"must be text. {_USAGE}")
         if len(text) > MAX_CHARACTERS:
-            raise InputError(f"--where is longer than the limit of {MAX_CHARACTERS:,} characters")
+            raise _refuse(f"is longer than the limit of {MAX_CHARACTERS:,} characters")
         if _TOKEN.sub("", text).strip():
-            raise InputError(f"--where: a quote is left open. {_USAGE}")
-        self.table = table
-        self.tokens: deque[str] = deque(_TOKEN.findall(text))
-        self.remarks: list[str] = []
-
-    def evaluate(self) -> Truth:
-        truth = self._either(0)
-        if self.tokens:
+            raise _refuse(f"a quote is left open. {_USAGE}")
+        self.text = text
+        self.columns: list[str] = []
+        self._remarks: list[str] = []
+        self._tokens: deque[str] = deque(_TOKEN.findall(text))
+        self._test = self._either(0)
+        if self._tokens:
             raise self._expected("'and', 'or' or the end")
-        return truth
+
+    def select(self, table: DataTable) -> tuple[Mask, str]:
+        """The rows that meet the condition, and a note on the others."""
+        truth = self._test(table)
+        kept, blank = truth > 0, np.count_nonzero(truth == 0)
+        if not kept.any():
+            raise table.error(" ".join([f"no row meets the condition {self.text[:200]}.", *self._remarks]))
+        rows = count_of(len(table), "row")
+        note = f"Excluded {np.count_nonzero(~kept):,} of {rows} by the condition {self.text}"
+        note += f" ({blank:,} for a blank cell)." if blank else "."
+        return kept, " ".join([note, *self._remarks])
 
     def _expected(self, what: str) -> InputError:
-        found = quote(self.tokens[0]) if self.tokens else "the end"
-        return InputError(f"--where: expected {what} but found {found}. {_USAGE}")
+        found = quote(self._tokens[0]) if self._tokens else "the end"
+        return _refuse(f"expected {what} but found {found}. {_USAGE}")
 
     def _take(self, *words: str) -> str:
-        return self.tokens.popleft().lower() if self.tokens and self.tokens[0].lower() in words else ""
+        return self._tokens.popleft().lower() if self._tokens and self._tokens[0].lower() in words else ""
 
-    def _either(self, depth: int) -> Truth:
-        truth = self._both(depth)
+    def _either(self, depth: int) -> Test:
+        tests = [self._both(depth)]
         while self._take("or", "|", "||"):
-            truth = np.maximum(truth, self._both(depth))
-        return truth
+            tests.append(self._both(depth))
+        return lambda table: reduce(np.maximum, (test(table) for test in tests))
 
-    def _both(self, depth: int) -> Truth:
-        truth = self._term(depth)
+    def _both(self, depth: int) -> Test:
+        tests = [self._term(depth)]
         while self._take("and", "&", "&&"):
-            truth = np.minimum(truth, self._term(depth))
-        return truth
+            tests.append(self._term(depth))
+        return lambda table: reduce(np.minimum, (test(table) for test in tests))
 
-    def _term(self, depth: int) -> Truth:
+    def _term(self, depth: int) -> Test:
         if depth > _MAX_DEPTH:
-            raise InputError(f"--where is nested more than {_MAX_DEPTH} deep")
+            raise _refuse(f"is nested more than {_MAX_DEPTH} deep")
         if self._take("not", "!", "~"):
-            return 1 - self._term(depth + 1)
+            return _negate(self._term(depth + 1))
         if not self._take("("):
             return self._comparison()
-        truth = self._either(depth + 1)
+        test = self._either(depth + 1)
         if not self._take(")"):
             raise self._expected("')'")
-        return truth
+        return test
 
     def _word(self, what: str) -> str:
-        if not self.tokens or self.tokens[0][0] in "=<>()[],&|!~":
+        if not self._tokens or self._tokens[0][0] in "=<>()[],&|!~":
             raise self._expected(what)
-        token = self.tokens.popleft()
+        token = self._tokens.popleft()
         return token[1:-1] if token[0] in _QUOTES else token
 
-    def _comparison(self) -> Truth:
-        column = self.table.find(self._word("a column"))
-        if self._take("is"):
-            negated = bool(self._take("not"))
+    def _comparison(self) -> Test:
+        column = self._word("a column")
+        self.columns.append(column)
+        if sign := self._take(*_ORDERS):
+            return partial(_order, column, _ORDERS[sign], self._word("a number or a date"))
+        if sign := self._take("==", "=", "!=", "<>"):
+            negated, test = sign in ("!=", "<>"), partial(self._among, column, [self._word("a value")])
+        elif self._take("is"):
+            negated, test = bool(self._take("not")), partial(self._among, column, [""])
             if not self._take("blank", "missing"):
                 raise self._expected("'blank'")
-            return np.asarray((self.table.labels(column).codes < 0) != negated, float)
-        if sign := self._take(*_ORDERS):
-            return self._order(column, _ORDERS[sign], self._word("a number or a date"))
-        if sign := self._take("==", "=", "!=", "<>"):
-            truth = self._among(column, [self._word("a value")])
-            return truth if sign in ("==", "=") else 1 - truth
-        negated = bool(self._take("not"))
-        if not self._take("in", "%in%"):
-            raise self._expected("a comparison such as == or >= (put a name with spaces in `backticks`)")
-        truth = self._among(column, self._list())
-        return 1 - truth if negated else truth
+        else:
+            negated = bool(self._take("not"))
+            if not self._take("in", "%in%"):
+                raise self._expected("a comparison such as == or >= (put a name with spaces in `backticks`)")
+            test = partial(self._among, column, self._list())
+        return _negate(test) if negated else test
 
     def _list(self) -> list[str]:
         if not self._take("(", "["):
@@ -133,49 +133,57 @@ class _Condition:
             raise self._expected("a closing bracket")
         return values
 
-    def _among(self, column: str, values: list[str]) -> Truth:
-        labels = self.table.labels(column, keep=values)
-        blank, found = labels.codes < 0, np.zeros(len(self.table), bool)
-        numbers = self.table.numbers(column) if self.table.is_numeric(column) else None
-        names = set(map(fold, labels.names))
-        for value in values:
-            spellings = {fold(value)}
-            if names <= _SYNONYMS[0] | _SYNONYMS[1]:
-                spellings = next((words for words in _SYNONYMS if fold(value) in words), spellings)
-            rows = np.isin(labels.codes, [labels.aliases[word] for word in spellings & labels.aliases.keys()])
-            if numbers is not None and (number := parse_number(fold(value))) is not None:
-                rows |= (numbers == number) & (abs(number) < 2**53)  # longer ids are not exact as floats
-            elif not rows.any() and value:
-                if self.table.matches(value):
-                    raise InputError(
-                        f"--where compares a column with a value, and {quote(value)} is a column"
-                    )
-                seen = "" if self.table.private else f", only {list_values(labels.names)}"
-                self.remarks.append(f"No row has {quote(value)} in {quote(column)}{seen}.")
-            found |= rows if value else blank
-        return np.where(blank & ~found, 0.5, found)
-
-    def _order(self, column: str, compare: Callable[[Any, Any], Any], value: str) -> Truth:
-        if (number := parse_number(fold(value))) is not None:
-            numbers = self.table.numbers(column)
-            return np.where(np.isnan(numbers), 0.5, compare(numbers, number))
-        if not _DAY.match(value) or (moment := _read_time(value)) is None:
-            raise InputError(f"--where: {quote(value)} is not a number, or a date such as 2025-03-31")
-        labels, results = self.table.labels(column), []
-        for code, name in enumerate(labels.names):
-            time = _read_time(name)
-            if time is None:
-                cause = "--where can compare only dates that start with the year, such as 2025-03-31"
-                raise self.table.error(cause, column, int(np.argmax(labels.codes == code)))
-            results.append(compare(time.normalize() if _DAY.fullmatch(value) else time, moment))
-        return np.array([*results, 0.5], float)[labels.codes]
+    def _among(self, column: str, values: list[str], table: DataTable) -> Truth:
+        labels = table.labels(column, keep=values)
+        meanings = [read_yes_no(fold(name)) for name in labels.names[:20]]
+        truths = np.full(len(labels.names) + 1, -1, np.int8)
+        truths[-1] = "" in values
+        numbers = []
+        for value in filter(None, values):
+            codes = [code] if (code := labels.index(value)) is not None else []
+            if None not in meanings and not (codes and labels.is_declared):  # every spelling of yes, or of no
+                codes = [code for code, meaning in enumerate(meanings) if meaning == read_yes_no(fold(value))]
+            truths[codes] = 1
+            if (number := parse_number(fold(value))) is not None and table.is_numeric(column):
+                if abs(number) < 2**53 and not (codes and labels.is_declared):  # longer ids are not exact
+                    numbers.append(number)
+            elif not codes:
+                if table.matches(value):
+                    raise _refuse(f"compares a column with a value, and {quote(value)} is a column")
+                seen = f"No row has {quote(value)} in {quote(table.find(column))}"
+                self._remarks.append(f"{seen}, only {list_values(labels.names)}.")
+        truth = truths[labels.codes]
+        if numbers:
+            truth[np.isin(table.numbers(column), numbers)] = 1
+        return truth
 
 
-def _read_time(text: str) -> pd.Timestamp | None:
-    """The time on the clock. Only the year first is read, since 03/04/2025 could be either month."""
-    if not re.match(r"\d{4}[-/]\d", text):
-        return None
-    try:
-        return pd.Timestamp(text).tz_localize(None)
-    except ValueError:
-        return None
+def _refuse(cause: str) -> InputError:
+    return InputError(f"{argument('where')}: {cause}")
+
+
+def _negate(test: Test) -> Test:
+    return lambda table: -test(table)
+
+
+def _order(column: str, compare: Callable[[Any, Any], Any], value: str, table: DataTable) -> Truth:
+    if (number := parse_number(fold(value))) is not None:
+        numbers = table.numbers(column)
+        holds: Mask = compare(numbers, number)
+        return holds.astype(np.int8) - (~holds & ~np.isnan(numbers))
+    labels = table.labels(column)
+    if labels.is_declared and (place := labels.index(value)) is not None and not _DAY.match(value):
+        results = [compare(code, place) for code in range(len(labels.names))]
+    else:
+        try:
+            (limit,) = parse_moments([value if _DAY.match(value) else ""])
+        except DayError:
+            raise _refuse(f"{quote(value)} is not a number, or a date such as 2025-03-31") from None
+        try:
+            moments = parse_moments(labels.names)
+        except DayError as error:
+            row = int(np.argmax(labels.codes == error.index))
+            raise table.error(str(error), table.find(column), row) from None
+        is_day = _DAY.fullmatch(value)
+        results = [compare(x.date(), limit.date()) if is_day else compare(x, limit) for x in moments]
+    return np.array([*(1 if result else -1 for result in results), 0], np.int8)[labels.codes]

@@ -1,51 +1,12 @@
-"""The published designs, as data: each one's letters, and the family member that they define."""
+"""The family member that each published design is, where it is not one channel."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
-from math import comb
 
-from deniable.mechanisms.channel import NO_YES, Channel
-from deniable.mechanisms.designs import MAX_CATEGORIES
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import parse_whole
-from deniable.survey.designs.families import Design, GroupRates, Quantity, Scrambled, TwoAnswers, TwoGroup
-
-ZERO, ONE = Fraction(0), Fraction(1)
-
-
-@dataclass(frozen=True)
-class Entry:
-    keys: str  # separated by spaces
-    build: Callable[..., Design]  # takes the spec, then the numbers in the order of `keys`
-    defaults: Mapping[str, Fraction] = field(default_factory=dict)
-
-
-def _yes_no(keys: str, rates: Callable[..., tuple[Fraction, Fraction]]) -> Entry:
-    """A design with (a, b): the chance of a yes from a true no, and from a true yes."""
-    return Entry(keys, lambda spec, *numbers: Channel.yes_no(spec, *rates(*numbers)))
-
-
-def _count_cards(spec: str, p1: Fraction, p2: Fraction, draws: Fraction) -> Channel:
-    k = parse_whole(draws, "kuk: draws", 1, MAX_CATEGORIES - 1)
-    if k == 1:
-        return Channel.yes_no(spec, p2, p1)
-    rows = tuple(tuple(comb(k, z) * p**z * (1 - p) ** (k - z) for z in range(k + 1)) for p in (p2, p1))
-    return Channel(spec, NO_YES, tuple(map(str, range(k + 1))), rows)
-
-
-def mirror_cards(spec: str, chances: Sequence[Fraction]) -> Channel:
-    """Christofides: the card's number, counted from the other end by those with the trait."""
-    numbers = tuple(str(card + 1) for card in range(len(chances)))
-    return Channel(spec, NO_YES, numbers, (tuple(chances), tuple(reversed(chances))))
-
-
-def force_categories(spec: str, categories: Sequence[str], forced: Sequence[Fraction]) -> Channel:
-    if len(forced) != len(categories) or sum(forced) > 1:
-        raise InputError(f"{spec}: give one chance for each category, adding up to less than 1")
-    truthful = 1 - sum(forced)
-    rows = tuple(tuple(f + truthful * (j == k) for j, f in enumerate(forced)) for k in range(len(forced)))
-    return Channel(spec, tuple(categories), tuple(categories), rows)
+from deniable.survey.designs.base import Design
+from deniable.survey.designs.families import ONE, ZERO, GroupRates, Quantity, Scrambled, TwoAnswers, TwoGroup
 
 
 def _scramble(
@@ -56,24 +17,31 @@ def _scramble(
     u: tuple[Fraction, Fraction] = (ZERO, ZERO),
 ) -> Scrambled:
     """y with chance `truthful`, else W(slope × y + U). W and U are independent, each as (mean, sd)."""
-    rest, w_square, u_square = 1 - truthful, w[0] ** 2 + w[1] ** 2, u[0] ** 2 + u[1] ** 2
+    rest = 1 - truthful
+    w_square, u_square = (mean**2 + sd**2 for mean, sd in (w, u))
     scale, shift = truthful + rest * slope * w[0], rest * w[0] * u[0]
     return Scrambled(
-        spec,
-        scale,
-        shift,
-        truthful + rest * slope**2 * w_square - scale**2,
-        rest * slope * w_square * u[0] - scale * shift,
-        rest * w_square * u_square - shift**2,
+        spec=spec,
+        scale=scale,
+        shift=shift,
+        scale_variance=truthful + rest * slope**2 * w_square - scale**2,
+        covariance=rest * slope * w_square * u[0] - scale * shift,
+        shift_variance=rest * w_square * u_square - shift**2,
     )
 
 
-def _unknown_rate(spec: str, chances: tuple[Fraction, Fraction], other: Quantity, numeric: bool) -> TwoGroup:
+def _mirror_groups(spec: str, p: Fraction) -> TwoGroup:
+    groups = GroupRates(1 - p, p), GroupRates(p, 1 - p)
+    return TwoGroup(spec=spec, groups=groups, is_crosswise=True, takes_anchor=True)
+
+
+def _ask_unrelated(spec: str, chances: tuple[Fraction, Fraction], name: str, label: str) -> TwoGroup:
     first, second = (GroupRates(ZERO, p, 1 - p, 1 - p) for p in chances)
-    return TwoGroup(spec, (first, second), other.key, (other,), numeric)
+    other = Quantity(name, label, (0, 1))
+    return TwoGroup(spec=spec, groups=(first, second), unknown=name, quantities=(other,))
 
 
-def _cheaters(
+def _detect_cheaters(
     spec: str, yes1: Fraction, yes2: Fraction, no1: Fraction = ZERO, no2: Fraction = ZERO
 ) -> TwoGroup:
     if max(yes1 + no1, yes2 + no2) > 1:
@@ -84,68 +52,36 @@ def _cheaters(
         Quantity("upper_bound", "yes, if all who ignore them are", (0, -1), 1),
     )
     groups = GroupRates(ZERO, 1 - no1, a_slope=yes1), GroupRates(ZERO, 1 - no2, a_slope=yes2)
-    return TwoGroup(spec, groups, "compliance", quantities)
+    return TwoGroup(spec=spec, groups=groups, unknown="compliance", quantities=quantities)
 
 
-_RATE = Quantity("q", "yes to the unrelated question", (0, 1))
-_MEAN = Quantity("unrelated_mean", "mean of the unrelated number", (0, 1))
-_HONESTY = Quantity("t", "admit it, of those with the trait", (0, 1), per_carrier=True)
-_W_AND_U = "w_mean w_sd u_mean u_sd"
+def _detect_lies(spec: str, p1: Fraction, p2: Fraction) -> TwoGroup:
+    groups = GroupRates(1 - p1, ZERO, b_slope=ONE), GroupRates(1 - p2, ZERO, b_slope=ONE)
+    honesty = Quantity("t", "admit it, of those with the trait", (0, 1), per_carrier=True)
+    return TwoGroup(spec=spec, groups=groups, unknown="t", quantities=(honesty,))
 
-CATALOGUE: dict[str, Entry] = {
-    "disguised": _yes_no("p", lambda p: (1 - p, p)),
-    "triangular": _yes_no("p", lambda p: (p, ONE)),
-    "devore": _yes_no("p", lambda p: (1 - p, ONE)),
-    "mangat": _yes_no("p", lambda p: (1 - p, ONE)),
-    "mangat-two-stage": _yes_no(
-        "t p q", lambda t, p, q: ((1 - t) * (1 - p) * q, t + (1 - t) * (p + (1 - p) * q))
+
+# Each takes the spec's text, then its numbers in the order that the table of designs lists their keys.
+FAMILIES: dict[str, Callable[..., Design]] = {
+    "unrelated-two-answers": lambda spec, p1, p2: TwoAnswers(spec=spec, p1=p1, p2=p2),
+    "extended-crosswise": _mirror_groups,
+    "unrelated-unknown": lambda spec, *p: _ask_unrelated(spec, p, "q", "yes to the unrelated question"),
+    "mixed-unknown": lambda spec, *p: replace(
+        _ask_unrelated(spec, p, "unrelated_mean", "mean of the unrelated number"), truths=(), reports=()
     ),
-    "mangat-singh": _yes_no("t p", lambda t, p: ((1 - t) * (1 - p), t + (1 - t) * p)),
-    "mangat-singh-singh": _yes_no("p q", lambda p, q: ((1 - p) * q, ONE)),
-    "singh-joarder": _yes_no("p", lambda p: (1 - p, p + p * (1 - p))),
-    "kuk": Entry("p1 p2 draws", _count_cards, {"draws": ONE}),
-    "unrelated-two-answers": Entry("p1 p2", TwoAnswers),
-    "extended-crosswise": Entry(
-        "p", lambda spec, p: TwoGroup(spec, (GroupRates(1 - p, p), GroupRates(p, 1 - p)))
+    "cdm": _detect_cheaters,
+    "cdm-symmetric": _detect_cheaters,
+    "sld": _detect_lies,
+    "additive": lambda spec, *s: _scramble(spec, u=s),
+    "multiplicative": lambda spec, *s: _scramble(spec, w=s),
+    "bar-lev": lambda spec, p, *s: _scramble(spec, p, w=s),
+    "eriksson": lambda spec, p, *s: _scramble(spec, p, slope=ZERO, u=s),
+    "chaudhuri-christofides": lambda spec, mean1, sd1, mean2, sd2: Scrambled(
+        spec=spec, scale=mean1, shift=mean2, scale_variance=sd1**2, shift_variance=sd2**2
     ),
-    "unrelated-unknown": Entry("p1 p2", lambda spec, *p: _unknown_rate(spec, p, _RATE, False)),
-    "mixed-unknown": Entry("p1 p2", lambda spec, *p: _unknown_rate(spec, p, _MEAN, True)),
-    "cdm": Entry("p1 p2", _cheaters),
-    "cdm-symmetric": Entry("yes1 yes2 no1 no2", _cheaters),
-    "sld": Entry(
-        "p1 p2",
-        lambda spec, p1, p2: TwoGroup(
-            spec,
-            (GroupRates(1 - p1, ZERO, b_slope=ONE), GroupRates(1 - p2, ZERO, b_slope=ONE)),
-            "t",
-            (_HONESTY,),
-        ),
-    ),
-    "additive": Entry("mean sd", lambda spec, *s: _scramble(spec, u=s)),
-    "multiplicative": Entry("mean sd", lambda spec, *s: _scramble(spec, w=s)),
-    "bar-lev": Entry("p mean sd", lambda spec, p, *s: _scramble(spec, p, w=s)),
-    "eriksson": Entry("p mean sd", lambda spec, p, *s: _scramble(spec, p, slope=ZERO, u=s)),
-    "chaudhuri-christofides": Entry(
-        "mean1 sd1 mean2 sd2", lambda spec, m1, s1, m2, s2: Scrambled(spec, m1, m2, s1**2, ZERO, s2**2)
-    ),
-    "saha": Entry(_W_AND_U, lambda spec, *s: _scramble(spec, w=s[:2], u=s[2:])),
-    "diana-perri-1": Entry(f"p {_W_AND_U}", lambda spec, p, *s: _scramble(spec, p, w=s[:2], u=s[2:])),
-    "diana-perri-2": Entry(
-        f"beta {_W_AND_U}",
-        lambda spec, beta, *s: _scramble(spec, w=s[:2], slope=1 - beta, u=(beta * s[2], beta * s[3])),
+    "saha": lambda spec, *s: _scramble(spec, w=s[:2], u=s[2:]),
+    "diana-perri-1": lambda spec, p, *s: _scramble(spec, p, w=s[:2], u=s[2:]),
+    "diana-perri-2": lambda spec, beta, *s: _scramble(
+        spec, w=s[:2], slope=1 - beta, u=(beta * s[2], beta * s[3])
     ),
 }
-
-OTHER_NAMES = {
-    "mirrored": "warner",
-    "horvitz": "unrelated",
-    "soberanis-cruz": "unrelated",
-    "unrelated-known": "unrelated",
-    "forced-response": "forced",
-    "cheater-detection": "cdm",
-    "symmetric-cdm": "cdm-symmetric",
-    "stochastic-lie-detector": "sld",
-    "eichhorn-hayre": "multiplicative",
-    "mixed": "eriksson",
-}
-OTHER_KEYS = {"unrelated": {"q": "rate"}, "forced": {"p_yes": "yes", "p_no": "no"}}

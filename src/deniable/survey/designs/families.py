@@ -1,27 +1,78 @@
-"""The kinds of design that are not one channel. They can be analysed, but cannot randomize."""
+"""The four families of design, each with its scores and its variance."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
-from deniable.mechanisms.channel import Channel
+import numpy as np
+
+from deniable.mechanisms.channel import Channel, Procedure
+from deniable.mechanisms.designs import SCRAMBLED, TWO_ANSWERS, TWO_GROUPS, refuse_channel
 from deniable.mechanisms.errors import InputError
+from deniable.stats.arrays import Codes, Floats
+from deniable.survey.designs.base import Design, Solution
 
-Pair = tuple[Fraction, Fraction]
-_ZERO = Fraction(0)
+ZERO, ONE = Fraction(0), Fraction(1)
 
 
-@dataclass(frozen=True)
-class Scrambled:
+@dataclass(frozen=True, kw_only=True)
+class OneChannel(Design):
+    """Everyone reports through one table of chances."""
+
+    table: Channel
+
+    @classmethod
+    def of(cls, channel: Channel) -> "OneChannel":
+        return cls(
+            table=channel,
+            spec=channel.spec,
+            truths=channel.truths,
+            reports=channel.reports,
+            is_direct=channel.is_direct,
+            is_crosswise=channel.procedure is Procedure.CROSSWISE,
+            takes_anchor=channel.procedure in (Procedure.CROSSWISE, Procedure.WARNER),
+        )
+
+    @property
+    def channel(self) -> Channel:
+        return self.table
+
+    @property
+    def epsilon(self) -> float:
+        return self.table.epsilon
+
+    @cached_property
+    def chances(self) -> Floats:
+        return np.array([self.table.table], float)
+
+    @cached_property
+    def score_table(self) -> Floats:
+        (chances,) = self.chances
+        if self.table.is_yes_no or self.table.procedure is Procedure.CARDS:
+            # A straight line in the report, which is also the published estimator of the card designs.
+            if_no, if_yes = (sum(z * chance for z, chance in enumerate(row)) for row in self.table.table)
+            if if_no != if_yes:
+                return np.array([[[(z - if_no) / (if_yes - if_no) for z in range(len(self.reports))]]], float)
+        if np.linalg.matrix_rank(chances) < len(chances):
+            raise InputError(
+                f"{self.spec}: the reports cannot tell the true answers apart, so there is no estimate"
+            )
+        # With more reports than truths, this is the inverse with the least variance at even shares.
+        roots = np.sqrt(np.maximum(chances.mean(axis=0), 1e-300))
+        return np.asarray(np.linalg.pinv(chances / roots).T / roots)[-len(self.values) :, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scrambled(Design):
     """The report is z = My + B, where the random pair (M, B) is independent of the true number y."""
 
-    spec: str
-    scale: Fraction  # E M
-    shift: Fraction  # E B
-    scale_variance: Fraction = _ZERO
-    covariance: Fraction = _ZERO
-    shift_variance: Fraction = _ZERO
-    epsilon = math.inf  # two moments of the noise put no bound on what one report shows
+    truths: tuple[str, ...] = ()
+    reports: tuple[str, ...] = ()
+    scale: Fraction = ONE  # E M
+    shift: Fraction = ZERO  # E B
+    scale_variance: Fraction = ZERO
+    covariance: Fraction = ZERO
+    shift_variance: Fraction = ZERO
 
     def __post_init__(self) -> None:
         if not self.scale:
@@ -29,76 +80,146 @@ class Scrambled:
                 f"{self.spec}: the mean report does not depend on the truth, so there is no estimate"
             )
 
+    @property
+    def channel(self) -> Channel:
+        raise refuse_channel(self.spec, SCRAMBLED)
 
-@dataclass(frozen=True)
-class TwoAnswers:
+    def score(self, reports: Floats, groups: Codes) -> tuple[Floats, Floats]:
+        scores = (reports[None] - float(self.shift)) / float(self.scale)
+        square, linear, constant = map(float, (self.scale_variance, self.covariance, self.shift_variance))
+        return scores, ((square * scores + 2 * linear) * scores + constant) / float(self.scale**2 + square)
+
+
+DIRECT_NUMBER = Scrambled(spec="direct", is_direct=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoAnswers(Design):
     """Each person answers twice: the sensitive question with chance p1, then p2, else an unrelated one."""
 
-    spec: str
     p1: Fraction
     p2: Fraction
-    epsilon = math.inf  # it depends on the unrelated question's rate, which is unknown
+    answer_count: int = 2
+    unknown: str | None = "q"
 
     def __post_init__(self) -> None:
         if self.p1 == self.p2:
             raise InputError(f"{self.spec}: p1 and p2 must differ")
 
+    @property
+    def channel(self) -> Channel:
+        raise refuse_channel(self.spec, TWO_ANSWERS)
+
+    @property
+    def chances(self) -> Floats:
+        return self._tabulate(unrelated=0)
+
+    @property
+    def slopes(self) -> Floats:
+        return self._tabulate(unrelated=1) - self.chances
+
+    def _tabulate(self, unrelated: int) -> Floats:
+        """Both answers share one true answer to the unrelated question."""
+        rates = [[float(p * truth + (1 - p) * unrelated) for p in (self.p1, self.p2)] for truth in (0, 1)]
+        return np.array([[np.outer([1 - two, two], [1 - one, one]).ravel() for one, two in rates]])
+
+    @cached_property
+    def score_table(self) -> Floats:
+        first, second = (1 - self.p2) / (self.p1 - self.p2), (self.p1 - 1) / (self.p1 - self.p2)
+        return np.array([[[0, first, second, first + second]]], float)
+
 
 @dataclass(frozen=True)
 class GroupRates:
-    """One group's chance of a yes from a true no (a) and a true yes (b), as lines in a nuisance rate ν."""
+    """One group's chance of a yes from a true no (a) and a true yes (b), as lines in the unknown rate."""
 
     a: Fraction
     b: Fraction
-    a_slope: Fraction = _ZERO
-    b_slope: Fraction = _ZERO
-
-    def at(self, nuisance: float) -> tuple[float, float]:
-        return self.a + self.a_slope * nuisance, self.b + self.b_slope * nuisance
+    a_slope: Fraction = ZERO
+    b_slope: Fraction = ZERO
 
 
 @dataclass(frozen=True)
 class Quantity:
     """`constant` + `weights` · (π, x), divided by π if `per_carrier`."""
 
-    key: str
+    name: str
     label: str
     weights: tuple[int, int]
     constant: int = 0
     per_carrier: bool = False
 
 
-@dataclass(frozen=True)
-class TwoGroup:
+@dataclass(frozen=True, kw_only=True)
+class TwoGroup(Design):
     """Two random groups with different settings, whose mean reports give π and one more unknown, x.
 
-    A group's mean report is a + (b − a)π + loading × x. Here x is ν where ν moves a and b alike, νπ where
-    it moves only b, and ν(1 − π) where it moves only a. Without a ν, the spare equation is a test of fit.
+    A group's mean report is a + (b − a)π + loading × x. With an unknown rate ν, x is ν where ν moves a and b
+    alike, νπ where it moves only b, and ν(1 − π) where it moves only a. Without one, the spare equation is a
+    test of fit.
     """
 
-    spec: str
     groups: tuple[GroupRates, GroupRates]
-    nuisance: str | None = None  # what ν is called
     quantities: tuple[Quantity, ...] = ()  # what is reported beside π
-    numeric: bool = False
+    group_count: int = 2
 
     def __post_init__(self) -> None:
-        (slope1, load1), (slope2, load2) = self.loadings
-        if (slope1 * load2 == slope2 * load1) if self.nuisance else not (slope1 and slope2):
+        if not (self._determinant if self.unknown else all(gap for gap, _ in self._loadings)):
             raise InputError(f"{self.spec}: these settings give no estimate; the two groups' must differ")
 
     @property
-    def loadings(self) -> tuple[Pair, Pair]:
+    def _loadings(self) -> list[tuple[Fraction, Fraction]]:
         """For each group, how its mean report moves with π and with x."""
-        first, second = ((group.b - group.a, group.a_slope or group.b_slope) for group in self.groups)
-        return first, second
+        return [(group.b - group.a, group.a_slope or group.b_slope) for group in self.groups]
+
+    @property
+    def _determinant(self) -> Fraction:
+        (gap1, load1), (gap2, load2) = self._loadings
+        return gap1 * load2 - gap2 * load1
+
+    @property
+    def channel(self) -> Channel:
+        raise refuse_channel(self.spec, TWO_GROUPS)
 
     @property
     def epsilon(self) -> float:
-        """Unbounded with an unknown rate, since the loss depends on that rate."""
-        if self.nuisance:
-            return math.inf
+        if self.unknown:
+            return super().epsilon
         return max(Channel.yes_no(self.spec, group.a, group.b).epsilon for group in self.groups)
 
+    @property
+    def chances(self) -> Floats:
+        return np.array([[(1 - x.a, x.a), (1 - x.b, x.b)] for x in self.groups], float)
 
-Design = Channel | Scrambled | TwoAnswers | TwoGroup
+    @property
+    def slopes(self) -> Floats:
+        return np.array([[(-x.a_slope, x.a_slope), (-x.b_slope, x.b_slope)] for x in self.groups], float)
+
+    @property
+    def truthful(self) -> Floats | None:
+        return np.array([group.b for group in self.groups], float) if self.is_numeric else None
+
+    @cached_property
+    def score_table(self) -> Floats | None:
+        if self.unknown:
+            return None
+        return np.array([[[(z - x.a) / (x.b - x.a) for z in (0, 1)] for x in self.groups]], float)
+
+    @cached_property
+    def solutions(self) -> tuple[Solution, ...]:
+        if not self.unknown:
+            return ()
+        return tuple(map(self._solve, [Quantity(self.values[0], "", (1, 0)), *self.quantities]))
+
+    def _solve(self, quantity: Quantity) -> Solution:
+        (gap1, load1), (gap2, load2) = self._loadings
+        of_share, of_other = quantity.weights
+        first = (of_share * load2 - of_other * gap2) / self._determinant
+        second = (of_other * gap1 - of_share * load1) / self._determinant
+        constant = quantity.constant - first * self.groups[0].a - second * self.groups[1].a
+        return Solution(quantity.name, quantity.label, (first, second), constant, quantity.per_carrier)
+
+    def _predict_unit_variance(self, rates: Floats) -> float:
+        if not self.unknown:
+            return super()._predict_unit_variance(rates)
+        return 2 * float(np.array(self.solutions[0].factors, float) ** 2 @ rates.prod(axis=1))

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate, pairwise, product
-from typing import Any
 
 from deniable.mechanisms.channel import NO_YES, Channel
 from deniable.mechanisms.errors import InputError
@@ -46,10 +45,6 @@ class Instructions:
     @property
     def steps(self) -> tuple[str, ...]:
         return self.opening, *(rule.text for rule in self.rules), self.closing
-
-    def to_dict(self) -> dict[str, Any]:
-        rules = [{"when": rule.when, "then": rule.then, "reports": rule.reports} for rule in self.rules]
-        return {"device": self.device, "throws": self.throws, "rules": rules, "steps": self.steps}
 
 
 def write_instructions(channel: Channel, device: str | None = None, say: Phrases = ENGLISH) -> Instructions:

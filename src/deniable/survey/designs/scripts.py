@@ -1,45 +1,75 @@
 """What a respondent reads: a design's own procedure, or else coin or die steps with the same chances."""
 
-import calendar
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
 
-from deniable.mechanisms.channel import Channel
-from deniable.survey.designs.instructions import write_instructions, write_lottery
-from deniable.survey.designs.specs import name_design
+from deniable.mechanisms.channel import Channel, Procedure
+from deniable.report.serialization import OPTIONAL
+from deniable.survey.designs.instructions import ask_birth_month, write_instructions, write_lottery
 
 _TITLE = "For the respondent"
-_MADE_WITH_COINS = ("two-coin", "coin", "forced", "flip", "replace", "k-ary")
 
 
-def write_script(channel: Channel, device: str | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class ScriptRule:
+    """What to do after some of the throws.
+
+    Attributes:
+        when: The throws that the rule is for.
+        then: What the respondent does.
+        reports: What is reported for each true answer, or None if the respondent throws again.
+    """
+
+    when: str
+    then: str
+    reports: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Script:
+    """A design's instructions.
+
+    Attributes:
+        title: Their heading.
+        steps: The sentences that a respondent reads.
+        device: "coin" or "die", where the throws alone decide what to do.
+        throws: How often the device is thrown.
+        rules: What follows from each outcome of the throws.
+    """
+
+    title: str
+    steps: tuple[str, ...]
+    device: str | None = field(default=None, metadata=OPTIONAL)
+    throws: int | None = field(default=None, metadata=OPTIONAL)
+    rules: tuple[ScriptRule, ...] | None = field(default=None, metadata=OPTIONAL)
+
+
+def write_script(channel: Channel, device: str | None = None) -> Script:
     channel.require_noise()
-    name = name_design(channel)
-    if name == "crosswise" and device is None:
+    if channel.procedure is Procedure.CROSSWISE and device is None:
         steps = [
             "Think of your answers to two questions, and tell them to nobody.",
             f"A: {_ask_harmlessly(channel.yes_rates[1])}",
             "B: the survey's question.",
             'If both answers are yes, or both are no, choose "Same". Otherwise choose "Different".',
         ]
-    elif name == "warner":
+    elif channel.procedure is Procedure.WARNER:
         choices = "answer the survey's question", "answer its opposite: say yes if your true answer is no"
         steps = write_lottery(channel.yes_rates[1], choices, device)
-    elif name == "unrelated":
+    elif channel.procedure is Procedure.UNRELATED:
         if_no, if_yes = channel.yes_rates
         harmless = _ask_harmlessly(if_no / (1 - if_yes + if_no))
-        steps = write_lottery(
-            if_yes - if_no, ("answer the survey's question", f"answer this: {harmless}"), device
-        )
+        choices = "answer the survey's question", f"answer this: {harmless}"
+        steps = write_lottery(if_yes - if_no, choices, device)
     else:
-        title = _TITLE + f", with the same chances as {name}" * (name not in _MADE_WITH_COINS)
-        return {"title": title, **write_instructions(channel, device).to_dict()}
-    return {"title": _TITLE, "steps": steps}
+        found = write_instructions(channel, device)
+        is_own = channel.procedure is Procedure.COINS
+        title = _TITLE if is_own else f"{_TITLE}, with the same chances as {channel.spec}"
+        rules = tuple(ScriptRule(rule.when, rule.then, rule.reports) for rule in found.rules)
+        return Script(title, found.steps, found.device, found.throws, rules)
+    return Script(_TITLE, tuple(steps))
 
 
 def _ask_harmlessly(rate: Fraction) -> str:
-    months = 12 * rate
-    if months.denominator > 1:
-        return f"[a harmless question, whose answer you cannot know, to which {float(rate):.1%} say yes]"
-    span = f"in January to {calendar.month_name[int(months)]}" if months > 1 else "in January"
-    return f"Was your mother born {span}? If you do not know, think of someone whose birthday you do know."
+    blank = f"[a harmless question, whose answer you cannot know, to which {float(rate):.1%} say yes]"
+    return ask_birth_month(rate) or blank

@@ -1,5 +1,6 @@
 """Every design that can be analysed, from a spec such as `warner:p=0.7` or from a TOML file."""
 
+import csv
 import os
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -7,47 +8,33 @@ from typing import Any
 
 from deniable.files.sources import place_error
 from deniable.files.toml import read_toml
-from deniable.mechanisms.channel import NO_YES, Channel
-from deniable.mechanisms.designs import (
-    CHANNEL_NAMES,
-    MAX_CATEGORIES,
-    canonical_spec,
-    parse_channel,
-    read_settings,
-    unknown_design,
-)
+from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.channel import NO_YES, Channel, Procedure
+from deniable.mechanisms.designs import MAX_CATEGORIES, build_channel, parse_spec, read_name
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import format_fraction, parse_fraction, parse_probability
-from deniable.survey.designs.catalogue import (
-    CATALOGUE,
-    OTHER_KEYS,
-    OTHER_NAMES,
-    force_categories,
-    mirror_cards,
-)
-from deniable.survey.designs.families import Design, Scrambled, TwoAnswers, TwoGroup
+from deniable.mechanisms.exact import parse_fraction, parse_probability
+from deniable.survey.designs.base import Design
+from deniable.survey.designs.catalogue import FAMILIES
+from deniable.survey.designs.families import DIRECT_NUMBER, OneChannel
 
-__all__ = ["Design", "DesignSpec", "Scrambled", "TwoAnswers", "TwoGroup", "load_channel", "load_design"]
-
-DesignSpec = str | os.PathLike[str] | Mapping[str, Any] | Design  # a mapping holds what a TOML file would
+# A mapping holds what a TOML file would.
+DesignSpec = str | os.PathLike[str] | Mapping[str, object] | Channel | Design
 Categories = str | Sequence[str] | None  # as a list, or separated by commas
 
-NAMES = (*CHANNEL_NAMES, *CATALOGUE, "christofides", "custom")
-_LARGEST_MOMENT = 10**30
 
-
-def load_design(spec: DesignSpec, categories: Categories = None) -> Design:
+def load_design(spec: DesignSpec | None, categories: Categories = None) -> Design:
     """The design that a spec, a `.toml` path or a mapping describes."""
     if isinstance(spec, Design):
         return spec
-    labels = categories.split(",") if isinstance(categories, str) else categories
-    labels = None if labels is None else [str(label).strip() for label in labels]
+    if isinstance(spec, Channel):
+        return OneChannel.of(spec)
+    labels = None if categories is None else split_list(categories)
     if isinstance(spec, Mapping):
         return _from_settings(spec, labels)
     if not isinstance(spec, str | os.PathLike):
-        raise InputError("say how the answers were randomized with a design such as two-coin")
+        raise InputError(f"say how the answers were randomized, as in {argument('design', 'two-coin')}")
     if isinstance(spec, str) and not spec.lower().endswith(".toml"):
-        return _from_spec(spec, labels)
+        return load_spec(spec, labels)
     settings = read_toml(spec)
     try:
         return _from_settings(settings, labels)
@@ -57,93 +44,58 @@ def load_design(spec: DesignSpec, categories: Categories = None) -> Design:
 
 def load_channel(spec: DesignSpec, categories: Categories = None) -> Channel:
     """As `load_design`, for work that needs one table of P(report | truth)."""
-    design = load_design(spec, categories)
-    if not isinstance(design, Channel):
-        raise InputError(
-            f"{design.spec} cannot be used here: it is not one table of answers and their chances"
-        )
-    return design
+    return load_design(spec, categories).channel
 
 
-def name_design(design: Design) -> str:
-    return design.spec.partition(":")[0]
+def load_spec(text: str, categories: Sequence[str] | None = None) -> Design:
+    """As `load_design`, for text that must not name a file, such as a cell of the data."""
+    spec = parse_spec(text, categories)
+    if spec.name in FAMILIES:
+        return FAMILIES[spec.name](spec.text, *spec.numbers)
+    return OneChannel.of(build_channel(spec))
 
 
-def _read_name(text: str) -> str:
-    name = text.strip().lower().replace("_", "-")
-    name = OTHER_NAMES.get(name, name)
-    if name not in NAMES:
-        raise unknown_design(name, NAMES)
-    return name
+def match_direct(design: Design) -> Design:
+    """The same question, asked directly."""
+    return DIRECT_NUMBER if design.is_numeric else load_spec("direct", design.truths)
 
 
-def _from_spec(spec: str, categories: Sequence[str] | None) -> Design:
-    name, _, text = spec.partition(":")
-    name = _read_name(name)
-    pairs = [setting.partition("=") for setting in text.split(",") if setting.strip()]
-    text = ",".join(
-        f"{OTHER_KEYS.get(name, {}).get(k.strip().lower(), k)}={number}" for k, _, number in pairs
-    )
-    if name == "forced" and categories is not None:
-        keys = [category.lower() for category in categories]
-        forced = read_settings(name, text, keys, {})
-        return force_categories(canonical_spec(name, forced), categories, [forced[key] for key in keys])
-    if name in CHANNEL_NAMES:
-        return parse_channel(f"{name}:{text}", categories)
-    if name == "custom":
-        raise InputError("custom needs a table: save it in a TOML file, and pass --design FILE.toml")
-    if categories is not None:
-        raise InputError(f"{name} takes no categories; use k-ary, forced or a custom table for several")
-    if name == "christofides":
-        cards = read_settings(name, text, [f"p{card + 1}" for card in range(max(2, len(pairs)))], {})
-        return mirror_cards(canonical_spec(name, cards), list(cards.values()))
-    entry = CATALOGUE[name]
-    numbers = read_settings(name, text, entry.keys.split(), entry.defaults, _parse_setting)
-    shown = {key: format_fraction(x) if _is_amount(key) else x for key, x in numbers.items()}
-    return entry.build(canonical_spec(name, shown), *numbers.values())
+def split_list(given: str | Sequence[object]) -> list[str]:
+    """Several items are taken whole. One is split at its commas, except those inside double quotes."""
+    items = [given] if isinstance(given, str) else [*map(str, given)]
+    if len(items) == 1:
+        try:
+            (items,) = csv.reader(items, skipinitialspace=True, strict=True)
+        except csv.Error:
+            raise InputError(f'write the list {items[0][:40]!r} on one line, as in a,"b, or c",d') from None
+    return [item.strip() for item in items]
 
 
-def _is_amount(key: str) -> bool:
-    return any(word in key for word in ("mean", "sd", "draws"))
-
-
-def _parse_setting(text: str, name: str) -> Fraction:
-    key = name.rpartition(" ")[2]
-    if not _is_amount(key):
-        return parse_probability(text, name)
-    number = parse_fraction(text, name)
-    if abs(number) > _LARGEST_MOMENT or (number < 0 and "mean" not in key):
-        raise InputError(f"{name} cannot be {text}")
-    return number
-
-
-def _from_settings(given: Mapping[str, Any], categories: Sequence[str] | None) -> Design:
-    settings = {str(key).lower(): value for key, value in given.items()}
+def _from_settings(given: Mapping[str, object], categories: Sequence[str] | None) -> Design:
+    settings: dict[str, Any] = {str(key).lower(): value for key, value in given.items()}
     name = str(settings.pop("design", "custom" if "table" in settings else ""))
     if not name:
         raise InputError('name the design, as in design = "forced", or give a [table]')
     if "categories" in settings:
         listed = [str(label) for label in _take_list(settings, "categories")]
         if categories is not None and list(categories) != listed:
-            raise InputError("the design lists its own categories, so leave --categories out")
+            raise InputError(f"the design lists its own categories, so leave {argument('categories')} out")
         categories = listed
     if ":" in name and not settings:
-        return _from_spec(name, categories)
-    name = _read_name(name)
+        return load_spec(name, categories)
+    name = read_name(name)
     if name == "custom":
-        design = _from_table(settings, categories)
-    elif name == "forced" and "forced" in settings:
-        chances = _take_chances(settings, "forced")
-        design = force_categories(f"forced:{','.join(map(str, chances))}", categories or (), chances)
-    else:
-        if name == "christofides" and "probabilities" in settings:
-            settings |= {f"p{i + 1}": p for i, p in enumerate(_take_chances(settings, "probabilities"))}
-        if "values" in settings:
-            settings |= _take_moments(settings)
-        return _from_spec(f"{name}:" + ",".join(f"{k}={v}" for k, v in settings.items()), categories)
-    if settings:
-        raise InputError(f"{name} has no setting {next(iter(settings))[:40]!r}")
-    return design
+        channel = _from_table(settings, categories)
+        if settings:
+            raise InputError(f"custom has no setting {next(iter(settings))[:40]!r}")
+        return OneChannel.of(channel)
+    in_order = _take_chances(settings, "forced") if "forced" in settings else []
+    if "values" in settings:
+        settings |= _take_moments(settings)
+    elif "probabilities" in settings:
+        settings |= {f"p{i}": p for i, p in enumerate(_take_chances(settings, "probabilities"), 1)}
+    named = (f"{key}={value}" for key, value in settings.items())
+    return load_spec(f"{name}:" + ",".join([*map(str, in_order), *named]), categories)
 
 
 def _take_list(settings: dict[str, Any], key: str) -> list[Any]:
@@ -185,6 +137,7 @@ def _from_table(settings: dict[str, Any], categories: Sequence[str] | None) -> C
         tuple(truth_order),
         tuple(report_order),
         tuple(tuple(channel.table[t][r] for r in report_order.values()) for t in truth_order.values()),
+        Procedure.CUSTOM,
     )
 
 

@@ -1,158 +1,295 @@
 """A share, mean or total from randomized answers."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from deniable.files.output import refuse_overwrite
+from deniable.files.sources import Source
 from deniable.files.tables.cells import quote
-from deniable.files.tables.reader import DataTable, TableSource, read_table
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import Number, parse_whole
-from deniable.report.formats import count_of
-from deniable.report.untyped import Result
-from deniable.stats.arrays import Floats, Mask
-from deniable.survey.data.coding import Given, as_labels
-from deniable.survey.data.responses import (
-    MAX_COUNT,
-    Count,
-    Layout,
-    Responses,
-    read_anchor,
-    read_counts,
-    read_responses,
-)
-from deniable.survey.data.sampling import SampleColumns, Sampling
-from deniable.survey.data.where import apply_where
-from deniable.survey.designs.families import Design
-from deniable.survey.designs.specs import Categories, DesignSpec, load_design
-from deniable.survey.estimation.carelessness import read_anchor_rate
-from deniable.survey.estimation.estimators import Estimator
-from deniable.survey.estimation.result import present_estimate
-from deniable.survey.estimation.subgroups import Study, analyse
+from deniable.mechanisms.exact import Number, parse_fraction, parse_probability, parse_whole
+from deniable.stats.intervals import parse_level
+from deniable.survey.data.counts import MAX_COUNT, CheckedAnswers, Count, Factor, read_checked, read_counts
+from deniable.survey.data.layout import ITEM, Given, Layout, Rates, as_labels
+from deniable.survey.data.responses import describe_designs
+from deniable.survey.data.sampling import SampleColumns, Sampling, SingleCluster, scale_to_population
+from deniable.survey.designs.specs import Categories, DesignSpec, load_design, split_list
+from deniable.survey.estimation import remarks
+from deniable.survey.estimation.analysis import Analysis, Request, Tables
+from deniable.survey.estimation.result import EstimateResult
+from deniable.survey.estimation.rows import EqualityTest, Privacy
+from deniable.survey.estimation.study import Study
 
-MAX_SUBGROUP_FIGURES = 2000  # subgroups × categories
+if TYPE_CHECKING:  # counts need no reader, which is slow to load
+    from deniable.files.tables.reader import TableSource
+    from deniable.survey.data.loader import Survey
+
+MAX_ITEMS = 200
 
 
 def estimate(
-    data: TableSource | None = None,
+    data: "TableSource | CheckedAnswers | None" = None,
     column: str | Sequence[str] | None = None,
     *,
-    design: DesignSpec,
+    design: DesignSpec | None = None,
     count: Count | Sequence[Count] | None = None,
+    items: str | Sequence[str] | None = None,
     categories: Categories = None,
     yes: Given = None,
     no: Given = None,
     missing: Given = None,
     valid: Given = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     where: str | None = None,
     weights: str | None = None,
     probability: str | None = None,
     strata: str | None = None,
     cluster: str | None = None,
+    single_cluster: SingleCluster = "refuse",
     population: Number | None = None,
+    totals: bool = False,
     group: str | None = None,
     groups: Given = None,
     arm: str | None = None,
+    arm_design: Mapping[str, DesignSpec] | None = None,
+    design_column: str | None = None,
     direct: Given = None,
     direct_column: str | None = None,
     direct_yes: Given = None,
     anchor: str | None = None,
-    anchor_rate: Number | None = None,
+    anchor_rate: Rates = None,
     what_if: bool = False,
+    level: Number = 0.95,
+    null: Number | None = None,
+    table: Source | None = None,
     sheet: str | None = None,
-    decimal: str | None = None,
-) -> Result:
-    """Estimate from a `column` of a file, DataFrame or array, or from a `count` such as "4/8".
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+) -> EstimateResult:
+    """Estimate the true share, mean or total behind randomized answers.
 
-    The estimate is unbiased, so it may leave 0 to 1; `bounded_share` does not. docs/surveys.md explains each
-    argument under the name of its flag.
+    The estimate is unbiased, so a share may leave the range from 0 to 1; `bounded_share` does not.
+
+    Args:
+        data: A file's path, a DataFrame, a mapping of columns, a list of answers, or `CheckedAnswers`.
+        column: The column of answers, which a table of one column does not need. A design with two answers,
+            or with a column for each of its two groups, takes two.
+        design: How the answers were randomized: a spec such as "crosswise:p=1/4", a TOML file or a mapping.
+            A number in a spec may be `@COLUMN`, to take each row's own.
+        count: In place of data, the yeses and the total, as (380, 1000) or "380/1000". For categories it is
+            a count for each, in order or by name. A two-group design takes a list of two.
+        items: In place of `column`, several questions' columns, each estimated by itself. In another column's
+            name or in a spec, `{item}` stands for the item's name.
+        categories: The answers of a design with several, as a list or separated by commas.
+        yes: The values that mean yes, unless they are Yes, TRUE or 1. In a crosswise design, yes is "same".
+        no: The values that mean no.
+        missing: Values that mean no answer, each alone or as "COLUMN=VALUE".
+        valid: Numbers such as 999 that look like codes for no answer, but are real.
+        by: One or more columns. Each combination of their values is a subgroup with its own estimate.
+        where: A condition for the rows to use, such as "age >= 18". The others stay in the sample design.
+        weights: The column of sampling weights.
+        probability: The column of inclusion probabilities, in place of weights. It implies `totals`.
+        strata: The column of strata.
+        cluster: The column of first-stage clusters, or of respondents if each has several rows.
+        single_cluster: What to do with a stratum that holds one cluster: "refuse", "center" it on the overall
+            mean, or treat it as drawn with "certainty", so that its rows are the units.
+        population: The size of a population that was sampled without replacement. It implies `totals`.
+        totals: Whether to estimate totals too. The weights must then count people.
+        group: The column that assigns each row to one of a design's two groups.
+        groups: The labels of groups 1 and 2, unless they are 1 and 2.
+        arm: The column that says by which technique each row was asked. Each arm is estimated by itself.
+        arm_design: Each arm's design, by its label. `design` serves the one arm that is left.
+        design_column: The column that holds each row's own spec, in place of `design`.
+        direct: The label of the arm that was asked directly.
+        direct_column: The direct arm's answers, if they have a column of their own.
+        direct_yes: The values that mean yes in the direct arm.
+        anchor: The column of a crosswise question that is true of nobody, to correct for random answering.
+        anchor_rate: The yes-rate of the anchor's harmless question, or `@COLUMN`. In the extended crosswise
+            design one rate is reversed in group 2, and two rates are taken as given.
+        what_if: Whether the summary shows what careless answers would mean.
+        level: The confidence level of the intervals.
+        null: A share or mean to test each estimate against. For unweighted yes/no answers the test is exact.
+        table: A file for the result as a journal table: LaTeX (.tex), HTML (.html) or otherwise text.
+        sheet: The worksheet to read.
+        decimal: The decimal mark, if the file leaves it open.
+        encoding: The encoding of a text file that is not UTF-8.
+
+    Returns:
+        The estimates with their intervals, and any differences and tests.
+
+    Examples:
+        >>> from deniable import survey
+        >>> row = survey.estimate(count=(380, 1000), design="two-coin").estimates[0]
+        >>> print(f"{row.share:.3f} ({row.ci_low:.3f} to {row.ci_high:.3f})")
+        0.260 (0.200 to 0.322)
     """
-    loaded = load_design(design, categories)
-    layout = Layout(as_labels(column), yes, no, valid, group, groups, arm, direct, direct_column, direct_yes)
-    size = None if population is None else parse_whole(population, "--population", 1, MAX_COUNT)
-    sample = SampleColumns(weights, strata, cluster, probability, size)
-    if anchor is None and anchor_rate is not None:
-        raise InputError("--anchor-rate needs the anchor question's column, --anchor")
-    rate = None if anchor is None else read_anchor_rate(loaded, anchor_rate)
-    names = [*layout.names, *sample.names, *(name for name in (by, anchor) if name is not None)]
-
+    size = None if population is None else parse_whole(population, argument("population"), 1, MAX_COUNT)
+    sample = SampleColumns(weights, strata, cluster, probability, size, single_cluster)
+    layout = Layout(
+        columns=as_labels(column),
+        design=design,
+        categories=categories,
+        design_column=design_column,
+        arm=arm,
+        arm_design=arm_design,
+        direct=direct,
+        direct_column=direct_column,
+        direct_yes=direct_yes,
+        yes=yes,
+        no=no,
+        valid=valid,
+        group=group,
+        groups=groups,
+        anchor=anchor,
+        anchor_rate=anchor_rate,
+    )
+    confidence, factors = parse_level(level), list(dict.fromkeys(as_labels(by)))
+    if totals and not (weights or probability or size):
+        needs = f"{argument('weights')}, {argument('probability')} or {argument('population')}"
+        raise InputError(f"{argument('totals')} needs {needs}, to know how many people a row stands for")
     if (data is None) == (count is None):
-        raise InputError("give either a file with its --column, or a --count such as 4/8")
-    if data is not None:
-        answers = [*getattr(loaded, "reports", ()), *as_labels(yes), *as_labels(no), *as_labels(missing)]
-        table = read_table(data, names, sheet=sheet, decimal=decimal, answers=answers)
-        table = table.with_missing(as_labels(missing), [*layout.columns, direct_column, anchor])
-        source = _Rows(table, loaded, layout, sample, where)
-        study, notes = source.build_study(by, anchor, rate), source.notes
-    elif names or where or any(map(as_labels, (yes, no, missing, direct))):
-        raise InputError(
-            "with --count there is no file, so options about columns and their values do not apply"
-        )
+        example = argument("count", (380, 1000), "380/1000")
+        raise InputError(f"give either a file with its {argument('column')}, or a count, as in {example}")
+    if table is not None and isinstance(data, str | os.PathLike):
+        refuse_overwrite(table, data)
+    if data is None or isinstance(data, CheckedAnswers):
+        if layout.names or sample.names or factors or any(map(as_labels, (items, where, yes, no, missing))):
+            raise InputError("with counts there is no file, so options about columns and values do not apply")
+        source = _read_counted(data or (() if count is None else count), layout, size)
     else:
-        responses, people = read_counts(
-            [count] if isinstance(count, str | Mapping) else list(count or ()), loaded
+        from deniable.survey.data.loader import load_survey
+
+        layouts = _lay_out_items(layout, items)
+        survey = load_survey(
+            data,
+            [name for each in layouts.values() for name in each.answers],
+            [*(name for each in layouts.values() for name in each.names), *factors],
+            sample=sample,
+            missing=missing,
+            where=where,
+            sheet=sheet,
+            decimal=decimal,
+            encoding=encoding,
+            labels=next(iter(layouts.values())).labels,
         )
-        sampling = sample.fit_population(Sampling(np.ones(len(people)), repeats=people))
-        study, notes = Study(Estimator(loaded, responses, sampling), np.arange(len(people)), sample), []
-    return present_estimate(analyse(study), study, notes, what_if)
+        source = _read_rows(survey, layouts, factors)
+
+    parse_null = parse_fraction if source.studies[0].responses.design.is_numeric else parse_probability
+    request = Request(
+        level=confidence,
+        null=None if null is None else float(parse_null(null, argument("null"))),
+        totals=totals or size is not None or probability is not None,
+        what_if=what_if,
+        population=size if probability is not None and not source.excluded else None,
+    )
+    result = _analyse(source, request, sample)
+    if table is not None:
+        from deniable.survey.journal import tabulate
+
+        tabulate(result, output=table)
+    return result
 
 
-@dataclass
-class _Rows:
-    """Reads a table. Rows that a condition excludes keep their place in the sample, as variances require."""
-
-    table: DataTable
-    design: Design
-    layout: Layout
-    sample: SampleColumns
-    where: str | None
-    notes: list[str] = field(default_factory=list)
-
-    def build_study(self, by: str | None, anchor: str | None, rate: Fraction | None) -> Study:
-        chosen, excluded = apply_where(self.table, self.where)
-        responses, self.notes = read_responses(chosen, self.design, self.layout), list(chosen.notes)
-        is_chosen = np.isin(self.table.lines, chosen.lines)
-        is_answered = _spread(~responses.is_blank, is_chosen, False)
-        usable = self.sample.find_usable(self.table, is_answered)
-        if weightless := int((is_answered & ~usable).sum()):
-            self.notes.append(f"Left out {count_of(weightless, 'answer')} with a weight of zero.")
-        if not (is_answered & usable).any():
-            raise chosen.error("there are no answers: the column is blank in every row used")
-
-        def place(values: Any, filler: object) -> Any:
-            return _spread(values, is_chosen, filler)[usable]
-
-        placed = Responses(
-            place(responses.reports, np.nan), place(responses.groups, 0), place(responses.is_direct, False)
-        )
-        estimator = Estimator(self.design, placed, self.sample.read(self.table.keep(usable)))
-        subgroups = {}
-        if by is not None:
-            labels = chosen.labels(by)
-            if len(labels.names) * len(estimator.values) > MAX_SUBGROUP_FIGURES:
-                cause = (
-                    f"has {len(labels.names):,} different values, too many for subgroups. Put them in bands "
-                    "first."
-                )
-                raise chosen.error(cause, chosen.find(by))
-            codes = place(labels.codes, -1)
-            order = np.argsort(codes, kind="stable")
-            parts = np.split(order, np.searchsorted(codes[order], range(len(labels.names))))[1:]
-            subgroups = dict(zip(labels.names, parts, strict=True))
-            if blank := int(((labels.codes < 0) & ~responses.is_blank).sum()):
-                self.notes.append(f"In no subgroup: {count_of(blank, 'answer')} with nothing in {quote(by)}.")
-        anchors: Floats | None = (
-            None if anchor is None else place(read_anchor(chosen, self.layout, anchor), np.nan)
-        )
-        members, unplaced = np.flatnonzero(is_chosen[usable]), int((is_chosen & ~is_answered & ~usable).sum())
-        return Study(estimator, members, self.sample, by, subgroups, anchors, rate, excluded, unplaced)
+@dataclass(frozen=True)
+class _Source:
+    studies: Sequence[Study]
+    is_counted: bool = False
+    has_items: bool = False
+    excluded: int = 0
+    notes: Sequence[str] = ()
 
 
-def _spread(values: Any, places: Mask, filler: object) -> Any:
-    spread = np.full(len(places), filler, values.dtype)
-    spread[places] = values
-    return spread
+def _lay_out_items(layout: Layout, items: str | Sequence[str] | None) -> dict[str | None, Layout]:
+    if items is None:
+        return {None: layout}
+    names = split_list(items)
+    if not 1 <= len(set(names)) == len(names) <= MAX_ITEMS:
+        raise InputError(f"{argument('items')} takes from 1 to {MAX_ITEMS} different names")
+    for name in (*layout.columns, layout.direct_column):
+        if name is not None and ITEM not in name and len(names) > 1:
+            raise InputError(
+                f"the column {quote(name)} cannot hold the answers to all of {argument('items')}. Leave it "
+                f"out, or write {ITEM} where each item's name stands, as in {ITEM}_direct."
+            )
+    return {name: layout.for_item(name) for name in names}
+
+
+def _read_counted(
+    counts: CheckedAnswers | Count | Sequence[Count], layout: Layout, size: int | None
+) -> _Source:
+    design = load_design(layout.design, layout.categories)
+    if isinstance(counts, CheckedAnswers):
+        responses, people, factors = read_checked(counts, design)
+    else:
+        (responses, people), factors = read_counts(counts, design), []
+    total = float(people.sum())
+    weights = np.full(len(people), 1.0 if size is None else scale_to_population(size, total, total))
+    sampling = Sampling(weights, np.array([total]), repeats=people, is_finite=size is not None)
+    return _Source([Study(responses, sampling, factors)], is_counted=True)
+
+
+def _read_rows(survey: "Survey", layouts: Mapping[str | None, Layout], by: Sequence[str]) -> _Source:
+    from deniable.survey.data.reading import read_responses
+
+    columns = {survey.table.find(name): survey.table.labels(name) for name in by}
+    factors = [Factor(name, labels.names, labels.codes) for name, labels in columns.items()]
+    studies = []
+    for item, layout in layouts.items():
+        responses = read_responses(survey.table, layout)
+        if item is not None and not survey.table.matches(item):  # a stem, from which the column is named
+            responses = replace(responses, column=item)
+        studies.append(Study(responses, survey.read_sampling(~responses.is_blank), factors).tally())
+    if len({study.responses.design.is_numeric for study in studies}) > 1:
+        raise InputError(f"{argument('items')} mixes numbers with shares. Estimate the two kinds apart.")
+    return _Source(studies, False, None not in layouts, survey.excluded, survey.table.notes)
+
+
+def _analyse(source: _Source, request: Request, sample: SampleColumns) -> EstimateResult:
+    tables, studies = Tables(), source.studies
+    for study in studies:
+        item = study.responses.column if source.has_items else None
+        try:
+            Analysis(study, request, tables, item).run()
+        except InputError as error:
+            raise InputError(f"item {quote(item)}: {error}" if item else str(error)) from None
+    designs = [design for study in studies for design in study.responses.randomized]
+    spec, epsilon = describe_designs(designs), max(design.epsilon for design in designs)
+    first, is_crosswise = studies[0], all(design.is_crosswise for design in designs)
+    return EstimateResult(
+        n=tables.n,
+        missing=tables.missing,
+        excluded=source.excluded,
+        column=", ".join(study.responses.column for study in studies) or None,
+        design=spec,
+        privacy=Privacy(epsilon=epsilon),
+        level=request.level,
+        null=request.null,
+        df=first.df if first.sampling.is_complex else None,
+        by=", ".join(factor.name for factor in first.factors) or None,
+        estimates=tuple(tables.estimates),
+        overall=tuple(tables.overall),
+        direct=tuple(tables.direct),
+        differences=tuple(tables.differences),
+        contrasts=tuple(tables.contrasts),
+        parameters=tuple(tables.parameters),
+        tests=tuple(tables.tests),
+        test=_find_only(tables.tests),
+        fits=tuple(tables.fits),
+        fit=_find_only(tables.fits),
+        what_if=tuple(tables.what_if),
+        is_direct=designs[0].is_direct,
+        is_crosswise=is_crosswise,
+        shows_what_if=request.what_if or is_crosswise,
+        methods=remarks.describe_methods(tables, studies, spec, epsilon, request.level),
+        notes=(*source.notes, *remarks.explain(tables, studies, sample, source.is_counted)),
+        warnings=tuple(remarks.warn(tables, request.level, designs[0].is_numeric)),
+    )
+
+
+def _find_only(tests: Sequence[EqualityTest]) -> EqualityTest | None:
+    return tests[0] if len(tests) == 1 and not tests[0].place else None

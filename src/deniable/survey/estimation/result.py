@@ -1,244 +1,255 @@
-"""How an estimate reads: its tables, chart, sentence, warnings and methods."""
+"""The result of `survey.estimate`, and how it reads: its tables, chart and sentence."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from deniable.report import formats
 from deniable.report.charts import IntervalChart
-from deniable.report.result import DISTRUST
+from deniable.report.result import DISTRUST, Presentation, Result
+from deniable.report.serialization import INTERNAL, OPTIONAL, flatten
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
-from deniable.survey.designs.specs import name_design
-from deniable.survey.estimation.carelessness import CROSSWISE, explain_same
-from deniable.survey.estimation.estimators import MEAN
-from deniable.survey.estimation.subgroups import Study
+from deniable.stats.multiple_testing import adjust_holm
+from deniable.survey.estimation.rows import (
+    CorrectedShare,
+    DesignParameter,
+    Difference,
+    EqualityTest,
+    Estimate,
+    MaybeNone,
+    Part,
+    Privacy,
+    WhatIf,
+)
 
-Row = Mapping[str, Any]
-Format = Callable[[float], str]
-
+CONTRADICTIONS = ("contradicts-design", "anchor-contradicts-design", "groups-disagree")
 _MOST_CHARTED = 40
-_FEW_NUMBERS = 100
 
 
-def present_estimate(data: Row, study: Study, notes: Sequence[str], what_if: bool) -> Result:
-    key, is_crosswise = study.key, name_design(study.estimator.design) in CROSSWISE
-    show: Format = formats.number if key == MEAN else formats.percent
-    doubts = _find_contradictions(data, key)
-    tables = _lay_out_tables(data, key, show)
-    if "what_if" in data and (what_if or is_crosswise):
-        tables.append(_lay_out_what_if(data["what_if"], "different" if is_crosswise else "no"))
-    rows = [*data["estimates"], *({**row, "arm": "asked directly"} for row in data.get("direct", ()))]
-    rows = [row for row in rows if math.isfinite(row["ci_high"] - row["ci_low"])][:_MOST_CHARTED]
-    points, lows, highs = ([row[name] for row in rows] for name in (key, "ci_low", "ci_high"))
-    axis = f"{key.capitalize()}, with its 95% interval"
-    chart = IntervalChart(
-        "Estimates", [*map(_label, rows)], points, lows, highs, axis=axis, percent=key != MEAN
-    )
-    return Result(
-        title=f"{formats.count_of(data['n'], 'randomized ' * (data['design'] != 'direct') + 'answer')} "
-        f"({data['design']}, ε {formats.state_epsilon(data['privacy']['epsilon'])})",
-        sentence=DISTRUST * bool(doubts) + _state(data, key, show),
-        data=data,
-        rows_key="estimates",
-        tables=tables,
-        charts=[chart] if rows else [],
-        notes=[*notes, *_explain(data, study)],
-        warnings=[*doubts, *_warn(data, key)],
-        methods=_describe_methods(data, study),
-    )
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EstimateResult(Result):
+    """Shares or means, with the noise of randomizing removed. An empty table is left out of the JSON.
 
+    Attributes:
+        n: The number of randomized answers used, over all items and arms.
+        missing: The number of blank answers.
+        excluded: The number of rows that did not meet `where`.
+        column: The column of answers, or the items joined with commas. None for counts.
+        design: The design's spec. Several are joined with semicolons, and many are only counted.
+        privacy: What one answer can reveal.
+        level: The confidence level of every interval.
+        null: The share or mean against which each estimate was tested.
+        df: The degrees of freedom of a sample with weights, strata or clusters.
+        by: The column that defines subgroups, or several joined with commas.
+        estimates: A row for each item, subgroup, randomized arm and true answer.
+        overall: With subgroups, the same for everyone together.
+        direct: The same for those who were asked directly.
+        differences: Each of the `estimates` less its direct counterpart.
+        contrasts: With exactly two subgroups, the second less the first.
+        parameters: What else a two-group design or an anchor question measures.
+        tests: For each item and arm, the test that the subgroups are equal.
+        test: That test, where there is only one.
+        fits: For each item and arm, the test that the two groups of the extended crosswise design agree.
+        fit: That test, where there is only one.
+        what_if: What careless answers would mean for a yes/no estimate.
+        is_direct: Whether nothing was randomized.
+        is_crosswise: Whether a no stands for "different".
+        shows_what_if: Whether the summary has the table of `what_if`.
+        methods: A paragraph for a paper's methods section.
+    """
 
-def _label(row: Row) -> str:
-    return ", ".join(row[name] for name in ("group", "value", "arm") if name in row)
+    n: int
+    missing: int
+    excluded: int
+    column: str | None = field(default=None, metadata=OPTIONAL)
+    design: str
+    privacy: Privacy
+    level: float
+    null: float | None = field(default=None, metadata=OPTIONAL)
+    df: int | None = field(default=None, metadata=OPTIONAL)
+    by: str | None = field(default=None, metadata=OPTIONAL)
+    estimates: tuple[Estimate, ...]
+    overall: tuple[Estimate, ...] = ()
+    direct: tuple[Estimate, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    contrasts: tuple[Difference, ...] = ()
+    parameters: tuple[DesignParameter, ...] = ()
+    tests: tuple[EqualityTest, ...] = ()
+    test: EqualityTest | MaybeNone = field(default=None, metadata=OPTIONAL)
+    fits: tuple[EqualityTest, ...] = ()
+    fit: EqualityTest | MaybeNone = field(default=None, metadata=OPTIONAL)
+    what_if: tuple[WhatIf, ...] = ()
+    is_direct: bool = field(default=False, metadata=INTERNAL)
+    is_crosswise: bool = field(default=False, metadata=INTERNAL)
+    shows_what_if: bool = field(default=False, metadata=INTERNAL)
+    methods: str = field(default="", metadata=INTERNAL)
 
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        always = "estimates", "warnings", "warning_codes", "notes"
+        return {key: x for key, x in super().to_dict().items() if x != [] or key in always}
 
-def _lay_out_tables(data: Row, key: str, show: Format) -> list[Table]:
-    def lay_out(name: str, label: Column, figure: str, title: str, *more: Column) -> Table:
-        rows = data.get(name, ())
-        group = [Column(data["by"], "group")] if rows and "group" in rows[0] else []
-        interval = Column("95% interval", ("ci_low", "ci_high"), show)
-        columns = [
-            *group,
-            label,
-            Column(figure, figure, show),
-            Column("std. error", "std_error", show),
-            interval,
+    def _list_rows(self) -> Sequence[object]:
+        if not self.direct:
+            return self.estimates
+        tables = {"randomized": self.estimates, "direct": self.direct, "difference": self.differences}
+        return [
+            {"kind": kind} | {self._key if key == "estimate" else key: x for key, x in flatten(row).items()}
+            for kind, rows in tables.items()
+            for row in rows
         ]
-        return Table([*columns, *more], rows, title)
 
-    value, size = Column("" if key == MEAN else "answer", "value"), Column("n", "n", formats.whole)
-    is_outside = key != MEAN and any(abs(row[key] - row["bounded_share"]) > 1e-9 for row in data["estimates"])
-    bounded = [Column("bounded", "bounded_share", show)] * is_outside
-    tables = [
-        lay_out("estimates", value, key, "", *bounded, size),
-        lay_out("overall", value, key, "Everyone", size),
-        lay_out("parameters", Column("", "label"), "estimate", "Also estimated"),
-        lay_out("direct", value, key, "Asked directly", size),
-        lay_out(
-            "differences",
-            value,
-            "estimate",
-            "Randomized less direct",
-            Column("p", "p_value", formats.p_value),
-        ),
-    ]
-    if contrasts := data.get("contrasts"):
-        tables.append(lay_out("contrasts", value, "estimate", f"Difference from {contrasts[0]['against']}"))
-    if "total" in data["estimates"][0]:
-        columns = [
-            *tables[0].columns[: 1 + ("by" in data)],
-            Column("total", "total", formats.number),
-            Column("std. error", "total_std_error", formats.number),
-            Column("95% interval", ("total_ci_low", "total_ci_high"), formats.number),
+    @property
+    def _key(self) -> str:
+        return "mean" if self.estimates[0].share is None else "share"
+
+    @property
+    def _show(self) -> Callable[[float], str]:
+        return formats.number if self._key == "mean" else formats.percent
+
+    @property
+    def _interval(self) -> str:
+        return f"{100 * self.level:g}% interval"
+
+    def _present(self) -> Presentation:
+        answers = formats.count_of(self.n, "answer" if self.is_direct else "randomized answer")
+        title = f"{answers} ({self.design}, ε {formats.state_epsilon(self.privacy.epsilon)})"
+        is_doubted = any(warning.code in CONTRADICTIONS for warning in self.warnings)
+        return Presentation(
+            f"{self.column}: {title}" if self.column else title,
+            (DISTRUST if is_doubted else "") + self._state(),
+            self._lay_out_tables(),
+            self._draw_charts(),
+            self.methods,
+        )
+
+    def _draw_charts(self) -> list[IntervalChart]:
+        labelled = [(row, "") for row in self.estimates] + [(row, "asked directly") for row in self.direct]
+        order = {key: i for i, key in enumerate(dict.fromkeys((row.item, row.group) for row, _ in labelled))}
+        labelled.sort(key=lambda pair: order[pair[0].item, pair[0].group])
+        labelled = [pair for pair in labelled if math.isfinite(pair[0].ci_high - pair[0].ci_low)]
+        charts = []
+        for start in range(0, min(len(labelled), 5 * _MOST_CHARTED), _MOST_CHARTED):
+            shown = labelled[start : start + _MOST_CHARTED]
+            labels = [
+                ", ".join(filter(None, (row.place, self._name_value(row, how), how))) for row, how in shown
+            ]
+            points, lows, highs = zip(
+                *((row.estimate, row.ci_low, row.ci_high) for row, _ in shown), strict=True
+            )
+            title = "Estimates"
+            if len(labelled) > _MOST_CHARTED:
+                title += f" {start + 1} to {start + len(shown)} of {len(labelled):,}"
+            axis = f"{self._key.capitalize()}, with its {self._interval}"
+            charts.append(
+                IntervalChart(title, labels, points, lows, highs, axis=axis, percent=self._key == "share")
+            )
+        return charts
+
+    def _name_value(self, row: Estimate, how: str) -> str:
+        return "" if (row.place or how) and self._has_one_value else row.value
+
+    @property
+    def _has_one_value(self) -> bool:
+        return all(row.value == self.estimates[0].value for row in self.estimates)
+
+    def _name_parts(self, rows: Sequence[Part]) -> list[Column]:
+        headings = {"item": "item", "group": self.by or "", "arm": "arm"}
+        return [Column(text, key) for key, text in headings.items() if any(getattr(x, key) for x in rows)]
+
+    def _lay_out_tables(self) -> list[Table]:
+        key, value = self._key, Column("answer" if self._key == "share" else "", "value")
+
+        def lay_out(
+            title: str, rows: Sequence[Part], point: str, *more: Column, label: Column = value
+        ) -> Table:
+            show, prefix = (formats.number, "total_") if point == "total" else (self._show, "")
+            columns = [
+                Column(point, point, show),
+                Column("std. error", f"{prefix}std_error", show),
+                Column(self._interval, (f"{prefix}ci_low", f"{prefix}ci_high"), show),
+            ]
+            return Table([*self._name_parts(rows), label, *columns, *more], rows, title)
+
+        p_value, last = Column("p", "p_value", formats.p_value), [Column("n", "n", formats.whole)]
+        if self.null is not None:
+            last.append(Column(f"p against {self._show(self.null)}", "p_value", formats.p_value))
+        is_outside = key == "share" and any(abs(x.share - x.bounded_share) > 1e-9 for x in self.estimates)
+        bounded = [Column("bounded", "bounded_share", self._show)] if is_outside else []
+        against = {row.against for row in self.contrasts}
+        tests = [Column("χ²", "statistic", "{:.2f}".format), Column("df", "df", formats.whole), p_value]
+        tables = [
+            lay_out("", self.estimates, key, *bounded, *last),
+            lay_out("In the population", [x for x in self.estimates if x.total is not None], "total"),
+            lay_out("Everyone", self.overall, key, *last),
+            lay_out("Also estimated", self.parameters, "estimate", label=Column("", "label")),
+            lay_out("Asked directly", self.direct, key, *last),
+            lay_out("Randomized less direct", self.differences, "estimate", p_value),
+            lay_out(
+                f"Difference from {' or '.join(sorted(map(str, against)))}",
+                self.contrasts,
+                "estimate",
+                p_value,
+            ),
         ]
-        tables.insert(1, Table(columns, data["estimates"], "In the population"))
-    return tables
-
-
-def _lay_out_what_if(rows: Sequence[Row], no: str) -> Table:
-    def describe(row: Row) -> str:
-        share, low, high = (formats.percent(row[name]) for name in ("share", "ci_low", "ci_high"))
-        return f"{share} ({low} to {high})"
-
-    columns = [
-        Column("if so many", "careless", "{:.0%}".format),
-        Column("answered at random", "at_random", describe),
-        Column(f'always said "{no}"', "always_no", describe),
-    ]
-    return Table(columns, rows, "The share among careful respondents")
-
-
-def _state(data: Row, key: str, show: Format) -> str:
-    rows = data.get("overall", data["estimates"])
-    top = max(rows, key=lambda row: row[key])
-    if math.isnan(top[key]):
-        return "There is no estimate: the anchor question suggests that everyone answered at random."
-    figure = f"{show(top[key])} (95% interval {show(top['ci_low'])} to {show(top['ci_high'])})"
-    if key == MEAN:
-        sentence = f"The true mean is estimated at {figure}."
-    elif len(rows) > 1:
-        sentence = f"The most common true answer is estimated to be {top['value']}, at {figure}."
-    else:
-        sentence = f"The share whose true answer is yes is estimated at {figure}."
-    if not math.isnan(p := data.get("test", {}).get("p_value", math.nan)):
-        sentence += (
-            f" It {'differs' if p < 0.05 else 'is not shown to differ'} by {data['by']} "
-            f"({formats.state_p(p)})."
-        )
-    if "by" not in data and len(gaps := data.get("differences", ())) == 1:
-        sentence += (
-            f" Asked directly it is {show(data['direct'][0][key])} ({formats.state_p(gaps[0]['p_value'])})."
-        )
-    return sentence
-
-
-def _find_contradictions(data: Row, key: str) -> list[str]:
-    doubts = []
-    shares = [] if key == MEAN else [*data["estimates"], *data.get("overall", ())]
-    if outside := [row for row in shares if row["ci_high"] < 0 or row["ci_low"] > 1]:
-        doubts.append(
-            f"The data contradict the design: the whole interval for {_label(outside[0])} lies outside 0% "
-            "to 100%. The design may be the wrong one, the labels swapped, or people may not have followed "
-            "the instructions."
-        )
-    if any(
-        x["name"] == "careful" and (x["ci_high"] < 0 or x["ci_low"] > 1) for x in data.get("parameters", ())
-    ):
-        doubts.append(
-            "The anchor contradicts the design: no share of careful answers could give it. Check "
-            "--anchor-rate, and which option means the same."
-        )
-    if data.get("fit", {}).get("p_value", 1) < 0.05:
-        doubts.append(
-            f"The two groups disagree ({formats.state_p(data['fit']['p_value'])}), so the design does not "
-            "fit: some respondents preferred one option, whatever the instructions."
-        )
-    return doubts
-
-
-def _warn(data: Row, key: str) -> list[str]:
-    warnings = []
-    for row in data.get("parameters", ()):
-        if row["name"] == "careful" and row["ci_low"] <= 0 <= row["ci_high"]:
-            warnings.append(
-                "The anchor cannot rule out that everyone answered at random, so nothing is known."
+        if self.test is None:
+            tables.append(
+                Table([*self._name_parts(self.tests), *tests], self.tests, f"Is it equal by {self.by}?")
             )
-        elif (
-            key != MEAN
-            and row["name"] not in ("careful", "uncorrected")
-            and (row["ci_high"] < 0 or row["ci_low"] > 1)
-        ):
-            warnings.append(
-                f'The interval for "{row["label"]}" lies outside 0% to 100%, so the model does not fit.'
+        if self.shows_what_if:
+            tables.append(self._lay_out_what_if())
+        return [table for table in tables if table.rows]
+
+    def _lay_out_what_if(self) -> Table:
+        def describe(row: CorrectedShare) -> str:
+            share, low, high = map(formats.percent, (row.share, row.ci_low, row.ci_high))
+            return f"{share} ({low} to {high})"
+
+        columns = [
+            *self._name_parts(self.what_if),
+            Column("if so many", "careless", "{:.0%}".format),
+            Column("answered at random", "at_random", describe),
+            Column(f'always said "{"different" if self.is_crosswise else "no"}"', "always_no", describe),
+        ]
+        return Table(columns, self.what_if, "The share among careful respondents")
+
+    def _state(self) -> str:
+        rows, alpha = self.overall or self.estimates, 1 - self.level
+        if any(row.item or row.arm for row in rows):
+            return self._state_several(alpha)
+        top, show = max(rows, key=lambda row: row.estimate), self._show
+        if math.isnan(top.estimate):
+            return "There is no estimate: the anchor question suggests that everyone answered at random."
+        found = f"{show(top.estimate)} ({self._interval} {show(top.ci_low)} to {show(top.ci_high)})"
+        if self._key == "mean":
+            sentence = f"The true mean is estimated at {found}."
+        elif len(rows) > 1:
+            sentence = f"The most common true answer is estimated to be {top.value}, at {found}."
+        else:
+            sentence = f"The share whose true answer is yes is estimated at {found}."
+        comparisons = [] if self.null is None else [(f"from {show(self.null)}", top.p_value)]
+        if self.test is not None:
+            comparisons.append((f"by {self.by}", self.test.p_value))
+        for what, p in comparisons:
+            if p is not None and not math.isnan(p):
+                verb = "differs" if p < alpha else "is not shown to differ"
+                sentence += f" It {verb} {what} ({formats.state_p(p)})."
+        if self.by is None and len(self.differences) == 1:
+            sentence += f" Asked directly it is {show(self.direct[0].estimate)}"
+            p = self.differences[0].p_value
+            sentence += "." if math.isnan(p) else f" ({formats.state_p(p)})."
+        return sentence
+
+    def _state_several(self, alpha: float) -> str:
+        points = [row.estimate for row in self.estimates if not math.isnan(row.estimate)] or [math.nan]
+        low, high = self._show(min(points)), self._show(max(points))
+        sentence = f"The {len(self.estimates):,} estimates range from {low} to {high}."
+        if p_values := [row.p_value for row in self.differences if not math.isnan(row.p_value)]:
+            plain, adjusted = sum(p < alpha for p in p_values), int((adjust_holm(p_values) < alpha).sum())
+            sentence += (
+                f" Of their {formats.count_of(len(p_values), 'difference')} from direct questioning, "
+                f"{plain:,} {'is' if plain == 1 else 'are'} significant at {100 * alpha:.3g}%, and "
+                f"{adjusted:,} after Holm's adjustment for that many tests."
             )
-    if key == MEAN and any(map(_is_too_skewed, data["estimates"])):
-        warnings.append(
-            "The numbers are too skewed for so few answers, so the interval for a mean may be too narrow."
-        )
-    elif key == MEAN and min(row["n"] for row in data["estimates"]) < _FEW_NUMBERS:
-        warnings.append(
-            f"With under {_FEW_NUMBERS} answers, rare large numbers may be missing from the sample, and the "
-            "interval for a mean is then too narrow."
-        )
-    return list(dict.fromkeys(warnings))
-
-
-def _is_too_skewed(row: Row) -> bool:
-    """Cochran's rule asks for n above 25 × skewness². Short of that, an interval is this lopsided."""
-    return bool(abs(row["ci_low"] + row["ci_high"] - 2 * row[MEAN]) > 0.58 * row["std_error"])
-
-
-def _explain(data: Row, study: Study) -> list[str]:
-    notes = []
-    if data["missing"]:
-        notes.append(f"Left out {formats.count_of(data['missing'], 'row')} with no answer.")
-    if study.key != MEAN and any(abs(row["share"] - 0.5) > 0.5 + 1e-9 for row in data["estimates"]):
-        notes.append(
-            "Removing the noise can put an estimate outside 0% to 100%. It is shown as it is, since clipping "
-            'would bias it. "Bounded" is the nearest possible share.'
-        )
-    notes += explain_same([study.estimator.design])
-    if "fit" in data and data["fit"]["p_value"] >= 0.05:
-        notes.append(
-            f"The two groups agree, as the design requires ({formats.state_p(data['fit']['p_value'])})."
-        )
-    if study.sample.population is not None and study.sample.weights is not None:
-        notes.append(f"The weights were scaled to add up to the population, {study.sample.population:,}.")
-    return notes
-
-
-def _describe_methods(data: Row, study: Study) -> str:
-    sampling, design = study.estimator.sampling, study.estimator.design
-    if study.key == MEAN:
-        interval = "Student's, widened for skew"
-    elif study.estimator.score_table is None:
-        interval = "combined from each group's Clopper–Pearson interval (Zou and Donner 2008)"
-    elif (
-        sampling.is_complex or sampling.is_finite or np.unique(study.estimator.score_table.round(9)).size > 2
-    ):
-        interval = "Clopper and Pearson's at the effective sample size (Korn and Graubard 1998)"
-    else:
-        interval = "exact (Clopper–Pearson), mapped from the rate of reported answers"
-    steps = [
-        f"{data['n']:,} answers were randomized by the design {design.spec} (ε "
-        f"{formats.state_epsilon(design.epsilon)}).",
-        f"Estimates are unbiased for the known noise, and 95% intervals are {interval}.",
-    ]
-    if sampling.is_complex:
-        steps.append(f"Means are weighted, and variances linearized, with {data['df']:,} degrees of freedom.")
-    if sampling.is_finite:
-        steps.append(
-            "Variances have a finite-population factor, which does not reduce the noise of randomizing."
-        )
-    if study.anchors is not None:
-        steps.append(
-            "An anchor question corrected for random answering, with Fieller's interval for the ratio."
-        )
-    if "test" in data:
-        steps.append(
-            "Subgroups were compared by Pearson's test on the reports, or Wald's where that does not apply."
-        )
-    return " ".join(steps)
+        return sentence

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from deniable.files.tables.cells import fold
-from deniable.files.tables.reader import TableSource, read_table
+from deniable.files.tables.reader import TableSource
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_fraction, parse_whole, parse_within
 from deniable.report.formats import count_of, percent, state_p
@@ -24,11 +24,10 @@ from deniable.stats.comparisons import (
 )
 from deniable.stats.intervals import clopper_pearson
 from deniable.stats.multiple_testing import adjust_holm
-from deniable.survey.data.coding import Given, as_labels
-from deniable.survey.data.responses import MAX_COUNT, Layout
-from deniable.survey.data.where import apply_where
-from deniable.survey.designs.scores import score_channel
-from deniable.survey.designs.specs import DesignSpec, load_channel
+from deniable.survey.data.counts import MAX_COUNT
+from deniable.survey.data.layout import Given, Layout, as_labels
+from deniable.survey.data.loader import load_survey
+from deniable.survey.designs.specs import DesignSpec, load_channel, load_design
 from deniable.survey.experiments.arms import ArmColumns, Experiment, gather_counts, read_experiment
 from deniable.survey.experiments.result import present_lift
 
@@ -71,18 +70,19 @@ def lift(
     """
     channel, level = load_channel(design), parse_within(alpha, "alpha", 1e-9, 0.5)
     a, b = map(float, channel.yes_rates)
-    score_channel(channel)  # refuses a design whose reports say nothing
+    _ = load_design(channel).score_table  # refuses a design whose reports say nothing
     notes: list[str] = []
     if data is None and control_count and treated_count and not any((column, arm, control, day, where)):
         experiment = gather_counts(control_count, treated_count)
     elif (
         data is not None and arm is not None and control is not None and not (control_count or treated_count)
     ):
-        names = [column, arm, successes, trials, day]
-        whole = read_table(data, names, sheet=sheet, decimal=decimal)
-        table, _ = apply_where(whole.with_missing(as_labels(missing), [column]), where)
+        names = [arm, successes, trials, day]
+        table = load_survey(
+            data, [column], names, missing=missing, where=where, sheet=sheet, decimal=decimal
+        ).table
         columns = ArmColumns(arm, str(control), successes, trials, day, day_first, cumulative, user)
-        experiment = read_experiment(table, Layout(as_labels(column), yes, no), columns)
+        experiment = read_experiment(table, Layout(columns=as_labels(column), yes=yes, no=no), columns)
         notes = [
             *table.notes,
             *[f"Left out {count_of(experiment.missing, 'blank row')}."] * bool(experiment.missing),

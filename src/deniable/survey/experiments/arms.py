@@ -12,7 +12,8 @@ from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
 from deniable.stats.comparisons import Tally
 from deniable.survey.data.coding import code_yes_no
-from deniable.survey.data.responses import MAX_COUNT, Layout, parse_count
+from deniable.survey.data.counts import MAX_COUNT, parse_count
+from deniable.survey.data.layout import Layout
 
 MAX_ARMS, MAX_DAYS = 100, 5000
 

@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole, parse_within
 from deniable.report import formats
 from deniable.report.charts import LineChart
+from deniable.report.serialization import to_json_data
 from deniable.report.table import Column, Table
 from deniable.report.untyped import Result
 from deniable.stats.searching import find_smallest
-from deniable.survey.designs.scripts import write_script
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.experiments.arms import MAX_ARMS
 from deniable.survey.planning.power import MAX_PEOPLE, Study, ask_directly, trust_curator
-from deniable.survey.planning.precision import choose_design, predict_variance
+from deniable.survey.planning.precision import choose_design
 
 Row = dict[str, Any]
 
@@ -75,7 +74,7 @@ def plan(
     )
     goal.check(expected, sequential and one_sided)
     study = Study(
-        predict_variance(chosen, rate),
+        chosen.predict_variance(rate),
         expected,
         parse_within(alpha, "alpha", 1e-9, 0.5),
         1 if one_sided else 2,
@@ -93,9 +92,9 @@ def plan(
     designs = [load_design(spec) for spec in ([compare] if isinstance(compare, str) else compare or ())]
     if 0.001 < chosen.epsilon < 30:
         best = choose_design(chosen.epsilon)
-        is_better = predict_variance(best)(expected, 1) < 0.99 * study.variance(expected, 1)
+        is_better = best.predict_variance()(expected, 1) < 0.99 * study.variance(expected, 1)
         designs += [best] * is_better
-    rivals |= {each.spec: (each.epsilon, predict_variance(each, rate)) for each in designs}
+    rivals |= {each.spec: (each.epsilon, each.predict_variance(rate)) for each in designs}
     if math.isfinite(chosen.epsilon):
         rivals["trusted curator"] = chosen.epsilon, trust_curator(chosen.epsilon)
     rivals["direct"] = math.inf, ask_directly
@@ -108,11 +107,9 @@ def plan(
         data["total"] = study.control_users(found["n"]) + (study.arms - 1) * found["n"]
     tables = [Table(goal.list_columns(), comparison)]
     if instructions or device:
-        if not isinstance(chosen, Channel):
-            raise InputError(f"{chosen.spec} has no steps that one coin or die could follow")
-        data["instructions"] = write_script(chosen, device)
-        rows = [{"step": step} for step in data["instructions"]["steps"]]
-        tables.append(Table([Column("", "step")], rows, data["instructions"]["title"]))
+        script = chosen.write_script(device)
+        data["instructions"] = to_json_data(script)
+        tables.append(Table([Column("", "step")], [{"step": step} for step in script.steps], script.title))
     sizes = np.geomspace(max(found["n"] / 10, 2), found["n"] * 10, 30).tolist()
     lines = {name: [each.margin(size) for size in sizes] for name, each in studies.items()}
     return Result(

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from deniable.files.tables.cells import fold, list_values, parse_number, quote
-from deniable.files.tables.reader import DataTable, TableSource, read_table
+from deniable.files.tables.reader import DataTable, TableSource
 from deniable.mechanisms.errors import InputError
 from deniable.report.untyped import Result
-from deniable.survey.data.coding import Given, as_labels, code_numbers
-from deniable.survey.data.responses import Layout
+from deniable.survey.data.coding import code_numbers
+from deniable.survey.data.layout import Given, Layout, as_labels
+from deniable.survey.data.loader import CompleteRows, load_survey
 from deniable.survey.data.sampling import SampleColumns
-from deniable.survey.data.where import apply_where
-from deniable.survey.designs.families import TwoGroup
-from deniable.survey.designs.specs import Design, DesignSpec, load_design
-from deniable.survey.estimation.carelessness import explain_same
+from deniable.survey.designs.base import Design, explain_same
+from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.regression import hidden
 from deniable.survey.regression.basis import Basis
 from deniable.survey.regression.fit import Fit, list_hypotheses
@@ -28,7 +27,6 @@ from deniable.survey.regression.linear import fit_linear, fit_two_groups
 from deniable.survey.regression.logistic import average_posterior, fit_logistic
 from deniable.survey.regression.margins import Margins
 from deniable.survey.regression.result import present_regression
-from deniable.survey.regression.rows import CompleteRows, find_complete_rows
 
 Settings = str | Mapping[str, Any]  # "age=30,female=1"
 
@@ -73,10 +71,13 @@ def regress(
         raise InputError('randomized must give each column its design, as in {"cheated": "two-coin"}')
     designs = {column: load_design(spec) for column, spec in (randomized or {}).items()}
     outcomes = [name, *as_labels(second_column)]
-    layout = Layout(outcomes, yes, no, valid, group, groups, arm, direct, direct_column, direct_yes)
-    whole = read_table(data, [*layout.names, *sample.names], sheet=sheet, decimal=decimal)
-    whole = whole.with_missing(as_labels(missing), [*outcomes, *designs, direct_column])
-    table, excluded = apply_where(whole, where)
+    layout = Layout(columns=outcomes, yes=yes, no=no, valid=valid, group=group, groups=groups)
+    layout = replace(layout, arm=arm, direct=direct, direct_column=direct_column, direct_yes=direct_yes)
+    answers = [*layout.answers, *designs]
+    survey = load_survey(
+        data, answers, layout.names, sample=sample, missing=missing, where=where, sheet=sheet, decimal=decimal
+    )
+    table, excluded = survey.table, survey.excluded
     layout, own_layouts = _share_layout(layout, loaded, designs, predictor_yes)
     outcome, predictors = read_item(table, loaded, layout), Predictors(right, table.find)
     if outcome.column in predictors.aliases:
@@ -97,7 +98,7 @@ def regress(
     names = [*predictors.aliases, *(others.aliases if others else ())]
     frame = _read_covariates(table, [x for x in dict.fromkeys(names) if x not in traits], valid)
     blanks = {item.column: item.blank for item in (outcome, *traits.values())}
-    rows = find_complete_rows(table, blanks | {x: frame[x].isna().to_numpy() for x in frame.columns}, sample)
+    rows = survey.keep_complete(blanks | {x: frame[x].isna().to_numpy() for x in frame.columns})
     columns = {x: _drop_unused_levels(frame[x][rows.kept]) for x in frame.columns}
     columns |= {item.column: np.zeros(rows.kept.sum()) for item in (outcome, *traits.values())}
 
@@ -124,7 +125,7 @@ def regress(
         "design": loaded.spec,
         "randomized": {column: each.spec for column, each in designs.items()},
         "privacy": {"epsilon": loaded.epsilon},
-        "clusters": None if cluster is None else rows.sampling.units,
+        "clusters": None if cluster is None else rows.sampling.used_units,
         "robust": fit.uncertainty.influence is not None,
         "log_likelihood": fit.log_likelihood,
         "terms": fit.describe_terms(fit.basis),
@@ -144,13 +145,13 @@ def _share_layout(
     """
     if not predictors:
         return given, {}
-    if given.direct_column is not None and len(predictors) + (outcome.spec != "direct") > 1:
+    if given.direct_column is not None and len(predictors) + (not outcome.is_direct) > 1:
         raise InputError("--direct-column can serve only one randomized column. Use --arm and --direct.")
 
     def fit(layout: Layout, design: Design) -> Layout:
-        if design.spec == "direct":
-            return Layout(layout.columns, layout.yes, layout.no, layout.valid)
-        if isinstance(design, TwoGroup):
+        if design.is_direct:
+            return Layout(columns=layout.columns, yes=layout.yes, no=layout.no, valid=layout.valid)
+        if design.group_count == 2:
             return layout
         return replace(
             layout, group=None, arm=layout.arm or (layout.group if as_labels(layout.direct) else None)

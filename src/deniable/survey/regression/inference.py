@@ -33,7 +33,7 @@ class Uncertainty:
             extra = 0 if sampled is None else sampled.T @ sampled
             return covariance + extra, np.full(len(gradients), np.inf)
         influence = self.influence @ gradients.T + (0 if sampled is None else sampled)
-        return self.sampling.covariance(influence), self.sampling.freedom(influence)
+        return self.sampling.covariance(influence), self.sampling.effective_df(influence)
 
     def describe(self, estimates: Floats, gradients: Floats, gaps: Floats | None = None) -> list[Row]:
         covariance, freedom = self.measure(gradients, gaps)

@@ -1,17 +1,17 @@
 """A randomized question's answers, as what each row says about its hidden true value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deniable.files.tables.reader import DataTable
-from deniable.mechanisms.channel import NO_YES, Channel
+from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.survey.data.coding import as_labels, code_numbers
-from deniable.survey.data.responses import Layout, read_responses
-from deniable.survey.designs.families import Design, Scrambled, TwoAnswers, TwoGroup
-from deniable.survey.designs.scores import score_channel, unscramble
+from deniable.survey.data.coding import code_numbers
+from deniable.survey.data.layout import Layout, as_labels
+from deniable.survey.data.reading import read_responses
+from deniable.survey.designs.base import Design
 from deniable.survey.regression.likelihoods import Evidence
 
 
@@ -68,19 +68,19 @@ class Amount:
 
 def read_item(table: DataTable, design: Design, layout: Layout) -> Trait | Amount:
     column = table.find(layout.columns[0])
-    if design.spec == "direct" and _holds_amounts(table, column, layout):
+    if design.is_direct and _holds_amounts(table, column, layout):
         return Amount(column, code_numbers(table, column, layout.valid), np.zeros(len(table)))
-    responses = read_responses(table, design, layout)
-    reports, direct = responses.reports, responses.is_direct
-    if isinstance(design, Scrambled):
-        scores, noise = unscramble(reports, design)
-        return Amount(column, np.where(direct, reports, scores), np.where(direct, 0.0, noise))
-    kinds = np.where(direct, -1, responses.groups)
-    if isinstance(design, TwoGroup) and design.numeric:
-        truthful = np.array([*(group.b for group in design.groups), 1], float)[kinds]
-        return Amount(column, reports, np.zeros(len(table)), truthful)
-
-    chances, slopes, unknown = _tabulate(design)
+    responses = read_responses(table, replace(layout, design=design))
+    reports, kinds = responses.reports, np.where(responses.is_direct, -1, responses.groups)
+    if design.truthful is not None:
+        return Amount(column, reports, np.zeros(len(table)), np.append(design.truthful, 1)[kinds])
+    if design.is_numeric:
+        scores, noise = responses.score()
+        return Amount(column, scores[0], noise[0])
+    if design.truths != NO_YES:
+        raise InputError(f"{design.spec} has several true answers. This analysis takes yes/no or a number.")
+    _ = design.score_table  # refuses a design whose reports say nothing
+    chances, slopes, unknown = design.chances, design.slopes, design.unknown or ""
     asked = np.eye(2, chances.shape[2])[None]
     return Trait(
         column,
@@ -97,28 +97,3 @@ def _holds_amounts(table: DataTable, column: str, layout: Layout) -> bool:
         return False
     values = table.numbers(column)
     return np.unique(values[values >= 0]).size > 2 or np.unique(values[values < 0]).size > 2
-
-
-def _tabulate(design: Channel | TwoAnswers | TwoGroup) -> tuple[Floats, Floats, str]:
-    """Each group's chances, their slopes in the unknown rate, and that rate's name."""
-    if isinstance(design, TwoGroup):
-        rates = np.array([(group.a, group.b) for group in design.groups], float)
-        slopes = np.array([(group.a_slope, group.b_slope) for group in design.groups], float)
-        return (
-            np.stack([1 - rates, rates], axis=-1),
-            np.stack([-slopes, slopes], axis=-1),
-            design.nuisance or "",
-        )
-    if isinstance(design, TwoAnswers):  # both answers share one unrelated truth, whose rate q is unknown
-
-        def pair_chances(truth: int, unrelated: int) -> Floats:
-            one, two = (float(p * truth + (1 - p) * unrelated) for p in (design.p1, design.p2))
-            return np.outer([1 - two, two], [1 - one, one]).ravel()
-
-        without, with_ = (np.array([[pair_chances(truth, other) for truth in (0, 1)]]) for other in (0, 1))
-        return without, with_ - without, "q"
-    if design.truths != NO_YES:
-        raise InputError(f"{design.spec} has several true answers. This analysis takes yes/no or a number.")
-    score_channel(design)  # refuses a design whose reports say nothing
-    chances = np.array([design.table], float)
-    return chances, 0 * chances, ""

@@ -1,0 +1,216 @@
+"""The one estimator: a weighted mean of scores. Everything reported is a sum or a ratio of such means."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from deniable.stats.arrays import Codes, Floats
+from deniable.stats.binomial import binomial_p_value
+from deniable.stats.intervals import clopper_pearson
+from deniable.survey.data.sampling import Sampling
+
+Interval = tuple[float, float]
+UNBOUNDED = -math.inf, math.inf
+_LARGEST_Z = 7.0  # beyond it, a confidence level is too near 1 for a float
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """An estimate, with its interval at any level. `influence` is what each person in `rows` adds to it."""
+
+    sampling: Sampling
+    value: float
+    interval: Callable[[float], Interval]
+    rows: Codes
+    influence: Floats
+    sampled: float = 0.0  # in a finite population, the share of the sample that answered
+    noise: float = 0.0  # the variance that randomizing would add even if everyone were asked
+    exact_test: Callable[[float], float] | None = None
+
+    @cached_property
+    def std_error(self) -> float:
+        return math.sqrt(max(measure_covariance([self])[0, 0], 0))
+
+    def test(self, null: float = 0.0) -> float:
+        """The two-sided p-value: 1 less the level at which the interval just reaches `null`."""
+        if self.exact_test is not None:
+            return self.exact_test(null)
+        if not self.std_error >= 0 or self.interval(0.5)[0] == self.interval(0.5)[1]:
+            return math.nan
+        from scipy.optimize import brentq  # slow to load
+
+        gap = abs(self.value - null)
+
+        def reach(z: float) -> float:
+            return abs(self.interval(1 - 2 * special.ndtr(-z))[self.value < null] - self.value)
+
+        if reach(1e-6) >= gap:
+            return 1.0
+        if (far := reach(_LARGEST_Z)) < gap:
+            return float(2 * special.ndtr(-_LARGEST_Z * gap / far))
+        z = brentq(lambda z: min(reach(z) - gap, gap), 1e-6, _LARGEST_Z, xtol=1e-9)
+        return float(2 * special.ndtr(-z))
+
+
+def _stack(statistics: Sequence[Statistic]) -> tuple[Codes, Any]:
+    """The rows that any of them uses, and a column of influence on those rows for each."""
+    if len(statistics) == 1:
+        return statistics[0].rows, statistics[0].influence[:, None]
+    rows, places = np.unique(np.concatenate([x.rows for x in statistics]), return_inverse=True)
+    columns = np.repeat(np.arange(len(statistics)), [len(x.rows) for x in statistics])
+    influence = np.concatenate([x.influence for x in statistics])
+    if len(statistics) > 2:
+        from scipy import sparse  # slow to load
+
+        return rows, sparse.csc_array((influence, (places, columns)), shape=(len(rows), len(statistics)))
+    matrix = np.zeros((len(rows), 2))
+    matrix[places, columns] = influence
+    return rows, matrix
+
+
+def measure_covariance(statistics: Sequence[Statistic]) -> Floats:
+    (rows, influence), sampled = _stack(statistics), min(x.sampled for x in statistics)
+    spread = statistics[0].sampling.take(rows).covariance(influence, sampled)
+    return spread + sampled * np.diag([x.noise for x in statistics])
+
+
+def measure_correlation(statistics: Sequence[Statistic]) -> Floats:
+    covariance = np.nan_to_num(measure_covariance(statistics))
+    errors = np.sqrt(covariance.diagonal().clip(1e-300))
+    correlation: Floats = (covariance / errors / errors[:, None]).clip(-1, 1)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def estimate_mean(
+    sampling: Sampling,
+    rows: Codes,
+    scores: Floats,
+    possible: Floats | None = None,
+    noise: Floats | None = None,
+    sampled: float = 0.0,
+) -> Statistic:
+    """`possible` lists the scores that can occur, if they are few. `noise` estimates each one's variance."""
+    part = sampling.take(rows)
+    n, size, units = float(part.people.sum()), float(part.weight_sums.sum()), part.used_units
+    mean = float(part.weight_sums @ scores) / size
+    # A part of the sample has spent one of its own units on its mean, and not one of the whole sample's.
+    inflation = math.sqrt(units / (units - 1) * (part.units - 1) / part.units) if units > 1 else math.nan
+    is_simple = part.clusters is None and part.strata is None
+    influence = part.weights * (scores - mean) / size * (inflation if is_simple or units == 1 else 1)
+    census = 0.0 if noise is None else max(float(part.weight_sums @ noise), 0) / size**2
+    found = Statistic(sampling, mean, lambda _: UNBOUNDED, rows, influence, sampled, census)
+    if units == 1 and n > 1:  # one cluster cannot show how clusters differ
+        return found
+
+    error, df = found.std_error * (1 if is_simple else inflation), float(part.df)
+    if part.clusters is not None:
+        df = float(part.effective_df(np.sqrt(part.square_sums)[:, None])[0])
+    if possible is None:
+        return replace(found, interval=partial(_bound_number, mean, error, df, _measure_skew(influence)))
+    least, span = float(possible.min()), float(np.ptp(possible))
+    rates, rate = (possible - least) / span, min(max((mean - least) / span, 0.0), 1.0)
+    is_binary = bool((rates * (1 - rates) < 1e-9).all())
+    if is_binary and not part.is_complex and not sampled:
+        yes = round(rate * n)
+        found = replace(
+            found, exact_test=lambda x: float(binomial_p_value(yes, n, np.clip((x - least) / span, 0, 1)))
+        )
+        rate, effective = yes / n, n
+    else:
+        even = size**2 / float(part.square_sums.sum())
+        # Two made-up people, one at each end, keep a sample with little spread from looking precise.
+        spread = (error / span) ** 2 + (0 if is_binary else (rate**2 + (1 - rate) ** 2) / 2 / even**2)
+        effective = rate * (1 - rate) / spread if spread > 1e-30 and 0 < rate < 1 else even
+        if is_binary and not sampled:
+            effective = min(effective, n if min(rate, 1 - rate) * even > 10 else even)
+
+    def interval(level: float) -> Interval:
+        """Clopper and Pearson's, at Korn and Graubard's (1998) effective size."""
+        plain, own = special.stdtrit([max(n - 1, 1), df], (1 + level) / 2)
+        trials = effective * (plain / own) ** 2
+        low, high = clopper_pearson(rate * trials, trials, level)
+        return least + span * float(low), least + span * float(high)
+
+    return replace(found, interval=cache(interval))
+
+
+def _measure_skew(influence: Floats) -> float:
+    parts = influence / np.abs(influence).max(initial=1e-300)
+    squares = parts * parts
+    return float(squares @ parts / max(squares.sum(), 1) ** 1.5)
+
+
+def _bound_number(mean: float, error: float, df: float, skew: float, level: float) -> Interval:
+    """Student's interval, with its long-tailed side moved out by the first term of Edgeworth's series."""
+    if not error > 0:
+        return (mean, mean) if error == 0 else UNBOUNDED
+    critical_value = float(special.stdtrit(df, (1 + level) / 2))
+    # A sample understates its population's skew, most of all when its mean is off, hence twice the term.
+    shift = skew * (2 * critical_value**2 + 1) / 3
+    return mean - error * (critical_value - min(shift, 0)), mean + error * (critical_value + max(shift, 0))
+
+
+def estimate_total(mean: Statistic, members: Codes) -> Statistic:
+    """For everyone whom the rows in `members` stand for, whether or not they answered."""
+    part = mean.sampling.take(members)
+    size = float(part.weight_sums.sum())
+    count = Statistic(mean.sampling, size, lambda _: UNBOUNDED, members, part.weights, float(part.is_finite))
+    count = replace(count, interval=partial(_bound_number, size, count.std_error, part.df, 0.0))
+    return combine([mean, count], [size, mean.value], -size * mean.value)
+
+
+def combine(
+    statistics: Sequence[Statistic], factors: Sequence[float | Fraction], constant: float | Fraction = 0
+) -> Statistic:
+    """`constant` + Σ factor × statistic. Its interval is built from theirs (Zou and Donner 2008)."""
+    scales, correlation = np.array(factors, float), measure_correlation(statistics)
+    value = float(constant) + float(scales @ [x.value for x in statistics])
+
+    def interval(level: float) -> Interval:
+        down, up = _reach(statistics, scales, correlation, level)
+        return (value - down, value + up) if down < math.inf and math.isfinite(value) else UNBOUNDED
+
+    (rows, influence), sampled = _stack(statistics), min(x.sampled for x in statistics)
+    noise = float(scales**2 @ [x.noise for x in statistics])
+    return Statistic(statistics[0].sampling, value, cache(interval), rows, influence @ scales, sampled, noise)
+
+
+def _reach(statistics: Sequence[Statistic], scales: Floats, correlation: Floats, level: float) -> Interval:
+    """How far the interval of a sum reaches down and up."""
+    sides = np.abs([np.subtract(x.interval(level), x.value) for x in statistics])
+    if not np.isfinite(sides).all():
+        return math.inf, math.inf
+    down, up = (scales * np.where(scales > 0, first, second) for first, second in (sides.T, sides.T[::-1]))
+    return math.sqrt(abs(down @ correlation @ down)), math.sqrt(abs(up @ correlation @ up))
+
+
+def divide(top: Statistic, bottom: Statistic) -> Statistic:
+    """By a share, with Fieller's interval: every ratio at which top − ratio × bottom could be zero."""
+    from scipy.optimize import brentq  # slow to load
+
+    if bottom.value < 1e-9:
+        return Statistic(top.sampling, math.nan, lambda _: UNBOUNDED, top.rows, top.influence + math.nan)
+    ratio, pair = top.value / bottom.value, [top, bottom]
+    correlation = measure_correlation(pair)
+
+    def interval(level: float) -> Interval:
+        def excess(trial: float) -> float:
+            gap = top.value - trial * bottom.value
+            return abs(gap) - _reach(pair, np.array([1, -trial]), correlation, level)[gap < 0]
+
+        def find_limit(far: float) -> float:
+            if bottom.interval(level)[0] <= 0 or excess(ratio + far) <= 0:
+                return math.copysign(math.inf, far)
+            return float(brentq(excess, ratio, ratio + far, maxiter=500)) if excess(ratio) < 0 else ratio
+
+        return find_limit(-1e9), find_limit(1e9)
+
+    linear = combine(pair, [1 / bottom.value, -ratio / bottom.value])
+    return replace(linear, value=ratio, interval=cache(interval))
