@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import httpx
 import psycopg
@@ -21,6 +22,7 @@ from deniable.collector.service import Collector
 from deniable.collector.storage.database import open_database
 from deniable.mechanisms.collection.definition import Definition
 from deniable.web.app import build_app
+from deniable.web.proxies import parse_proxies
 from deniable.web.server import configure
 
 READ_TOKEN = "a-read-only-token-for-tests"
@@ -50,7 +52,7 @@ def make_report(period="2026-12-31", **answers):
     return {"id": secrets.token_hex(16), "period": period, "answers": answers}
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=40):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -117,22 +119,27 @@ class PicklingThreads(ThreadPoolExecutor):
 
 
 class Server(Remote):
-    def __init__(self, db, clock, rate=0, proxies=(), wait=5, processes=False):
-        self.collector = Collector(open_database(db, wait), TOKEN, rate, clock, READ_TOKEN)
+    def __init__(self, db, clock, rate=0, proxies=(), wait=5, processes=False, token=TOKEN):
+        self.collector = Collector(open_database(db, wait), token, rate, clock, READ_TOKEN)
+        self.collector.token.establish()
+        self.collector.keep_house()  # the first reading of the clock, before the test moves it
         self.app = build_app(self.collector)
         if not processes:
             self.collector.aside._start_pool = self.app.state.lab_aside._start_pool = PicklingThreads
         listener, self._server = (
             socket.create_server(("127.0.0.1", 0)),
-            uvicorn.Server(configure(self.app, proxies)),
+            uvicorn.Server(configure(self.app, parse_proxies(proxies))),
         )
         self._thread = threading.Thread(target=self._server.run, args=[[listener]])
         self._thread.start()
-        super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        super().__init__(f"http://127.0.0.1:{listener.getsockname()[1]}", token)
         self.http.get("/livez")
 
     def keep_house(self):
-        self.collector.keep_house()
+        """Enough passes to confirm what the clock now reads."""
+        with mock.patch("deniable.collector.storage.calendar.CONFIRMING_READINGS", 2):
+            for _ in range(4):
+                self.collector.keep_house()
 
     def stop(self):
         self.http.close()
@@ -144,8 +151,8 @@ class Server(Remote):
 def postgresql():
     if not find_postgresql():
         pytest.skip("PostgreSQL is not installed")
-    with run_postgresql() as url:
-        yield url
+    with run_postgresql() as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -153,7 +160,7 @@ def db(request, tmp_path):
     """SQLite, unless the test is marked `on_both_databases`."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return str(tmp_path / "collector.db")
-    url, name = request.getfixturevalue("postgresql"), f"test_{secrets.token_hex(8)}"
+    url, name = request.getfixturevalue("postgresql").url, f"test_{secrets.token_hex(8)}"
     with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{url}/{name}"
@@ -222,7 +229,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def scripted():
-    with Scripted() as mock:
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
-        yield mock
-        mock.shutdown()
+    with Scripted() as stand_in:
+        threading.Thread(target=stand_in.serve_forever, args=[0.01], daemon=True).start()
+        yield stand_in
+        stand_in.shutdown()

@@ -22,7 +22,9 @@ def command(
     proxy: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ADDRESS", envvar="DENIABLE_PROXY", help="A proxy whose forwarded headers count."
+            metavar="ADDRESS",
+            envvar="DENIABLE_PROXY",
+            help="A proxy whose forwarded headers count: an address, a network or a host name.",
         ),
     ] = None,
     rate: Annotated[
@@ -36,6 +38,7 @@ def command(
     """Run the collector, with its survey pages, dashboard and lab.
 
     The admin token is DENIABLE_ADMIN_TOKEN, or else is made at the first start and shown once.
+    DENIABLE_READ_TOKEN is an optional second token, which can only read results.
 
     \b
     Example:

@@ -24,6 +24,11 @@ Outcome = TypeVar("Outcome")
 _CONTEXT = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 
 
+def preload(*modules: str) -> None:
+    """Import modules once for all the workers to come, so that each starts at once and shares its memory."""
+    _CONTEXT.set_forkserver_preload(list(modules))
+
+
 class Aside:
     """A pool of low-priority workers, each started when it is first needed."""
 

@@ -1,7 +1,10 @@
 """Refusals, each with the HTTP status that tells a client whether to retry."""
 
+import asyncio
 import logging
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from deniable.mechanisms.errors import InputError
 
@@ -63,3 +66,13 @@ class RateLimited(Temporary):
 class Unavailable(Temporary):
     status = 503
     reason = "unavailable"
+
+
+@asynccontextmanager
+async def answering_within(seconds: float) -> AsyncIterator[None]:
+    """Stop waiting for the database, whatever it is that holds it up."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Unavailable("the database did not answer in time; try again") from None

@@ -8,6 +8,8 @@ MAX_BATCH = 1000  # one upload cannot hold up a shared commit for long
 BODY_SECONDS = 30  # a stalled upload gives its memory back
 MAX_WAITING_BYTES = 16 * MIB  # uploads that wait for a commit: a slow database cannot fill the memory
 MAX_CONNECTIONS = 1000
+MAX_HEAD_BYTES = 512 * 1024  # of a request's address and headers
+SILENCE_SECONDS = 10  # between looks at a connection. One that has made no progress is closed.
 GATHERING_SECONDS = 0.002  # before a commit, so that the uploads that are arriving share it
 
 # Reports a minute from one address. An office or a mobile network puts many people behind one.
@@ -15,9 +17,13 @@ DEFAULT_RATE = 60_000
 MAX_TRACKED_ADDRESSES = 100_000
 
 DATABASE_WAIT_SECONDS = 5.0  # for a lock or a connection; then the client is told to retry
+GRACE_SECONDS = 3.0  # on top of that, for a disk or a server that has stopped answering
+DELETION_STEP_SECONDS = 0.02  # of work in one of SQLite's transactions, which uploads wait for
+PROBE_BYTES = 64 * 1024  # what a health check writes: a nearly full disk may still take a single page
 MIN_TOKEN_LENGTH = 16
 CACHE_SECONDS = 2.0  # how long another replica may go on showing a deleted definition
 HOUSEKEEPING_SECONDS = 60
+CONFIRMING_READINGS = 60  # of the clock, one a pass, must all agree before anything expires
 
 ASIDE_WORKERS = 3  # a long analysis leaves room for others, and each worker may take hundreds of megabytes
 MAX_WAITING_JOBS = 200  # leaves most of the connections to uploads

@@ -1,5 +1,6 @@
 """A token bucket for each address. The addresses stay in this process's memory, for a minute or so."""
 
+import asyncio
 import ipaddress
 import math
 import time
@@ -16,7 +17,8 @@ class RateLimiter:
     """An address may spend a minute's allowance at once. 0 means no limit. Call it from the event loop."""
 
     def __init__(self, per_minute: int, seconds: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute, self._seconds = per_minute, seconds
+        self._per_minute = per_minute
+        self._seconds = seconds
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()  # what is left, and since when
 
     def spend(self, address: str, cost: int = 1, paid: int = 0) -> None:
@@ -25,7 +27,9 @@ class RateLimiter:
             return
         if cost > self._per_minute:
             raise TooLarge(f"an upload may hold at most {self._per_minute:,} reports, the limit for a minute")
-        now, key, rate = self._seconds(), _network_of(address), self._per_minute / _MINUTE
+        now = self._seconds()
+        key = _network_of(address)
+        rate = self._per_minute / _MINUTE
         left, since = self._buckets.get(key, (self._per_minute, now))
         left = min(self._per_minute, left + (now - since) * rate) - (cost - paid)
         if left < 0:
@@ -43,6 +47,11 @@ class RateLimiter:
         refilled = self._seconds() - _MINUTE
         while self._buckets and next(iter(self._buckets.values()))[1] <= refilled:
             self._buckets.popitem(last=False)
+
+    async def forget_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_MINUTE / 2)
+            self.forget_idle()
 
 
 def _network_of(address: str) -> str:

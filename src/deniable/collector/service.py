@@ -1,27 +1,26 @@
 """One replica of the collector: what its routes and pages can ask for."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
 
-from sqlalchemy import update
-
 from deniable.collector.aside import Aside
-from deniable.collector.errors import Conflict, NotFound, Refusal, Unavailable
-from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, HOUSEKEEPING_SECONDS
+from deniable.collector.errors import Conflict, NotFound, Refusal, Unavailable, answering_within, log_fault
+from deniable.collector.limits import CACHE_SECONDS, DEFAULT_RATE, GRACE_SECONDS, HOUSEKEEPING_SECONDS
 from deniable.collector.metrics import Metrics
 from deniable.collector.rate_limit import RateLimiter
-from deniable.collector.storage import catalog, retention
-from deniable.collector.storage.catalog import Collection
-from deniable.collector.storage.database import Database, open_database
+from deniable.collector.storage import calendar, catalog, retention
+from deniable.collector.storage.catalog import Collection, Published
+from deniable.collector.storage.counting import Offer, Spend
+from deniable.collector.storage.database import Database, connect
 from deniable.collector.storage.refusals import RefusalCounter
-from deniable.collector.storage.schema import collections
 from deniable.collector.storage.writer import Writer
 from deniable.collector.tokens import AdminToken
-from deniable.collector.uploads import Receipt, Upload, check_upload
+from deniable.collector.uploads import Receipt, Upload, check_reports
 from deniable.collector.wording import require_known_wording
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import utc_now
@@ -36,86 +35,95 @@ class Collector:
         clock: Callable[[], datetime] = utc_now,
         read_token: str | None = None,
     ) -> None:
-        self.database, self.clock = database, clock
-        self.token, self.limiter = AdminToken(database, token, read_token), RateLimiter(rate)
-        self.metrics, self.refusals = Metrics(), RefusalCounter(database)
+        self.database = database
+        self.clock = clock
+        self.token = AdminToken(database, token, read_token)
+        self.limiter = RateLimiter(rate)
+        self.metrics = Metrics()
+        self.refusals = RefusalCounter(database)
+        self.aside = Aside(self._save_refusals)
         self._writer = Writer(database, clock, self.metrics)
         self._recent: dict[str, tuple[Collection, float]] = {}
-        self.aside = Aside(self._save_refusals)
+        self._purging = threading.Lock()
 
     def __reduce__(self) -> tuple[Callable[[str, datetime], "Collector"], tuple[str, datetime]]:
         """In a worker, a collector is one on the same database, with the clock as it reads now."""
         return _reopen, (self.database.location, self.clock())
 
-    def _save_refusals(self) -> None:
-        with suppress(Unavailable):
-            self.refusals.save()
-
     def find(self, name: str) -> Collection:
         with self.database.reading() as connection:
             return catalog.find_collection(connection, name)
 
-    async def find_recent(self, name: str) -> Collection:
-        """As it was a moment ago. The commit checks again that it is still there and open."""
+    async def find_recent(self, name: str, fingerprint: str | None = None) -> Collection:
+        """As it was a moment ago, unless that was before it had this fingerprint.
+
+        The commit checks again that it is still there and open.
+        """
         collection, until = self._recent.get(name, (None, 0.0))
-        if collection is not None and time.monotonic() < until:
-            return collection
-        if collection is not None:  # the others go on with it while this request looks again
-            self._recent[name] = collection, time.monotonic() + CACHE_SECONDS
+        if collection is not None:
+            is_known = fingerprint is None or collection.find_revision(fingerprint) is not None
+            if is_known and time.monotonic() < until:
+                return collection
+            self._remember(collection)  # the others go on with it while this request looks again
         try:
-            collection = await asyncio.to_thread(self.find, name)
+            async with answering_within(self.database.wait + GRACE_SECONDS):
+                collection = await asyncio.to_thread(self.find, name)
         except NotFound:
             self._recent.pop(name, None)
             raise
-        self._recent[name] = collection, time.monotonic() + CACHE_SECONDS
+        self._remember(collection)
         return collection
+
+    def _remember(self, collection: Collection) -> None:
+        self._recent[collection.name] = collection, time.monotonic() + CACHE_SECONDS
 
     def recall(self, name: str) -> Collection | None:
         """Without asking the database."""
-        return self._recent[name][0] if name in self._recent else None
+        return self._recent.get(name, (None, 0.0))[0]
 
-    def create(self, definition: Definition) -> bool:
-        """Whether it is new. A definition never changes, so another under its name is refused."""
+    def create(self, definition: Definition, revise: bool = True) -> Published:
+        """Make a collection. Under a name that exists, publish a revision, or without `revise` refuse."""
         require_known_wording(definition)
-        blank = {"ids_expired_through": "", "rows_expired_through": "", "purges_due": 0}
-        insert = self.database.insert(collections).values(
-            name=definition.name, definition=definition.to_json(), **blank
-        )
-        with self.database.writing() as connection:
-            created = (
-                connection.scalar(insert.on_conflict_do_nothing().returning(collections.c.id)) is not None
-            )
-            if catalog.find_collection(connection, definition.name).definition != definition:
-                raise Conflict(
-                    f"{definition.name} exists with another definition, which cannot change. Use a new name."
-                )
+        published = catalog.publish(self.database, definition, revise)
         self._recent.pop(definition.name, None)
-        return created
+        return published
 
     def close(self, name: str) -> None:
-        with self.database.writing() as connection:
-            key = catalog.find_collection(connection, name).id
-            self.database.lock_collection(connection, key)
-            still_open = (collections.c.id == key) & collections.c.closed_on.is_(None)
-            connection.execute(update(collections).where(still_open).values(closed_on=self.clock().date()))
+        catalog.close(self.database, name, self.clock())
         self._recent.pop(name, None)
 
     def delete(self, name: str) -> None:
-        with self.database.writing() as connection:
-            key = catalog.find_collection(connection, name).id
-            retention.mark_for_purge(self.database, connection, key, name=None, definition="")
+        retention.mark_deleted(self.database, name)
         self._recent.pop(name, None)
         with suppress(Unavailable):  # it stays marked, and housekeeping finishes the work
-            retention.purge(self.database)
+            self._purge()
 
-    async def accept(self, collection: Collection, upload: Upload) -> Receipt:
-        """Returns once what the receipt says is on disk."""
-        reports, receipt = check_upload(collection.definition, upload)
-        if reports:
-            await self._writer.write(collection.id, reports, receipt, upload.size)
+    async def accept(self, collection: Collection, upload: Upload, spend: Spend | None = None) -> Receipt:
+        """Returns once what the receipt says is on disk. A new report counts only if `spend` allows it."""
+        if collection.find_revision(upload.fingerprint) is None:
+            collection = await self.find_recent(collection.name, upload.fingerprint)
+        latest = collection.definition
+        if (revision := collection.find_revision(upload.fingerprint)) is None:
+            raise Conflict(f"the fingerprint is not that of {latest.name}, which is {latest.fingerprint}")
+        reports, receipt = check_reports(collection.revisions[revision], upload.reports)
+        if upload.fingerprint != latest.fingerprint:
+            receipt.latest = latest.fingerprint
+        if latest.page.invitations and spend is None:
+            for report in reports:
+                receipt.reject(report.id, "uninvited")
+        elif reports:
+            try:
+                await self._writer.write(Offer(collection, revision, reports, receipt, spend), upload.size)
+            except NotFound:
+                self._recent.pop(collection.name, None)  # its name may be in use again
+                raise
         for rejected in receipt.rejected:
             self.count_refusal(collection, str(rejected["reason"]))
         return receipt
+
+    async def check_health(self) -> None:
+        """Raise `Unavailable` if an upload would not be stored."""
+        await self._writer.check_health()
 
     def count_refusal(self, collection: Collection | None, cause: Refusal | str) -> None:
         reason = cause if isinstance(cause, str) else cause.reason
@@ -124,15 +132,20 @@ class Collector:
             self.refusals.add(collection.id, reason)
 
     def keep_house(self) -> None:
-        self.refusals.save()
-        retention.expire(self.database, self.clock())
-        retention.purge(self.database)
+        """One pass. A failure is counted and logged, and the next pass takes up the work."""
+        try:
+            self.refusals.save()
+            if confirmed := calendar.record_reading(self.database, self.clock().date()):
+                retention.expire(self.database, confirmed)
+            self._purge()
+        except Exception as error:
+            self.metrics.housekeeping_failures.inc()
+            if not isinstance(error, Unavailable):
+                log_fault(error)
 
     async def keep_house_for_ever(self) -> None:
         while True:
-            with suppress(Unavailable):
-                await asyncio.to_thread(self.keep_house)
-            self.limiter.forget_idle()
+            await asyncio.to_thread(self.keep_house)
             await asyncio.sleep(HOUSEKEEPING_SECONDS)
 
     def stop(self) -> None:
@@ -141,8 +154,16 @@ class Collector:
         self._save_refusals()
         self.database.engine.dispose()
 
+    def _purge(self) -> None:
+        with self._purging:
+            retention.purge(self.database)
 
-_connect_once = cache(open_database)
+    def _save_refusals(self) -> None:
+        with suppress(Unavailable):
+            self.refusals.save()
+
+
+_connect_once = cache(connect)
 
 
 def _reopen(location: str, now: datetime) -> Collector:

@@ -9,16 +9,20 @@ from sqlalchemy import delete, insert, select
 
 from deniable.collector.service import Collector
 from deniable.collector.storage.schema import admin_sessions
+from deniable.collector.tokens import name_issuer
 
 _LIFETIME = timedelta(days=1)  # after the day of signing in
 
 
 def open_session(collector: Collector) -> str:
-    secret, today = secrets.token_hex(32), collector.clock().date()
-    digest = _digest(collector, secret)
+    secret = secrets.token_hex(32)
+    session = {
+        "digest": _digest(collector, secret),
+        "last_day": collector.clock().date() + _LIFETIME,
+        "issuer": name_issuer(collector.token.digest() or ""),
+    }
     with collector.database.writing() as connection:
-        connection.execute(delete(admin_sessions).where(admin_sessions.c.last_day < today))
-        connection.execute(insert(admin_sessions).values(digest=digest, last_day=today + _LIFETIME))
+        connection.execute(insert(admin_sessions), session)
     return secret
 
 

@@ -3,11 +3,12 @@
 import hashlib
 import hmac
 import secrets
+from functools import lru_cache
 
 from sqlalchemy import delete, insert, select
 
 from deniable.collector.storage.database import Database
-from deniable.collector.storage.schema import admin_tokens
+from deniable.collector.storage.schema import admin_sessions, admin_tokens
 
 
 class AdminToken:
@@ -19,16 +20,25 @@ class AdminToken:
         self._read_only = _digest(read_only) if read_only else ""
 
     def establish(self, replace: bool = False) -> str | None:
-        """Make a token if there is none, or to `replace` the old one. This is the only sight of it."""
+        """Make a token if there is none, or to `replace` the old one. This is the only sight of it.
+
+        Sessions that another token opened are deleted, so that its return cannot revive them.
+        """
+        made = None
         with self._database.writing() as connection:
             self._database.lock_setup(connection)
             if self._given or replace:
                 connection.execute(delete(admin_tokens))
-            if self._given or connection.scalar(select(admin_tokens)):
-                return None
-            token = secrets.token_hex(24)
-            connection.execute(insert(admin_tokens).values(sha256=_digest(token)))
-        return token
+            digest = self._given or connection.scalar(select(admin_tokens))
+            if digest is None:
+                made = secrets.token_hex(24)
+                digest = _digest(made)
+                connection.execute(insert(admin_tokens).values(sha256=digest))
+            if connection.scalar(select(admin_sessions).limit(1)):
+                connection.execute(
+                    delete(admin_sessions).where(admin_sessions.c.issuer != name_issuer(digest))
+                )
+        return made
 
     def digest(self) -> str | None:
         """It changes whenever the token does."""
@@ -43,6 +53,12 @@ class AdminToken:
 
     def is_read_only(self, token: str) -> bool:
         return hmac.compare_digest(_digest(token), self._read_only)
+
+
+@lru_cache(1)
+def name_issuer(digest: str) -> str:
+    """Marks a token's sessions. It is slow, so that an operator's own token is hard to guess from it."""
+    return hashlib.pbkdf2_hmac("sha256", digest.encode(), b"deniable sessions", 200_000).hex()
 
 
 def _digest(token: str) -> str:

@@ -1,20 +1,18 @@
 """Checking an upload against its definition, one report at a time."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from deniable.collector.errors import Conflict, Refusal, TooLarge
+from deniable.collector.errors import Refusal, TooLarge
 from deniable.collector.limits import MAX_BATCH
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import parse_period
-from deniable.mechanisms.collection.question import Question, Rejection
+from deniable.mechanisms.collection.question import Answer, Rejection
 from deniable.mechanisms.errors import InputError
-
-# A RAPPOR question's (cohort, bits), a design's label, or None where a design's question was skipped.
-Answer = tuple[int, str] | tuple[int, int] | str | None
 
 REASONS = {
     "malformed": "It is not in the form that the API describes.",
@@ -24,11 +22,13 @@ REASONS = {
     "future_period": "The period has not begun: the client's clock may be wrong.",
     "closed": "The collection is closed.",
     "unknown_question": "An answer is for a question that the collection does not have.",
-    "missing_answer": "A RAPPOR question has no answer.",
     "bad_cohort": "A cohort is not a whole number from 0 to m − 1.",
     "bad_bits": "The bits are not exactly k zeros and ones.",
+    "bad_bucket": "A bucket is not a whole number from 0 to g − 1.",
     "bad_category": "An answer is not one of its design's labels.",
-    "wrong_fingerprint": "The upload was made for another definition.",
+    "uninvited": "The survey takes answers only through its invitation links.",
+    "spent": "The invitation, or this browser's turn, has been used or does not exist.",
+    "wrong_fingerprint": "The upload was made for a definition that is not one of the revisions.",
     "too_large": "The upload is past the limit on bytes or reports.",
     "too_slow": "The upload's body did not arrive in time.",
     "rate_limited": "The address sent more than the rate limit allows.",
@@ -41,9 +41,11 @@ _LONGEST_ECHO = 64
 
 
 class Report(NamedTuple):
-    id: str
+    id: str  # as it was sent
+    key: bytes  # the id as it is stored
     period: str
-    answers: tuple[Answer, ...]  # in the order of the definition's questions
+    answers: dict[str, Answer]  # of the questions that it answers
+    awaits: Sequence[str]  # the waiting questions that its install will answer after the period
 
 
 @dataclass(frozen=True)
@@ -70,18 +72,21 @@ class Receipt:
     accepted: int = 0
     duplicates: int = 0
     rejected: list[dict[str, str | None]] = field(default_factory=list)
+    latest: str | None = None  # the latest revision's fingerprint, if the upload had another
+
+    def to_json(self) -> str:
+        return json.dumps({key: value for key, value in vars(self).items() if value is not None})
 
     def reject(self, report_id: object, reason: str) -> None:
         shown = report_id if isinstance(report_id, str) and len(report_id) <= _LONGEST_ECHO else None
         self.rejected.append({"id": shown, "reason": reason})
 
 
-def check_upload(definition: Definition, upload: Upload) -> tuple[list[Report], Receipt]:
+def check_reports(definition: Definition, entries: Sequence[object]) -> tuple[list[Report], Receipt]:
     """The well-formed reports, and a receipt that lists the others."""
-    if upload.fingerprint != definition.fingerprint:
-        raise Conflict(f"the fingerprint is not that of {definition.name}, which is {definition.fingerprint}")
-    reports, receipt = [], Receipt()
-    for entry in upload.reports:
+    reports = []
+    receipt = Receipt()
+    for entry in entries:
         try:
             reports.append(_check_report(definition, entry))
         except Rejection as rejection:
@@ -99,14 +104,17 @@ def _check_report(definition: Definition, entry: object) -> Report:
         label = _parse_period(definition.period, period if isinstance(period, str) else "").label
     except InputError:
         raise Rejection("bad_period") from None
-    questions: Mapping[str, Question] = definition.questions
-    if not answers.keys() <= questions.keys():
-        raise Rejection("unknown_question")
-    checked = [_check_answer(question, answers.get(name)) for name, question in questions.items()]
-    return Report(report_id, label, tuple(checked))
+    checked = {}
+    for name, answer in answers.items():
+        if (question := definition.questions.get(name)) is None:
+            raise Rejection("unknown_question")
+        if answer is not None:
+            checked[name] = question.check(answer)
+    awaits = _check_awaited(definition, entry["awaits"]) if "awaits" in entry else ()
+    return Report(report_id, bytes.fromhex(report_id), label, checked, awaits)
 
 
-def _check_answer(question: Question, answer: object) -> Answer:
-    if answer is None and question.has_no_value:
-        raise Rejection("missing_answer")
-    return None if answer is None else question.check(answer)
+def _check_awaited(definition: Definition, names: object) -> list[str]:
+    if not isinstance(names, list) or len(names) != sum(name in names for name in definition.waiting):
+        raise Rejection("malformed")
+    return names

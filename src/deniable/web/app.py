@@ -2,8 +2,9 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -38,9 +39,12 @@ _HEADERS = [
 def build_app(collector: Collector) -> FastAPI:
     @asynccontextmanager
     async def run(_app: FastAPI) -> AsyncIterator[None]:
-        housekeeping = asyncio.create_task(collector.keep_house_for_ever())
+        limiters = collector.limiter, app.state.lab_limiter
+        chores = asyncio.gather(collector.keep_house_for_ever(), *(x.forget_for_ever() for x in limiters))
         yield
-        housekeeping.cancel()
+        chores.cancel()
+        with suppress(asyncio.CancelledError):
+            await chores
         app.state.lab_aside.stop()
         collector.stop()
 
@@ -53,7 +57,8 @@ def build_app(collector: Collector) -> FastAPI:
         # Traces would hold each request's address and time, wherever the environment names an exporter.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.collector, app.state.lab_limiter = collector, lab.make_limiter()
+    app.state.collector = collector
+    app.state.lab_limiter = lab.make_limiter()
     app.state.lab_aside = Aside()  # its own, so that a class cannot crowd out the analyses
     app.include_router(public_api.router)
     app.include_router(admin_api.router)
@@ -61,6 +66,7 @@ def build_app(collector: Collector) -> FastAPI:
         app.include_router(module.router, include_in_schema=False)
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
+    app.add_middleware(_UploadsFirst)
     app.add_middleware(_Guard)
     return app
 
@@ -78,12 +84,34 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if request.scope["path"].startswith(("/v1/", "/metrics", "/healthz")):
-        return Response(
-            json.dumps({"error": message}), status, headers | public_api.ANY_ORIGIN, "application/json"
+        body = (
+            {"error": message, "reason": error.reason} if isinstance(error, Refusal) else {"error": message}
         )
+        return Response(json.dumps(body), status, headers | public_api.ANY_ORIGIN, "application/json")
     page = show_problem(request, status, message)
     page.headers.update(headers)
     return page
+
+
+class _UploadsFirst:
+    """Hands an upload straight to its route. The framework's way there costs more than storing a report."""
+
+    _match = re.compile("/v1/collections/(?P<name>[^/]+)/reports").fullmatch
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found = self._match(scope["path"]) if scope.get("method") == "POST" else None
+        if found is None:
+            return await self._app(scope, receive, send)
+        scope["path_params"] = found.groupdict()
+        request = Request(scope, receive)
+        try:
+            response = await public_api.upload_reports(request)
+        except InputError as error:
+            response = await _refuse(request, error)
+        return await response(scope, receive, send)
 
 
 class _Guard:
@@ -98,7 +126,8 @@ class _Guard:
         async def send_safely(message: Message) -> None:
             nonlocal has_begun
             if message["type"] == "http.response.start":
-                has_begun, headers = True, [*message["headers"], *_HEADERS]
+                has_begun = True
+                headers = [*message["headers"], *_HEADERS]
                 if all(name != b"cache-control" for name, _ in headers):
                     headers.append((b"cache-control", b"no-store"))
                 message["headers"] = headers

@@ -9,26 +9,61 @@ from collections.abc import Sequence
 import uvicorn
 from fastapi import FastAPI
 
+from deniable.collector.aside import preload
 from deniable.collector.limits import MAX_CONNECTIONS, MIN_TOKEN_LENGTH
 from deniable.collector.service import Collector
 from deniable.collector.storage.database import open_database
-from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.arguments import argument, spelling_flags
 from deniable.mechanisms.errors import InputError
 from deniable.web.app import build_app
+from deniable.web.connections import WatchedProtocol
+from deniable.web.proxies import BehindProxies, Network, parse_proxies
 
 
-def configure(app: FastAPI, proxies: Sequence[str] = ()) -> uvicorn.Config:
+def configure(app: FastAPI, proxies: Sequence[Network] = ()) -> uvicorn.Config:
     return uvicorn.Config(
-        app,
+        BehindProxies(app, proxies) if proxies else app,
+        http=WatchedProtocol,
         access_log=False,
         log_level="error",  # a warning about a bad request would tell its time
         ws="none",
         server_header=False,
-        proxy_headers=bool(proxies),
-        forwarded_allow_ips=list(proxies),
-        limit_concurrency=MAX_CONNECTIONS,
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS + 1,  # the number at which it refuses
         timeout_graceful_shutdown=10,
     )
+
+
+def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_token: bool) -> None:
+    networks = parse_proxies(proxies)
+    given = _read_token("DENIABLE_ADMIN_TOKEN")
+    read_token = _read_token("DENIABLE_READ_TOKEN")
+    if given and new_token:
+        raise InputError(
+            f"the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out {argument('new_token')}"
+        )
+    if given and given == read_token:
+        raise InputError("DENIABLE_READ_TOKEN must differ from DENIABLE_ADMIN_TOKEN")
+    with _listen(host, port) as listener:  # before a token is made, since it is shown only once
+        collector = Collector(open_database(db), given, rate, read_token=read_token)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        if token := collector.token.establish(new_token):
+            print(f"Admin token, shown only this once: {token}")
+        print(f"Serving on {url}\nThe dashboard is at {url}/dashboard and the lab at {url}/lab", flush=True)
+        preload(build_app.__module__)
+        run(collector, listener, networks)
+
+
+def run(collector: Collector, listener: socket.socket, proxies: Sequence[Network] = ()) -> None:
+    """Serve until a signal says to stop."""
+    server = uvicorn.Server(configure(build_app(collector), proxies))
+    # Under load the garbage collector would walk the libraries again and again, and the thread that
+    # commits would wait 5 ms for the interpreter after each statement.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    sys.setswitchinterval(0.0005)
+    with spelling_flags(None):  # a request's mistakes are not about this command's flags
+        server.run([listener])
 
 
 def _read_token(variable: str) -> str | None:
@@ -38,31 +73,12 @@ def _read_token(variable: str) -> str | None:
     return token or None
 
 
-def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_token: bool) -> None:
-    given = _read_token("DENIABLE_ADMIN_TOKEN")
-    read_token = _read_token("DENIABLE_READ_TOKEN")
-    if given and new_token:
-        raise InputError(
-            f"the token comes from DENIABLE_ADMIN_TOKEN, so change that and leave out {argument('new_token')}"
-        )
-    try:  # before a token is made, since it is shown only once
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise InputError(
-            f"cannot listen on {host}, port {port} ({error.strerror}). Try another {argument('port')}."
+            f"cannot listen on {host}, port {port} ({error.strerror}). "
+            f"Check {argument('host')}, or try another {argument('port')}."
         ) from None
-    with listener:
-        collector = Collector(open_database(db), given, rate, read_token=read_token)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        if token := collector.token.establish(new_token):
-            print(f"Admin token, shown only this once: {token}")
-        print(f"Serving on {url}\nThe dashboard is at {url}/dashboard and the lab at {url}/lab", flush=True)
-        server = uvicorn.Server(configure(build_app(collector), proxies))
-        # Under load the garbage collector would walk the libraries again and again, and the thread that
-        # commits would wait 5 ms for the interpreter after each statement.
-        gc.freeze()
-        gc.set_threshold(50_000)
-        sys.setswitchinterval(0.0005)
-        server.run([listener])

@@ -1,7 +1,5 @@
 """A report counts once, and only after it is on disk."""
 
-import random
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -10,14 +8,14 @@ import httpx
 import pytest
 from sqlalchemy import event, exc
 
-from benchmarks.services import run_collector
+from benchmarks.services import Replica
 from deniable.mechanisms.collection.periods import utc_now
-from tests.servers import PAGES, Remote, make_report, on_both_databases
+from tests.servers import PAGES, Remote, make_report, on_both_databases, wait_for
 
 pytestmark = on_both_databases
 
 
-def test_a_definition_is_public_and_never_changes(server):
+def test_a_definition_is_public_and_its_period_never_changes(server):
     assert [server.create(PAGES).status_code for _ in range(2)] == [201, 200]
     changed = server.http.put("/v1/collections/pages", json=PAGES | {"period": "week"})
     assert changed.status_code == 409
@@ -39,7 +37,7 @@ def test_one_id_counts_once_across_threads_replicas_and_restarts(start):
         replica.stop()
     (later := start()).create(PAGES)
     before = later.get("pages/export").text
-    other = make_report("2026-12-30", page={"cohort": 0, "bits": "1" * 16}) | {"id": report["id"].upper()}
+    other = make_report(page={"cohort": 0, "bits": "1" * 16}) | {"id": report["id"].upper()}
     assert later.upload([other]).json() == {"accepted": 0, "duplicates": 1, "rejected": []}
     assert later.get("pages/export").text == before
     assert before.splitlines()[3] == "1,1" + ",0" * 15
@@ -103,28 +101,31 @@ def test_every_acknowledged_report_survives_kill_9_exactly_once(db):
             acknowledged.extend(batch)
 
     for _ in range(2):
-        with run_collector(db, "--rate", "0") as process, ThreadPoolExecutor(8) as pool:
-            (remote := Remote(process.url)).create(PAGES)
-            threading.Timer(random.uniform(0.4, 0.8), process.kill).start()
-            list(pool.map(send, [remote] * 8))
-    with run_collector(db, "--rate", "0") as process:
-        (remote := Remote(process.url)).create(PAGES)
+        with Replica(db) as replica, ThreadPoolExecutor(8) as pool:
+            (remote := Remote(replica.url)).create(PAGES)
+            enough = len(acknowledged) + 200
+            senders = [pool.submit(send, remote) for _ in range(8)]
+            wait_for(lambda enough=enough: len(acknowledged) > enough)
+            replica.__exit__()
+            for sender in senders:
+                sender.result()
+    with Replica(db) as replica:
+        (remote := Remote(replica.url)).create(PAGES)
         assert acknowledged
         for start in range(0, len(acknowledged), 1000):
             assert remote.upload(acknowledged[start : start + 1000]).json()["accepted"] == 0
         remote.upload(unanswered)
         total = len(acknowledged) + len(unanswered)
-        assert remote.get("pages/export", period=today).text.splitlines()[3].startswith(f"{total},{total},0")
+        assert remote.describe()["periods"] == {today: total}
 
 
 BAD = {
-    "malformed": [7, {"id": "a" * 32}, make_report(page="text")],
+    "malformed": [7, {"id": "a" * 32}, make_report(page="text"), make_report() | {"awaits": ["page"]}],
     "bad_id": [make_report() | {"id": "short"}, make_report() | {"id": "g" * 32}],
     "bad_period": [make_report("2026-W53"), make_report("2026-02-30"), make_report("once")],
     "expired_period": [make_report("2026-12-16")],
     "future_period": [make_report("2027-01-02")],
     "unknown_question": [make_report(other="yes")],
-    "missing_answer": [make_report(page=None)],
     "bad_cohort": [make_report(page={"cohort": x, "bits": "0" * 16}) for x in (-1, 8, True, 1.5, "1")],
     "bad_bits": [
         make_report(page={"cohort": 0, "bits": x}) for x in ("0" * 15, "0" * 17, "2" * 16, "０" * 16, 0)

@@ -16,6 +16,7 @@ _NAME = {"name": "name", "in": "path", "required": True, "schema": {"type": "str
 _BITS = {
     "cohort": {"type": "integer"},
     "bits": {"type": "string", "description": "k zeros and ones, bit k-1 first"},
+    "bucket": {"type": "integer"},
 }
 _REPORT = {
     "id": {"type": "string", "pattern": "^[0-9a-fA-F]{32}$"},
@@ -24,6 +25,7 @@ _REPORT = {
         "type": "object",
         "additionalProperties": {"oneOf": [{"type": "string"}, {"type": "object", "properties": _BITS}]},
     },
+    "awaits": {"type": "array", "items": {"type": "string"}},
 }
 _UPLOAD = {
     "fingerprint": {"type": "string"},
@@ -34,6 +36,7 @@ _RECEIPT = {
     "accepted": {"type": "integer"},
     "duplicates": {"type": "integer"},
     "rejected": {"type": "array", "items": {"type": "object", "properties": _REJECTED}},
+    "latest": {"type": "string", "description": "the latest fingerprint, if the upload had another"},
 }
 
 router = APIRouter(tags=["anyone"])
@@ -50,9 +53,10 @@ def document_json(properties: dict[str, Any]) -> dict[str, Any]:
     openapi_extra={"parameters": [_NAME], "requestBody": document_json(_UPLOAD)},
 )
 async def upload_reports(request: Request) -> Response:
-    """Each id counts once, and the answer comes after the commit. Retry on 408, 429 and 5xx."""
-    name = request.path_params["name"]  # as an argument, FastAPI would validate it on this hot path
-    collector, address, collection = get_collector(request), get_address(request), None
+    """An id counts once in its period, and the answer comes after the commit. Retry on 408, 429 and 5xx."""
+    name = request.path_params["name"]  # the app calls this directly, so nothing is injected
+    collector = get_collector(request)
+    address = get_address(request)
     try:
         collector.limiter.spend(address)
         collection = await collector.find_recent(name)
@@ -61,9 +65,9 @@ async def upload_reports(request: Request) -> Response:
         collector.limiter.spend(address, len(upload.reports), paid=1)
         receipt = await collector.accept(collection, upload)
     except Refusal as refusal:
-        collector.count_refusal(collection or collector.recall(name), refusal)
+        collector.count_refusal(collector.recall(name), refusal)
         raise
-    return Response(json.dumps(vars(receipt)), headers=ANY_ORIGIN, media_type="application/json")
+    return Response(receipt.to_json(), headers=ANY_ORIGIN, media_type="application/json")
 
 
 @router.options("/v1/collections/{name}/reports", include_in_schema=False)
@@ -73,12 +77,16 @@ async def allow_uploads_from_any_origin() -> Response:
 
 
 @router.get("/v1/collections/{name}")
-async def read_definition(request: Request, name: str) -> Response:
-    """The definition, its fingerprint, the current period and the privacy losses."""
+async def read_definition(request: Request, name: str, fingerprint: str | None = None) -> Response:
+    """The definition, its fingerprint, the current period and the privacy losses.
+
+    It is the revision with that `fingerprint` if there is one, and otherwise the latest.
+    """
     collector = get_collector(request)
     collector.limiter.spend(get_address(request))
-    collection = await collector.find_recent(name)
-    definition = collection.definition
+    collection = await collector.find_recent(name, fingerprint)
+    revision = collection.find_revision(fingerprint or "")
+    definition = collection.definition if revision is None else collection.revisions[revision]
     described = {
         "definition": definition.canonical(),
         "fingerprint": definition.fingerprint,
@@ -96,8 +104,7 @@ async def report_liveness() -> Response:
 
 
 @router.get("/healthz")
-def report_health(request: Request) -> dict[str, str]:
-    """200 if the database answers, else 503."""
-    with get_collector(request).database.reading() as connection:
-        connection.exec_driver_sql("SELECT count(*) FROM alembic_version")
+async def report_health(request: Request) -> dict[str, str]:
+    """200 if an upload would be stored, else 503."""
+    await get_collector(request).check_health()
     return {"status": "ok"}

@@ -26,7 +26,8 @@ def get_address(request: Request) -> str:
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    too_large, body = f"the body is larger than the limit of {limit // MIB} MiB", bytearray()
+    too_large = f"the body is larger than the limit of {limit // MIB} MiB"
+    body = bytearray()
     if int(request.headers.get("content-length", 0)) > limit:
         raise TooLarge(too_large)
     try:

@@ -1,20 +1,16 @@
-"""Connections, transactions, locks and migrations: all that differs between SQLite and PostgreSQL."""
+"""Transactions and migrations, and what the collector needs of a database beyond plain SQL."""
 
-import itertools
 import logging
-import sqlite3
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, exc, inspect, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from deniable.collector.errors import Unavailable
@@ -26,22 +22,27 @@ _log = logging.getLogger(__name__)
 
 
 class Database(ABC):
-    engine: Engine
-    location: str
-    each_pair: str  # the SQL function that turns a JSON object into rows of (key, value)
+    def __init__(self, engine: Engine, wait: float) -> None:
+        self.engine = engine
+        self.wait = wait
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        """A transaction that sees one snapshot."""
-        return self._transaction(writes=False)
+    @property
+    def location(self) -> str:
+        """A URL by which another process can connect. It holds any password."""
+        return self.engine.url.render_as_string(hide_password=False)
+
+    def reading(self, patient: bool = False) -> AbstractContextManager[Connection]:
+        """A transaction that sees one snapshot. A `patient` one may have statements that take minutes."""
+        return self._transaction(writes=False, patient=patient)
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that is on disk when the block ends. A failure raises `Unavailable`."""
-        return self._transaction(writes=True)
+        return self._transaction(writes=True, patient=False)
 
     @contextmanager
-    def _transaction(self, writes: bool) -> Iterator[Connection]:
-        with _failing_as_unavailable(), self.engine.connect() as connection:
-            self._begin(connection, writes)
+    def _transaction(self, writes: bool, patient: bool) -> Iterator[Connection]:
+        with failing_as_unavailable(), self.engine.connect() as connection:
+            self._begin(connection, writes, patient)
             yield connection
             try:
                 connection.commit()
@@ -55,7 +56,7 @@ class Database(ABC):
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with self.engine.connect() as connection:
-            self._begin(connection, writes=True)
+            self._begin(connection, writes=True, patient=True)
             self.lock_setup(connection)
             found = set(MigrationContext.configure(connection).get_current_heads())
             if not found <= known:
@@ -70,31 +71,43 @@ class Database(ABC):
             connection.commit()
 
     @abstractmethod
-    def _begin(self, connection: Connection, writes: bool) -> None: ...
+    def _begin(self, connection: Connection, writes: bool, patient: bool) -> None: ...
 
     @abstractmethod
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that can say ON CONFLICT."""
 
     @abstractmethod
+    def insert_ids(self, connection: Connection, table: Table, ids: Sequence[bytes]) -> set[bytes]:
+        """Add distinct 16-byte ids in the order given. Returns those that were there already."""
+
+    @abstractmethod
     def lock_setup(self, connection: Connection) -> None:
-        """Wait for any other replica that is migrating or making the token."""
+        """Wait for any other replica that is migrating, making the token or reading the clock."""
 
     @abstractmethod
     def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
-        """Uploads share this lock. Closing, expiry and deletion take it alone."""
+        """Uploads share this lock. Whatever changes the collection, or makes its tables, takes it alone."""
 
     @abstractmethod
     def claim_shard(self, connection: Connection) -> int:
         """A shard of the tallies that no other open transaction writes to."""
 
     @abstractmethod
+    def delete(self, table: Table, where: ColumnElement[bool]) -> None:
+        """Delete rows that uploads no longer touch, without holding uploads up."""
+
+    @abstractmethod
+    def drop(self, table: Table) -> None:
+        """Drop a table that uploads no longer touch, without holding uploads up."""
+
+    @abstractmethod
     def erase_remnants(self) -> None:
-        """Clear deleted data out of the files, as far as the database allows."""
+        """Clear deleted data out of the logs, as far as the database allows."""
 
 
 @contextmanager
-def _failing_as_unavailable() -> Iterator[None]:
+def failing_as_unavailable() -> Iterator[None]:
     try:
         yield
     except (exc.DBAPIError, exc.TimeoutError) as error:
@@ -105,145 +118,42 @@ def _failing_as_unavailable() -> Iterator[None]:
         raise Unavailable(f"the database is unavailable ({kind}); try again") from None
 
 
-class _SQLite(Database):
-    """One writer at a time holds the whole file, so there is one shard and no other lock."""
-
-    each_pair = "json_each"
-    _PRAGMAS = (
-        "synchronous = FULL",  # in WAL mode, NORMAL can lose acknowledged commits to a power cut
-        "secure_delete = ON",
-        "cache_size = -8192",
-        "wal_autocheckpoint = 8000",  # random ids dirty a page each; a longer log writes fewer of them twice
-    )
-
-    def __init__(self, url: URL, wait: float) -> None:
-        if url.database in (None, "", ":memory:") or url.query:
-            raise InputError("SQLite needs a plain file, as in sqlite:///deniable.db")
-        if not (path := Path(str(url.database))).exists():
-            path.touch(0o600)
-        self._wait = wait
-        arguments = {"timeout": wait, "isolation_level": None}
-        self.engine = create_engine(url, connect_args=arguments, pool_timeout=wait, hide_parameters=True)
-        event.listen(self.engine, "connect", self._configure)
-
-    def _configure(self, connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in self._PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    def migrate(self) -> None:
-        super().migrate()
-        # The mode stays with the file, so it is set only once the file is known to be ours. SQLite's busy
-        # timeout does not cover the change, which another process that is starting can be in the way of.
-        deadline = time.monotonic() + self._wait
-        while True:
-            try:
-                with self.engine.connect() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                return
-            except exc.OperationalError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
-
-    def _begin(self, connection: Connection, writes: bool) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    def insert(self, table: Table) -> sqlite.Insert:
-        return sqlite.insert(table)
-
-    def lock_setup(self, connection: Connection) -> None:
-        pass
-
-    def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
-        pass
-
-    def claim_shard(self, connection: Connection) -> int:
-        return 0
-
-    def erase_remnants(self) -> None:
-        with _failing_as_unavailable(), self.engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise Unavailable("a reader still holds the write-ahead log; it will be emptied later")
+def parse_location(location: str) -> URL:
+    """A SQLite file's name, or a URL of either database."""
+    try:
+        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+        raise InputError("the database must be a file, sqlite:///FILE or postgresql://USER@HOST/NAME")
+    return url
 
 
-class _PostgreSQL(Database):
-    """Advisory locks write nothing to any row, so replicas that share one do not slow each other."""
+def connect(location: str, wait: float = DATABASE_WAIT_SECONDS) -> Database:
+    """Connect to a database whose schema is up to date."""
+    url = parse_location(location)
+    if url.get_backend_name() == "sqlite":
+        from deniable.collector.storage.sqlite import SQLite
 
-    each_pair = "json_each_text"
-    _SETUP, _COLLECTION, _SHARD = range(0x64656E00, 0x64656E03)  # the first key of each kind of lock
-
-    def __init__(self, url: URL, wait: float) -> None:
-        self._wait = wait
-        try:
-            self.engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args={"connect_timeout": max(2, round(wait)), "client_encoding": "utf8"},
-                isolation_level="READ COMMITTED",  # a statement after a lock sees what its last holder wrote
-                pool_timeout=wait,
-                pool_pre_ping=True,
-                hide_parameters=True,
-            )
-        except ImportError:
-            raise InputError(
-                "PostgreSQL needs its driver: install deniable with the extra postgres"
-            ) from None
-        event.listen(self.engine, "connect", self._configure)
-
-    def _configure(self, connection: Any, _record: object) -> None:
-        connection.execute(f"SET lock_timeout = {round(1000 * self._wait)}")
-        # A replica that hangs must not keep its locks.
-        connection.execute("SET idle_in_transaction_session_timeout = '2min'")
-        # Every other value syncs locally, and may wait for a standby too.
-        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
-            connection.execute("SET synchronous_commit = on")
-        connection.commit()
-
-    def _begin(self, connection: Connection, writes: bool) -> None:
-        if not writes:
-            connection.execution_options(isolation_level="REPEATABLE READ")
-
-    def insert(self, table: Table) -> postgresql.Insert:
-        return postgresql.insert(table)
-
-    def lock_setup(self, connection: Connection) -> None:
-        connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-        self._lock(connection, "pg_advisory_xact_lock", self._SETUP, 0)
-
-    def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
-        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        self._lock(connection, function, self._COLLECTION, collection)
-
-    def claim_shard(self, connection: Connection) -> int:
-        attempt = "pg_try_advisory_xact_lock"
-        return next(n for n in itertools.count() if self._lock(connection, attempt, self._SHARD, n))
-
-    @staticmethod
-    def _lock(connection: Connection, function: str, kind: int, key: int) -> object:
-        return connection.scalar(text(f"SELECT {function}(:kind, :key)"), {"kind": kind, "key": key})
-
-    def erase_remnants(self) -> None:
-        """Left to autovacuum. PostgreSQL has no way to overwrite deleted data in place."""
+        return SQLite(url, wait)
+    try:
+        from deniable.collector.storage.postgresql import PostgreSQL
+    except ImportError:
+        raise InputError("PostgreSQL needs its driver: install deniable with the extra postgres") from None
+    return PostgreSQL(url, wait)
 
 
 def open_database(location: str, wait: float = DATABASE_WAIT_SECONDS) -> Database:
     """Connect to a URL or a SQLite file, and migrate it."""
     try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (exc.ArgumentError, ValueError):
-        url = URL.create("unreadable")
-    backend = url.get_backend_name()
-    if backend not in ("sqlite", "postgresql", "postgres"):
-        raise InputError("the database must be a file, sqlite:///FILE or postgresql://USER@HOST/NAME")
-    try:
-        database = _SQLite(url, wait) if backend == "sqlite" else _PostgreSQL(url, wait)
-        database.location = location
+        database = connect(location, wait)
         try:
             database.migrate()
         except BaseException:
             database.engine.dispose()
             raise
     except (exc.DBAPIError, OSError) as error:
+        name = parse_location(location).database or ""
         cause = " ".join(str(getattr(error, "orig", None) or getattr(error, "strerror", error)).split())
-        raise InputError(f"the database {url.database or ''} cannot be used: {cause}") from None
+        raise InputError(f"the database {name} cannot be used: {cause}") from None
     return database

@@ -6,7 +6,7 @@ from collections import Counter
 from sqlalchemy import Connection, select
 
 from deniable.collector.errors import Unavailable
-from deniable.collector.storage.catalog import reload_collection
+from deniable.collector.storage.catalog import exists
 from deniable.collector.storage.database import Database
 from deniable.collector.storage.schema import refusals
 
@@ -17,7 +17,8 @@ class RefusalCounter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._unsaved: Counter[tuple[int, str]] = Counter()
-        self._counting, self._saving = threading.Lock(), threading.Lock()
+        self._counting = threading.Lock()
+        self._saving = threading.Lock()
 
     def add(self, collection: int, reason: str) -> None:
         with self._counting:
@@ -44,7 +45,7 @@ class RefusalCounter:
         with self._database.writing() as connection:
             for (collection, reason), count in sorted(unsaved.items()):
                 self._database.lock_collection(connection, collection, shared=True)
-                if reload_collection(connection, collection):
+                if exists(connection, collection):
                     connection.execute(add, {"collection": collection, "reason": reason, "count": count})
 
 

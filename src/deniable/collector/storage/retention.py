@@ -1,115 +1,82 @@
-"""Deleting what has expired.
+"""Deleting what has expired, and what belonged to a deleted collection.
 
-Data is first marked, in one short transaction, and then purged in steps that leave room for uploads.
-The mark stays until the purge is complete, so any replica finishes what a crash interrupted.
+Data is first marked, in one short transaction, and then purged. A purge drops whatever tables the marks
+cover, so any replica finishes what a crash interrupted.
 """
 
-import time
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, select, true, update
+from sqlalchemy import Connection, select
 
-from deniable.collector.storage.catalog import list_collections, reload_collection
+from deniable.collector.storage import schema
+from deniable.collector.storage.catalog import Collection, list_collections, lock_by_name, refresh
 from deniable.collector.storage.database import Database
-from deniable.collector.storage.schema import (
-    candidates,
-    collections,
-    kept_rows,
-    refusals,
-    report_ids,
-    tallies,
-)
-from deniable.collector.storage.tallies import count_reports
+from deniable.collector.storage.schema import PeriodsHeld, collections, find_periods_held
 
-ROWS_A_STEP = 50_000
-_PAUSE_SECONDS = 0.1  # the longest that SQLite sleeps between tries for a lock
+_NONE_HELD = PeriodsHeld([], [])
 
 
-def mark_for_purge(database: Database, connection: Connection, collection: int, **changes: object) -> None:
-    database.lock_collection(connection, collection)
-    marked = update(collections).where(collections.c.id == collection)
-    connection.execute(marked.values(purges_due=collections.c.purges_due + 1, **changes))
+def mark_deleted(database: Database, name: str) -> None:
+    with database.writing() as connection:
+        key = lock_by_name(database, connection, name).id
+        _mark(connection, key, {"name": None})
+        connection.execute(schema.revisions.delete().filter_by(collection=key))
 
 
 def expire(database: Database, now: datetime) -> None:
     """Mark the periods that accept no more reports, and those whose rows are past their retention."""
+    with database.writing() as connection:
+        connection.execute(
+            schema.admin_sessions.delete().where(schema.admin_sessions.c.last_day < now.date())
+        )
     with database.reading() as connection:
-        due = [each.id for each in list_collections(connection) if _find_expired(connection, each.id, now)]
-    for collection in due:
-        with database.writing() as connection:
-            database.lock_collection(connection, collection)
-            if changes := _find_expired(connection, collection, now):
-                mark_for_purge(database, connection, collection, **changes)
+        held = find_periods_held(connection)
+        living = list_collections(connection)
+    for listed in living:
+        periods = held.get(listed.id, _NONE_HELD)
+        if _find_expired(listed, periods, now):
+            with database.writing() as connection:
+                database.lock_collection(connection, listed.id)
+                current = refresh(connection, listed)
+                if current and (marks := _find_expired(current, periods, now)):
+                    _mark(connection, listed.id, marks)
 
 
-def _find_expired(connection: Connection, key: int, now: datetime) -> dict[str, str]:
-    # Only periods with reports are marked, so a clock that jumps ahead cannot shut those still to come.
-    if (collection := reload_collection(connection, key)) is None:
-        return {}
-    parse, changes = collection.definition.parse_period, {}
-    for label in count_reports(connection, collection, collection.ids_expired_through):
-        if collection.closed or parse(label).has_expired(now):
-            changes["ids_expired_through"] = label
-    if collection.definition.keep_reports_days:
-        for label in count_reports(connection, collection, collection.rows_expired_through):
-            if not collection.keeps_rows(parse(label), now):
-                changes["rows_expired_through"] = label
-    return changes
+def _find_expired(collection: Collection, held: PeriodsHeld, now: datetime) -> dict[str, str | None]:
+    # Only periods with reports are marked, so even a clock that stays ahead cannot shut those still to come.
+    parse = collection.definition.parse_period
+    marks: dict[str, str | None] = {}
+    for label in held.ids:
+        if label > collection.ids_expired_through and not collection.keeps_ids(parse(label), now):
+            marks["ids_expired_through"] = label
+    for label in held.rows:
+        if label > collection.rows_expired_through and not collection.keeps_rows(parse(label), now):
+            marks["rows_expired_through"] = label
+    return marks
+
+
+def _mark(connection: Connection, collection: int, marks: dict[str, str | None]) -> None:
+    connection.execute(collections.update().filter_by(id=collection).values(marks))
 
 
 def purge(database: Database) -> None:
     """Delete whatever is marked."""
     with database.reading() as connection:
-        marked = connection.execute(select(collections).where(collections.c.purges_due > 0)).all()
-    for row in marked:
-        _delete_data(database, row)
-    if marked:
-        database.erase_remnants()
-    for row in marked:
-        unchanged = (collections.c.id == row.id) & (collections.c.purges_due == row.purges_due)
-        with database.writing() as connection:
-            if row.name is None:
-                connection.execute(delete(collections).where(unchanged))
-            else:
-                connection.execute(update(collections).where(unchanged).values(purges_due=0))
-
-
-def _delete_data(database: Database, row: Any) -> None:
-    def through(period: Column[str], last: str) -> ColumnElement[bool]:
-        return true() if row.name is None else period <= last
-
-    expired_ids = (report_ids.c.collection == row.id) & through(report_ids.c.period, row.ids_expired_through)
-    _delete_in_steps(database, report_ids.c.id, report_ids.c.collection == row.id, expired_ids)
-
-    its_rows = kept_rows.c.collection == row.id
-    expired = select(kept_rows.c.period).where(
-        its_rows, through(kept_rows.c.period, row.rows_expired_through)
-    )
-    with database.reading() as connection:
-        periods = connection.scalars(expired.distinct()).all()
-    for period in periods:
-        of_period = its_rows & (kept_rows.c.period == period)
-        _delete_in_steps(database, kept_rows.c.random_key, of_period, of_period)
-
-    if row.name is None:
-        with database.writing() as connection:
-            for table in (tallies, refusals, candidates):
-                connection.execute(delete(table).where(table.c.collection == row.id))
-
-
-def _delete_in_steps(
-    database: Database, key: Column[str], walked: ColumnElement[bool], doomed: ColumnElement[bool]
-) -> None:
-    """Walk the primary key, so that no step reads more than `ROWS_A_STEP` rows."""
-    start = ""
-    while True:
-        with database.writing() as connection:
-            stop = connection.scalar(
-                select(key).where(walked, key >= start).order_by(key).offset(ROWS_A_STEP).limit(1)
-            )
-            connection.execute(delete(key.table).where(doomed, key >= start, key < stop if stop else true()))
-        if stop is None:
-            return
-        start = stop
-        time.sleep(_PAUSE_SECONDS)
+        stored = connection.execute(select(collections)).all()
+        held = find_periods_held(connection)
+    for row in stored:
+        is_deleted = row.name is None
+        periods = held.get(row.id, _NONE_HELD)
+        for label in periods.rows:
+            if is_deleted or label <= row.rows_expired_through:
+                database.drop(schema.rows_of(row.id, label))
+        for label in periods.ids:
+            if is_deleted or label <= row.ids_expired_through:
+                database.drop(schema.ids_of(row.id, label))
+        if is_deleted:
+            if row.id in held:
+                database.drop(schema.tallies_of(row.id))
+            for table in (schema.refusals, schema.candidates, schema.invitations):
+                database.delete(table, table.c.collection == row.id)
+            database.delete(collections, collections.c.id == row.id)
+    database.erase_remnants()

@@ -1,6 +1,25 @@
-"""The tables, as the latest migration leaves them. None holds an address, a time or a sequence of reports."""
+"""The tables, as the latest migration leaves them. None holds an address, a time or a sequence of reports.
 
-from sqlalchemy import BigInteger, Column, Date, Integer, LargeBinary, MetaData, Table, Text
+A collection's tallies have a table of their own, and so have each period's ids and rows. A new id then costs
+the same however many came before its period, and dropping a table erases every page that held its data.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Date,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    inspect,
+)
 
 metadata = MetaData()
 # Compared byte by byte, which is fast and gives the same order in both databases.
@@ -11,47 +30,19 @@ collections = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", BYTE_ORDERED, unique=True),  # null once deleted, until its data is purged
-    Column("definition", Text, nullable=False),
     Column("closed_on", Date),
     # The last period whose ids, or rows, are gone or going. No clock can reopen it.
     Column("ids_expired_through", BYTE_ORDERED, nullable=False),
     Column("rows_expired_through", BYTE_ORDERED, nullable=False),
-    Column("purges_due", Integer, nullable=False),
     sqlite_autoincrement=True,  # a deleted collection's id is never given to another
 )
 
-# Without a rowid, SQLite keeps these in the order of their random keys, not of their arrival.
-report_ids = Table(
-    "report_ids",
+revisions = Table(
+    "revisions",
     metadata,
     Column("collection", Integer, primary_key=True),
-    Column("id", BYTE_ORDERED, primary_key=True),
-    Column("period", BYTE_ORDERED, nullable=False),
-    sqlite_with_rowid=False,
-)
-
-kept_rows = Table(
-    "kept_rows",
-    metadata,
-    Column("collection", Integer, primary_key=True),
-    Column("period", BYTE_ORDERED, primary_key=True),
-    Column("random_key", BYTE_ORDERED, primary_key=True),  # unrelated to the report's id
-    Column("answers", BYTE_ORDERED, nullable=False),
-    sqlite_with_rowid=False,
-)
-
-# Writers that run at the same time add to different shards, and readers sum them.
-tallies = Table(
-    "tallies",
-    metadata,
-    Column("collection", Integer, primary_key=True),
-    Column("period", BYTE_ORDERED, primary_key=True),
-    Column("question", BYTE_ORDERED, primary_key=True),
-    Column("shard", Integer, primary_key=True),
-    Column("cohort", Integer, primary_key=True),
-    Column("reports", BigInteger, nullable=False),
-    Column("counts", LargeBinary, nullable=False),  # little-endian 64-bit integers: one a bit, or one a label
-    sqlite_with_rowid=False,
+    Column("revision", Integer, primary_key=True),  # from 0
+    Column("definition", Text, nullable=False),
 )
 
 refusals = Table(
@@ -71,11 +62,95 @@ candidates = Table(
     Column("listed", Text, nullable=False),
 )
 
+# Spending one deletes its row, so that nothing is left to carry a time, an order or a transaction's number.
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("collection", Integer, primary_key=True),
+    Column("digest", BYTE_ORDERED, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+drafts = Table(
+    "drafts", metadata, Column("id", Text, primary_key=True), Column("fields", Text, nullable=False)
+)
+
 admin_sessions = Table(
     "admin_sessions",
     metadata,
     Column("digest", Text, primary_key=True),
     Column("last_day", Date, nullable=False),
+    Column("issuer", Text, nullable=False),  # a slow hash of the token that opened it
 )
 
 admin_tokens = Table("admin_tokens", metadata, Column("sha256", Text, primary_key=True))
+
+# One row: the day that the clock has confirmed, and the earliest of the readings since.
+calendar = Table(
+    "calendar",
+    metadata,
+    Column("confirmed", Date, nullable=False),
+    Column("earliest", Date, nullable=False),
+    Column("readings", Integer, nullable=False),
+)
+
+# Always empty: a health check adds a row and deletes it.
+health = Table("health", metadata, Column("filler", LargeBinary))
+
+_OWN_TABLE = re.compile(r"(tallies|ids|rows)_(\d+)_?(\w*)")
+
+
+def _define(name: str, *columns: Column[Any]) -> Table:
+    # Without a rowid, SQLite keeps rows in the order of their keys, not of their arrival.
+    return Table(name.lower().replace("-", "_"), MetaData(), *columns, sqlite_with_rowid=False)
+
+
+@lru_cache(1024)
+def tallies_of(collection: int) -> Table:
+    """Writers that run at the same time add to different shards, and readers sum them."""
+    return _define(
+        f"tallies_{collection:d}",
+        Column("question", BYTE_ORDERED, primary_key=True),
+        Column("period", BYTE_ORDERED, primary_key=True),
+        Column("revision", Integer, primary_key=True),
+        Column("shard", Integer, primary_key=True),
+        Column("cohort", Integer, primary_key=True),  # the first of a block of cohorts
+        Column("reports", BigInteger, nullable=False),
+        Column("counts", LargeBinary, nullable=False),  # the block's rows, in little-endian 64-bit integers
+    )
+
+
+@lru_cache(1024)
+def ids_of(collection: int, period: str) -> Table:
+    return _define(f"ids_{collection:d}_{period}", Column("id", LargeBinary, primary_key=True))
+
+
+@lru_cache(1024)
+def rows_of(collection: int, period: str) -> Table:
+    return _define(
+        f"rows_{collection:d}_{period}",
+        Column("random_key", BYTE_ORDERED, primary_key=True),  # unrelated to the report's id
+        Column("answers", BYTE_ORDERED, nullable=False),
+    )
+
+
+class PeriodsHeld(NamedTuple):
+    """The periods for which a collection has a table of each kind, oldest first."""
+
+    ids: list[str]
+    rows: list[str]
+
+
+def find_periods_held(connection: Connection) -> dict[int, PeriodsHeld]:
+    held: dict[int, PeriodsHeld] = {}
+    for name in sorted(inspect(connection).get_table_names()):
+        if found := _OWN_TABLE.fullmatch(name):
+            kind, collection, period = found.groups()
+            periods = held.setdefault(int(collection), PeriodsHeld([], []))
+            if period:
+                getattr(periods, kind).append(period.replace("_", "-").replace("w", "W"))
+    return held
+
+
+def has_table(connection: Connection, table: Table) -> bool:
+    return inspect(connection).has_table(table.name)

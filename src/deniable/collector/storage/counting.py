@@ -1,0 +1,159 @@
+"""What one commit does: it stores ids, counts and rows together, and fills in the receipts."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+from sqlalchemy.schema import CreateTable
+
+from deniable.collector.limits import PROBE_BYTES
+from deniable.collector.storage.calendar import read_confirmed_time
+from deniable.collector.storage.catalog import Collection, refresh
+from deniable.collector.storage.database import Database
+from deniable.collector.storage.ids import find_ids
+from deniable.collector.storage.rows import add_rows
+from deniable.collector.storage.schema import health, ids_of, rows_of
+from deniable.collector.storage.tallies import add_to_tallies, sum_reports
+from deniable.collector.uploads import Receipt, Report
+from deniable.mechanisms.collection.periods import Period
+
+# Uses up a right to answer, such as an invitation, in the commit that counts the answer. False if it cannot.
+Spend = Callable[[Connection], bool]
+
+
+@dataclass(slots=True)
+class Offer:
+    """One upload's checked reports."""
+
+    collection: Collection
+    revision: int
+    reports: list[Report]
+    receipt: Receipt
+    spend: Spend | None = None
+
+
+# Each upload's reports for one period.
+Parts = list[tuple[Offer, list[Report]]]
+
+
+class Counter:
+    """Call it from one thread."""
+
+    def __init__(self, database: Database, clock: Callable[[], datetime]) -> None:
+        self._database = database
+        self._clock = clock
+        self._with_tables: set[tuple[int, str]] = set()  # collections and periods
+
+    def commit(self, offers: Sequence[Offer], probe: bool = False) -> set[int]:
+        """Returns the collections found deleted. A `probe` writes as much as an upload, and keeps none."""
+        by_collection = defaultdict(list)
+        for offer in offers:
+            by_collection[offer.collection.id].append(offer)
+        deleted = set()
+        try:
+            with self._database.writing() as connection:
+                if probe:
+                    connection.execute(health.insert(), {"filler": os.urandom(PROBE_BYTES)})
+                    connection.execute(health.delete())
+                shard = self._database.claim_shard(connection)
+                # Locks are taken in one order everywhere, so that replicas cannot deadlock.
+                for key in sorted(by_collection):
+                    if not self._store(connection, shard, by_collection[key]):
+                        deleted.add(key)
+        except Exception:
+            self._with_tables.clear()  # the new ones were rolled back
+            raise
+        return deleted
+
+    def _store(self, connection: Connection, shard: int, offers: list[Offer]) -> bool:
+        """False if the collection has been deleted."""
+        cached = max((offer.collection for offer in offers), key=lambda each: len(each.revisions))
+        by_period = _split_by_period(offers)
+        periods = [cached.definition.parse_period(label) for label in sorted(by_period)]
+        # One wrong reading of the clock must not turn reports away for good.
+        now = self._clock()
+        earliest, latest = sorted((now, read_confirmed_time(connection) or now))
+
+        is_alone = any(offer.spend for offer in offers) or any(
+            (cached.id, period.label) not in self._with_tables
+            and not cached.refusal(period, earliest, latest)
+            for period in periods
+        )
+        self._database.lock_collection(connection, cached.id, shared=not is_alone)
+        if (collection := refresh(connection, cached)) is None:
+            return False
+        for period in periods:
+            if reason := collection.refusal(period, earliest, latest):
+                _refuse(connection, collection, period, by_period[period.label], reason)
+            else:
+                self._make_tables(connection, collection, period.label)
+                fresh = self._take_new(connection, collection, period.label, by_period[period.label])
+                for revision, reports in fresh.items():
+                    sums = sum_reports(collection.revisions[revision], reports)
+                    add_to_tallies(connection, collection.id, period.label, revision, shard, sums)
+                if fresh and collection.keeps_rows(period, earliest):
+                    add_rows(
+                        connection, collection, period.label, [x for part in fresh.values() for x in part]
+                    )
+        return True
+
+    def _make_tables(self, connection: Connection, collection: Collection, period: str) -> None:
+        if (collection.id, period) not in self._with_tables:
+            connection.execute(CreateTable(ids_of(collection.id, period), if_not_exists=True))
+            if collection.definition.keep_reports_days and period > collection.rows_expired_through:
+                connection.execute(CreateTable(rows_of(collection.id, period), if_not_exists=True))
+            self._with_tables.add((collection.id, period))
+
+    def _take_new(
+        self, connection: Connection, collection: Collection, period: str, parts: Parts
+    ) -> dict[int, list[Report]]:
+        """Store the ids. Returns, by revision, the reports whose ids were new."""
+        first_copies: dict[bytes, tuple[Offer, Report]] = {}
+        for offer, reports in parts:
+            for report in reports:
+                if offer.spend and report.key not in first_copies:
+                    is_new = not find_ids(connection, collection.id, period, [report.key])
+                    if is_new and not offer.spend(connection):
+                        offer.receipt.reject(report.id, "spent")
+                        continue
+                offer.receipt.duplicates += 1  # until the database says that it is new
+                first_copies.setdefault(report.key, (offer, report))
+        fresh = defaultdict(list)
+        if first_copies:
+            # The primary key decides which copy of an id counts, also between replicas.
+            old = self._database.insert_ids(connection, ids_of(collection.id, period), sorted(first_copies))
+            for key, (offer, report) in first_copies.items():
+                if key not in old:
+                    offer.receipt.duplicates -= 1
+                    offer.receipt.accepted += 1
+                    fresh[offer.revision].append(report)
+        return fresh
+
+
+def _split_by_period(offers: Sequence[Offer]) -> dict[str, Parts]:
+    by_period: dict[str, Parts] = defaultdict(list)
+    for offer in offers:
+        own = defaultdict(list)
+        for report in offer.reports:
+            own[report.period].append(report)
+        for label, reports in own.items():
+            by_period[label].append((offer, reports))
+    return by_period
+
+
+def _refuse(
+    connection: Connection, collection: Collection, period: Period, parts: Parts, reason: str
+) -> None:
+    """A report that was counted before the collection closed still gets its receipt."""
+    has_receipts = collection.closed and period.label > collection.ids_expired_through
+    for offer, reports in parts:
+        keys = [report.key for report in reports]
+        counted = find_ids(connection, collection.id, period.label, keys) if has_receipts else set()
+        for report in reports:
+            if report.key in counted:
+                offer.receipt.duplicates += 1
+            else:
+                offer.receipt.reject(report.id, reason)

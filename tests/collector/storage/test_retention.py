@@ -1,0 +1,172 @@
+"""Expiry and deletion: what goes, when, at what cost, and that nothing of it remains."""
+
+import random
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from deniable.collector.errors import Unavailable
+from deniable.collector.limits import CONFIRMING_READINGS
+from tests.collector.storage.stored import count_held, dump, read_files
+from tests.servers import EXAMS, PAGES, make_report, on_both_databases
+
+
+@on_both_databases
+def test_expired_data_goes_and_a_replay_is_refused_even_if_the_clock_goes_back(server, clock, db):
+    server.create(PAGES, keep_reports_days=3)
+    old, new = make_report("2026-12-29"), make_report()
+    server.upload([old, new])
+    clock.advance(2)
+    server.keep_house()
+    assert count_held(db).keys() == {"ids_1_2026_12_29", "ids_1_2026_12_31", "rows_1_2026_12_31"}
+    assert "past their retention" in server.get("pages/export", format="reports", period="2026-12-29").text
+    clock.advance(11)
+    server.keep_house()
+    assert count_held(db) == {"ids_1_2026_12_31": 1}
+    clock.advance(-13)
+    server.keep_house()
+    assert server.upload([old, new]).json() == {
+        "accepted": 0,
+        "duplicates": 1,
+        "rejected": [{"id": old["id"], "reason": "expired_period"}],
+    }
+    assert server.describe()["periods"] == {"2026-12-29": 1, "2026-12-31": 1}
+
+
+@on_both_databases
+def test_weeks_expire_too(server, clock, db):
+    server.create(PAGES, period="week")
+    server.upload([make_report("2026-W52"), make_report("2026-W53")])
+    clock.advance(11)
+    server.keep_house()
+    assert count_held(db) == {"ids_1_2026_w53": 1}
+
+
+@on_both_databases
+def test_closing_stops_new_reports_keeps_receipts_and_starts_a_surveys_retention(start, clock, db):
+    first, second = start(), start()
+    counted, late = (make_report("once", cheated="yes") for _ in range(2))
+    for replica in (first, second):
+        replica.create(EXAMS)
+        replica.upload([counted, make_report("once", cheated="no")], "exams")
+    clock.advance(400)
+    first.keep_house()
+    first.http.post("/v1/collections/exams/close")
+    receipt = second.upload([counted, late], "exams").json()
+    assert receipt == {"accepted": 0, "duplicates": 1, "rejected": [{"id": late["id"], "reason": "closed"}]}
+    ids, rows = {"ids_1_once": 3}, {"rows_1_once": 3}
+    for days, held in ((7, ids | rows), (1, ids), (6, ids), (1, {})):
+        clock.advance(days)
+        first.keep_house()
+        assert count_held(db) == held
+    assert second.upload([counted], "exams").json()["rejected"][0]["reason"] == "closed"
+    assert first.get("exams/results").json()["questions"]["cheated"]["n"] == 3
+
+
+@on_both_databases
+@pytest.mark.parametrize("days", [60, -20_000])
+def test_a_clock_that_is_wrong_for_a_while_destroys_nothing(server, clock, db, days):
+    server.create(PAGES, keep_reports_days=3)
+    server.create(EXAMS)
+    server.upload([make_report()])
+    server.upload([make_report("once", cheated="yes")], "exams")
+    clock.advance(days)
+    assert server.upload([make_report()]).json()["accepted"] == 1
+    server.http.post("/v1/collections/exams/close")
+    for _ in range(CONFIRMING_READINGS - 1):
+        server.collector.keep_house()
+    clock.advance(-days)
+    server.keep_house()
+    assert server.upload([make_report()]).json()["accepted"] == 1
+    assert count_held(db) == {
+        "ids_1_2026_12_31": 3,
+        "rows_1_2026_12_31": 3,
+        "ids_2_once": 1,
+        "rows_2_once": 1,
+    }
+
+
+def test_the_clock_is_believed_after_enough_readings_even_across_restarts(start, clock, db):
+    (server := start()).create(PAGES)
+    server.upload([make_report()])
+    clock.advance(60)
+    for _ in range(2):
+        for _ in range(CONFIRMING_READINGS):
+            server.collector.keep_house()
+        server.stop()
+        server = start()
+    assert count_held(db) == {}
+
+
+def fill_with_marks(server, names):
+    """Many commits to two collections in turn, so that their pages are split and interleaved."""
+    marks, draw = {name: [] for name in names}, random.Random(0)
+    for _ in range(12):
+        for name in names:
+            bits = [f"{draw.getrandbits(16):016b}" for _ in range(200)]
+            reports = [make_report(page={"cohort": 7, "bits": each}) for each in bits]
+            assert server.upload(reports, name).json()["accepted"] == 200
+            marks[name] += [bytes.fromhex(report["id"]) for report in reports[::10]]
+    return marks
+
+
+@pytest.mark.parametrize("way", ["deletion", "expiry"])
+def test_nothing_remains_in_sqlites_files(server, clock, db, way):
+    server.create(PAGES, keep_reports_days=3)
+    server.create(PAGES, name="other")
+    marks = fill_with_marks(server, ["pages", "other"])
+    counts = next(row.counts for row in dump(db)["tallies_1"] if row.question == "page")[-64:]
+    row = re.compile(rb'\[7,"[01]{16}"\]')
+    files = read_files(db)
+    assert row.search(files) and counts in files and all(mark in files for mark in marks["pages"])
+    if way == "deletion":
+        assert server.http.delete("/v1/collections/pages").status_code == 200
+    else:
+        clock.advance(15)
+        server.keep_house()
+    files = read_files(db)
+    assert not row.search(files) and not any(mark in files for mark in marks["pages"])
+    assert (counts in files, marks["other"][0] in files) == (way == "expiry", way == "deletion")
+
+
+@on_both_databases
+def test_a_deletion_that_is_interrupted_is_counted_as_failed_housekeeping_and_finished(
+    server, db, monkeypatch
+):
+    def fail(_table):
+        raise Unavailable("the disk is full")
+
+    before = dump(db)
+    server.create(PAGES, keep_reports_days=1, title="MARKED")
+    server.upload([make_report(), make_report("never")])
+    server.http.put("/v1/collections/pages/candidates", json={"candidates": ["MARKED"]})
+    server.collector.refusals.save()
+    with monkeypatch.context() as patch:
+        patch.setattr(server.collector.database, "drop", fail)
+        assert server.http.delete("/v1/collections/pages").status_code == 200
+        assert server.upload([make_report()]).status_code == 404
+        server.collector.keep_house()
+    assert "deniable_housekeeping_failures_total 1.0" in server.http.get("/metrics").text
+    server.collector.keep_house()
+    assert dump(db) | {"calendar": []} == before | {"calendar": []}
+    assert b"MARKED" not in read_files(db)
+
+
+def count_bytes_written():
+    return int(re.search(r"wchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
+
+def test_deleting_writes_what_it_deletes_whatever_else_is_stored(server, db):
+    for name in ("pages", "small"):
+        server.create(PAGES, name=name)
+        server.upload([make_report() for _ in range(50)], name)
+    with closing(sqlite3.connect(db)) as connection, connection:
+        ids = ([(n << 64).to_bytes(16)] for n in range(400_000))
+        connection.executemany("INSERT INTO ids_1_2026_12_31 VALUES (?)", ids)
+    server.keep_house()
+    before = count_bytes_written()
+    assert server.http.delete("/v1/collections/small").status_code == 200
+    assert count_bytes_written() - before < 400_000 < Path(db).stat().st_size / 20
