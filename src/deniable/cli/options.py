@@ -60,6 +60,7 @@ class Command(TyperCommand):
             str(x.name): max(x.opts, key=len) if x.param_type_name == "option" else str(x.metavar)
             for x in self.params
         }
+        flags |= {f"not {x.name}": x.secondary_opts[0] for x in self.params if x.secondary_opts}
         with spelling_flags(flags):
             return super().invoke(ctx)
 

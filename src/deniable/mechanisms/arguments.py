@@ -16,6 +16,8 @@ def argument(name: str, value: object = None, typed: str | None = None) -> str:
     if flags is None:
         return f"`{name}`" if value is None else f"{name}={value!r}"
     flag = flags.get(name, "--" + name.replace("_", "-"))
+    if value is False:
+        return flags.get(f"not {name}", flag)
     return flag if value is None or value is True else f"{flag} {typed or value}"
 
 

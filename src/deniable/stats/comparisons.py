@@ -22,6 +22,10 @@ class Tally:
     def __getitem__(self, index: slice | int | tuple[object, ...] | list[int]) -> "Tally":
         return Tally(self.yes[index], self.users[index])  # type: ignore[index]
 
+    def accumulate(self) -> "Tally":
+        """The running totals along the first axis."""
+        return Tally(self.yes.cumsum(axis=0), self.users.cumsum(axis=0))
+
     @property
     def rate(self) -> Floats:
         return self.yes / self.users
@@ -30,9 +34,9 @@ class Tally:
     def variance(self) -> Floats:
         return self.rate * (1 - self.rate) / (self.users - 1)
 
-    def guarded_variance(self, reach: ArrayLike) -> Floats:
+    def guarded_variance(self, critical: ArrayLike) -> Floats:
         """The variance at Agresti and Coull's rate, so that no yeses at all does not read as certainty."""
-        added = np.square(reach)
+        added = np.square(critical)
         rate = (self.yes + added / 2) / (self.users + added)
         return np.asarray(rate * (1 - rate) / (self.users - 1))
 
@@ -56,8 +60,8 @@ class OneLook:
 
     alpha: float
 
-    def reach(self, users: ArrayLike) -> Floats:
-        """How many standard errors an interval reaches to each side."""
+    def critical_value(self, users: ArrayLike) -> Floats:
+        """How many standard errors an interval extends to each side."""
         return np.full(np.shape(users), -special.ndtri(self.alpha / 2))
 
     def p_value(self, control: Tally, treated: Tally) -> Floats:
@@ -85,10 +89,12 @@ class EveryLook:
     horizon: float
 
     def _information(self, users: ArrayLike) -> Floats:
-        best = -special.lambertw(-(self.alpha**2) / np.e, -1).real - 1  # the r that minimises `reach`
+        best = (
+            -special.lambertw(-(self.alpha**2) / np.e, -1).real - 1
+        )  # the r that minimises `critical_value`
         return np.asarray(best * np.asarray(users, float) / self.horizon)
 
-    def reach(self, users: ArrayLike) -> Floats:
+    def critical_value(self, users: ArrayLike) -> Floats:
         r = self._information(users)
         return np.asarray(np.sqrt((1 + 1 / r) * (np.log1p(r) - 2 * np.log(self.alpha))))
 
@@ -100,15 +106,15 @@ class EveryLook:
 
 
 def fieller(
-    top: Floats, top_variance: Floats, bottom: Floats, bottom_variance: Floats, reach: Floats
+    top: Floats, top_variance: Floats, bottom: Floats, bottom_variance: Floats, critical: Floats
 ) -> tuple[Floats, Floats]:
     """Fieller's interval for the ratio of two independent estimates of quantities that are not negative.
 
     Where the bottom cannot be told from zero there is no upper limit. There is then a lower limit only
     if the top is clearly above zero.
     """
-    square = bottom**2 - reach**2 * bottom_variance
-    constant = top**2 - reach**2 * top_variance
+    square = bottom**2 - critical**2 * bottom_variance
+    constant = top**2 - critical**2 * top_variance
     bounded = (square > 0) & (bottom > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         root = np.sqrt((top * bottom) ** 2 - square * constant)

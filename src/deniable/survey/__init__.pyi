@@ -1,5 +1,7 @@
 from .correlation import correlate as correlate
 from .data.counts import CheckedAnswers as CheckedAnswers
+from .designs.scripts import Script as Script
+from .designs.scripts import ScriptRule as ScriptRule
 from .estimation.api import estimate as estimate
 from .estimation.result import EstimateResult as EstimateResult
 from .estimation.rows import CorrectedShare as CorrectedShare
@@ -10,10 +12,18 @@ from .estimation.rows import Estimate as Estimate
 from .estimation.rows import Privacy as Privacy
 from .estimation.rows import WhatIf as WhatIf
 from .experiments.api import lift as lift
+from .experiments.result import ArmLift as ArmLift
+from .experiments.result import ArmRate as ArmRate
+from .experiments.result import DayLift as DayLift
+from .experiments.result import Effect as Effect
+from .experiments.result import LiftResult as LiftResult
 from .journal import TableEntry as TableEntry
 from .journal import Tabulation as Tabulation
 from .journal import tabulate as tabulate
 from .planning.api import plan as plan
+from .planning.result import DesignPlan as DesignPlan
+from .planning.result import PlanResult as PlanResult
+from .planning.result import SmallestLift as SmallestLift
 from .randomization import Randomized as Randomized
 from .randomization import randomize as randomize
 from .regression.api import regress as regress

@@ -75,10 +75,10 @@ def test_a_view_over_time_is_sequential_however_days_are_spelt(form):
 
 
 def test_ambiguous_days_and_running_totals_are_not_guessed():
-    with pytest.raises(InputError, match="--day-first"):
+    with pytest.raises(InputError, match="day_first=True or day_first=False"):
         survey.lift(by_day(["01/02/2026", "02/03/2026"]), day="day", **SUMS)
     running = by_day(range(5), yes=lambda x: 700 * (x.day + 1), n=lambda x: 10_000 * (x.day + 1))
-    with pytest.raises(InputError, match="--cumulative"):
+    with pytest.raises(InputError, match="cumulative=True"):
         survey.lift(running, day="day", **SUMS)
     assert survey.lift(running, day="day", cumulative=True, **SUMS).n == 100_000
 
@@ -116,3 +116,17 @@ def test_an_arms_own_total_is_not_counted_again():
     table = pd.DataFrame({"arm": [*"aaabbb"], "yes": [70, 60, 130, 65, 80, 145], "n": [1000, 900, 1900] * 2})
     with pytest.raises(InputError, match="row 3: is the total"):
         survey.lift(table, **SUMS | {"control": "a"})
+
+
+def test_counts_can_be_pairs_and_errors_name_the_argument_as_its_caller_spells_it(cli):
+    typed = survey.lift(control_count="700/5000", treated_count="video=790/5000", design=FLIP)
+    assert survey.lift(control_count=(700, 5000), treated_count={"video": (790, 5000)}, design=FLIP) == typed
+    assert len(survey.lift(control_count=(7, 50), treated_count=[(9, 50), (8, 50)], design=FLIP).arms) == 2
+    with pytest.raises(InputError, match=r"treated_count=\(380, 1000\)"):
+        survey.lift(control_count=(7, 50), treated_count=(9,), design=FLIP)
+    table = by_day(["01/02/2026", "02/03/2026"]).to_csv(index=False).encode()
+    options = [part for name, value in SUMS.items() for part in (f"--{name}", value)]
+    assert (
+        "--day-first or --month-first"
+        in cli("survey", "lift", "-", *options, "--day", "day", stdin=table).refusal
+    )

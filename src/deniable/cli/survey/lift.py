@@ -39,7 +39,7 @@ def command(
         typer.Option("--sequential/--one-look", help="Stay valid at every look. The default with --day."),
     ] = None,
     planned_users: Annotated[
-        str, typer.Option(metavar="N", help="Users an arm, at which those intervals cost least.")
+        str, typer.Option(metavar="N", help="The planned sample size per arm.")
     ] = "100000",
     split: Annotated[
         str | None, text_option("--split", "ARM=PART,...", "The planned split, if uneven.")
@@ -51,6 +51,7 @@ def command(
     where: shared.Where = None,
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
     as_json: Json = False,
     html: Html = None,
 ) -> None:

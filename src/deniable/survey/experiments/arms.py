@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from deniable.files.tables.cells import list_values, quote
 from deniable.files.tables.dates import Day, DayError, parse_days
 from deniable.files.tables.reader import DataTable
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
 from deniable.stats.comparisons import Tally
 from deniable.survey.data.coding import code_yes_no
-from deniable.survey.data.counts import MAX_COUNT, parse_count
-from deniable.survey.data.layout import Layout
+from deniable.survey.data.counts import MAX_COUNT, Count, list_counts, parse_count
+from deniable.survey.data.layout import Given
 
 MAX_ARMS, MAX_DAYS = 100, 5000
 
@@ -30,6 +32,9 @@ class Experiment:
 class ArmColumns:
     arm: str
     control: str
+    column: str | None = None
+    yes: Given = None
+    no: Given = None
     successes: str | None = None
     trials: str | None = None
     day: str | None = None
@@ -38,27 +43,27 @@ class ArmColumns:
     user: str | None = None
 
 
-def gather_counts(control: str, treated: str | Sequence[str] | Mapping[str, str]) -> Experiment:
-    """From counts such as "5100/100000". An arm may be named: "video=5400/100000"."""
-    given = (
-        [f"{name}={count}" for name, count in treated.items()] if isinstance(treated, Mapping) else treated
-    )
-    given = [given] if isinstance(given, str) else list(given)
-    usual = [
-        "control",
-        *(["treated"] if len(given) == 1 else (f"treated {i + 1}" for i in range(len(given)))),
-    ]
-    parts = [str(count).rpartition("=") for count in (control, *given)]
-    names = [name.strip() or default for (name, _, _), default in zip(parts, usual, strict=True)]
+def gather_counts(control: Count, treated: Count | Sequence[Count] | Mapping[str, Count]) -> Experiment:
+    """From counts such as (5100, 100000) or "5100/100000". An arm may be named: "video=5400/100000"."""
+    if isinstance(treated, Mapping):
+        given: dict[str, Any] = dict(treated)
+    else:
+        listed = list_counts(treated)
+        given = {"treated" if len(listed) == 1 else f"treated {i}": x for i, x in enumerate(listed, 1)}
+    names, counts = [], []
+    for place, (usual, count) in enumerate([("control", control), *given.items()]):
+        name, _, rest = count.rpartition("=") if isinstance(count, str) else ("", "", count)
+        names.append(name.strip() or usual)
+        counts.append(parse_count(rest, name="treated_count" if place else "control_count"))
     if not 2 <= len(set(names)) == len(names) <= MAX_ARMS:
         raise InputError(f"give from 2 to {MAX_ARMS} arms, each with its own name")
-    no, yes = np.array([parse_count(count) for *_, count in parts]).T
+    no, yes = np.array(counts).T
     return Experiment(names, Tally(yes[None], (yes + no)[None]))
 
 
-def read_experiment(table: DataTable, layout: Layout, columns: ArmColumns) -> Experiment:
+def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
     """From a row for each user, or from rows of successes and trials."""
-    yes, users = _read_outcomes(table, layout, columns)
+    yes, users = _read_outcomes(table, columns)
     used = users > 0
     labels = table.labels(columns.arm, keep=[columns.control, "null", "na"])
     if (lacking := used & (labels.codes < 0)).any():
@@ -87,18 +92,22 @@ def read_experiment(table: DataTable, layout: Layout, columns: ArmColumns) -> Ex
         if columns.cumulative is None and _look_cumulative(series, bool(days)):
             raise table.error(
                 "the numbers grow like running totals, and adding those up would count each user many times. "
-                "If they are, pass --day and --cumulative. If each row has only its own users, pass --daily."
+                f"If they are, pass {argument('day')} and {argument('cumulative', True)}. If each row has "
+                f"only its own users, pass {argument('cumulative', False)}."
             )
     missing = 0 if columns.trials else int((~used & (labels.codes >= 0)).sum())
     return Experiment([labels.names[code] for code in order], Tally(*sums), days, missing)
 
 
-def _read_outcomes(table: DataTable, layout: Layout, columns: ArmColumns) -> tuple[Floats, Floats]:
-    if layout.columns and columns.successes is None and columns.trials is None:
-        codes = code_yes_no(table, layout.columns[0], layout.yes, layout.no)
+def _read_outcomes(table: DataTable, columns: ArmColumns) -> tuple[Floats, Floats]:
+    if columns.column and columns.successes is None and columns.trials is None:
+        codes = code_yes_no(table, columns.column, columns.yes, columns.no)
         return np.asarray(codes == 1, float), np.asarray(codes >= 0, float)
-    if layout.columns or columns.successes is None or columns.trials is None:
-        raise InputError("give --column for a row a user, or else both --successes and --trials")
+    if columns.column or columns.successes is None or columns.trials is None:
+        raise InputError(
+            f"give {argument('column')} for a row a user, or else both {argument('successes')} and "
+            f"{argument('trials')}"
+        )
     yes, users = table.counts(columns.successes, MAX_COUNT), table.counts(columns.trials, MAX_COUNT)
     if (wrong := (np.isnan(yes) != np.isnan(users)) | (yes > users)).any():
         raise table.error("needs its trials, and at most as many successes", row=int(wrong.argmax()))
@@ -119,13 +128,14 @@ def _refuse_repeated_users(table: DataTable, column: str, used: Mask) -> None:
 def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[Day], Codes]:
     if columns.day is None:
         if columns.cumulative:
-            raise InputError("--cumulative needs the column of days, --day")
+            raise InputError(f"{argument('cumulative')} needs the column of days, {argument('day')}")
         return [], np.zeros(len(table), np.int64)
     labels, column = table.labels(columns.day), table.find(columns.day)
     if (lacking := used & (labels.codes < 0)).any():
         raise table.error("has no day", column, int(lacking.argmax()))
     try:
-        parsed = parse_days(labels.names, columns.day_first, "Say which with --day-first or --month-first.")
+        advice = f"Say which with {argument('day_first', True)} or {argument('day_first', False)}."
+        parsed = parse_days(labels.names, columns.day_first, advice)
     except DayError as error:
         raise table.error(str(error), column, int(np.argmax(labels.codes == error.index))) from None
     places = {day: place for place, day in enumerate(sorted(set(parsed)))}
@@ -138,7 +148,9 @@ def _refuse_totals(table: DataTable, outcomes: Floats, rows: Sequence[Codes]) ->
     """A row that adds up its arm's other rows would count their users twice."""
     for own in rows:
         if len(own) > 2 and (is_total := (2 * outcomes[own] == outcomes[own].sum(axis=0)).all(axis=1)).any():
-            cause = "is the total of its arm's other rows. Delete it, or leave it out with --where."
+            cause = (
+                f"is the total of its arm's other rows. Delete it, or leave it out with {argument('where')}."
+            )
             raise table.error(cause, row=int(own[is_total.argmax()]))
 
 
@@ -158,6 +170,6 @@ def _undo_running_totals(table: DataTable, yes: Codes, users: Codes) -> list[Cod
     totals = np.array([yes, users - yes])
     filled = np.maximum.accumulate(totals, axis=1)  # a day with no row keeps the totals of the day before
     if ((filled != totals) & (users > 0)).any():
-        raise table.error("with --cumulative, no total may fall from one day to the next, but one does")
+        raise table.error("no running total may fall from one day to the next, but one does")
     new_yes, new_no = np.diff(filled, axis=1, prepend=0)
     return [new_yes, new_yes + new_no]

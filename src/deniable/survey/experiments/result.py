@@ -1,26 +1,149 @@
-"""How a lift analysis reads: its tables, charts, sentence and methods."""
+"""What `survey.lift` returns, and how it reads."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from deniable.files.tables.dates import Day
 from deniable.report import formats
 from deniable.report.charts import MUTED, PALETTE, Chart, IntervalChart, label_days, shorten
-from deniable.report.result import DISTRUST
+from deniable.report.result import DISTRUST, Presentation, Result
+from deniable.report.serialization import INTERNAL
 from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
+from deniable.survey.estimation.rows import Privacy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Row = Mapping[str, Any]
 _MOST_NAMED = 3  # arms in the sentence
 
 
-def points(difference: float) -> str:
-    """A difference of shares, in percentage points."""
+@dataclass(frozen=True)
+class Effect:
+    """A lift with its uncertainty.
+
+    Attributes:
+        estimate: The lift, with the noise removed.
+        std_error: Its standard error.
+        ci_low: The lower confidence limit.
+        ci_high: The upper confidence limit. A relative lift may have none, and it is then infinite.
+    """
+
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmRate:
+    """One arm's conversion rate over the whole experiment.
+
+    Attributes:
+        arm: The arm's name.
+        n: Its users.
+        reported: Its conversions as they were reported, after flipping.
+        share: The unbiased estimate of its true rate.
+        std_error: The standard error of `share`.
+        ci_low: The exact lower confidence limit of `share`.
+        ci_high: The exact upper confidence limit.
+        variance_inflation: The factor by which flipping raised the variance.
+    """
+
+    arm: str
+    n: int
+    reported: int
+    share: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    variance_inflation: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmLift(ArmRate):
+    """An arm's rate, and its comparison with the control.
+
+    Attributes:
+        p_value: The p-value for no lift, with Holm's correction if there are several arms.
+        difference: The absolute lift: the arm's true rate less the control's.
+        relative: The relative lift: the ratio of the two rates, less 1.
+        unadjusted_p_value: The p-value before Holm's correction.
+        significant: Whether `p_value` is at most alpha.
+    """
+
+    p_value: float
+    difference: Effect
+    relative: Effect
+    unadjusted_p_value: float
+    significant: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayLift:
+    """An arm's lift as it stood at the end of a day, with intervals that hold at every look.
+
+    Attributes:
+        day: The date in ISO form, or the day's number.
+        arm: The arm's name.
+        p_value: The sequential p-value for no lift.
+        difference: The absolute lift so far.
+        relative: The relative lift so far.
+    """
+
+    day: str | int
+    arm: str
+    p_value: float
+    difference: Effect
+    relative: Effect
+    when: Day = field(metadata=INTERNAL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiftResult(Result):
+    """Each arm's lift over the control. `tidy()` has a row for each arm but the control.
+
+    Attributes:
+        n: The users in all arms.
+        missing: The rows that were left out because their conversion is blank.
+        design: The spec of the design that flipped the conversions.
+        privacy: Its privacy loss.
+        alpha: The chance of a false alarm. The confidence level is 1 − alpha.
+        sequential: Whether the intervals and p-values hold at every look.
+        planned_users: The sample size per arm at which sequential intervals are relatively narrowest.
+        control: The control's rate.
+        arms: The other arms, each compared with the control.
+        days: Each arm's lift so far, for each day, if there is a column of days.
+    """
+
+    n: int
+    missing: int
+    design: str
+    privacy: Privacy
+    alpha: float
+    sequential: bool
+    planned_users: int
+    control: ArmRate
+    arms: tuple[ArmLift, ...]
+    days: tuple[DayLift, ...]
+
+    def _list_rows(self) -> Sequence[ArmLift]:
+        return self.arms
+
+    def _present(self) -> Presentation:
+        level, epsilon = f"{100 * (1 - self.alpha):g}%", formats.state_epsilon(self.privacy.epsilon)
+        finding = _state_finding(self, level)
+        return Presentation(
+            f"Lift over {self.control.arm} ({self.design}, ε {epsilon})",
+            DISTRUST + finding if self.warnings else finding,
+            _lay_out_tables(self, level),
+            _choose_charts(self, level),
+            _describe_methods(self, level),
+        )
+
+
+def _points(difference: float) -> str:
     return ("+" if difference > 0 else "") + formats.percent(difference).removesuffix("%")
 
 
@@ -28,102 +151,61 @@ def _signed_percent(lift: float) -> str:
     return formats.number(lift) if math.isinf(lift) else f"{100 * lift:+z,.1f}%"
 
 
-def _times(factor: float) -> str:
-    return f"{factor:,.2f}×"
-
-
-def present_lift(data: Row, notes: Sequence[str], warnings: Sequence[str]) -> Result:
-    level = f"{100 * (1 - data['alpha']):g}%"
-    return Result(
-        title=f"Lift over {data['control']['arm']} ({data['design']}, "
-        f"ε {formats.state_epsilon(data['privacy']['epsilon'])})",
-        sentence=DISTRUST * bool(warnings) + _state_finding(data, level),
-        data=data,
-        rows_key="arms",
-        tables=_lay_out_tables(data, level),
-        charts=_choose_charts(data, level),
-        notes=[*notes, *_explain(data)],
-        warnings=warnings,
-        methods=_describe_methods(data, level),
-    )
-
-
-def _lay_out_tables(data: Row, level: str) -> list[Table]:
+def _lay_out_tables(result: LiftResult, level: str) -> list[Table]:
     arms = [
         Column("arm", "arm"),
         Column("users", "n", formats.whole),
         Column("reported", "reported", formats.whole),
         Column("true rate", "share", formats.percent),
         Column("std. error", "std_error", formats.percent),
-        Column("variance inflation", "variance_inflation", _times),
+        Column("variance inflation", "variance_inflation", "{:,.2f}×".format),
     ]
     lifts = [
         Column("arm", "arm"),
-        Column("lift, points", "estimate", points),
-        Column(f"{level} interval", ("ci_low", "ci_high"), points),
-        Column("relative lift", "relative", _signed_percent),
-        Column(f"{level} interval", ("low", "high"), _signed_percent),
-        Column("p (Holm)" if len(data["arms"]) > 1 else "p", "p_value", formats.p_value),
+        Column("lift, points", "difference.estimate", _points),
+        Column(f"{level} interval", ("difference.ci_low", "difference.ci_high"), _points),
+        Column("relative lift", "relative.estimate", _signed_percent),
+        Column(f"{level} interval", ("relative.ci_low", "relative.ci_high"), _signed_percent),
+        Column("p (Holm)" if len(result.arms) > 1 else "p", "p_value", formats.p_value),
     ]
-    rows = [
-        {**arm, **arm["difference"], "relative": ratio["estimate"], "low": ratio["ci_low"]}
-        | {"high": ratio["ci_high"]}
-        for arm in data["arms"]
-        for ratio in [arm["relative"]]
-    ]
-    return [Table(arms, [data["control"], *data["arms"]]), Table(lifts, rows)]
+    return [Table(arms, [result.control, *result.arms]), Table(lifts, result.arms)]
 
 
-def _state_finding(data: Row, level: str) -> str:
-    control = data["control"]["arm"]
-    found = sorted((arm for arm in data["arms"] if arm["significant"]), key=lambda arm: arm["p_value"])
+def _state_finding(result: LiftResult, level: str) -> str:
+    control, several = result.control.arm, len(result.arms) > 1
+    found = sorted((arm for arm in result.arms if arm.significant), key=lambda arm: arm.p_value)
     if not found:
-        best = max(data["arms"], key=lambda arm: arm["difference"]["estimate"])
-        low, high = (points(best["difference"][side]) for side in ("ci_low", "ci_high"))
-        alone = ", before allowing for several comparisons" * (
-            len(data["arms"]) > 1 and not data["sequential"]
-        )
-        subject = best["arm"] if len(data["arms"]) == 1 else f"the leading arm, {best['arm']},"
+        best = max(result.arms, key=lambda arm: arm.difference.estimate)
+        alone = ", before allowing for several comparisons" if several and not result.sequential else ""
+        subject = f"the leading arm, {best.arm}," if several else best.arm
         return (
-            f"No difference from {control} is shown{' yet' if data['sequential'] else ''}: the lift of "
-            f"{subject} may be anywhere from {low} to {high} points ({level} interval{alone})."
+            f"No difference from {control} is shown{' yet' if result.sequential else ''}: the lift of "
+            f"{subject} may be anywhere from {_points(best.difference.ci_low)} to "
+            f"{_points(best.difference.ci_high)} points ({level} interval{alone})."
         )
     findings = [_state_lift(arm, control, level) for arm in found[:_MOST_NAMED]]
     if more := len(found) - len(findings):
         findings.append(f"The table has {formats.count_of(more, 'more arm')} with a clear difference.")
-    if rest := len(data["arms"]) - len(found):
+    if rest := len(result.arms) - len(found):
         findings.append(f"No difference is shown for {formats.count_of(rest, 'other arm')}.")
     return " ".join(findings)
 
 
-def _state_lift(arm: Row, control: str, level: str) -> str:
-    difference, relative = arm["difference"], arm["relative"]
-    ratio = f", or {_signed_percent(relative['estimate'])}" if math.isfinite(relative["ci_high"]) else ""
+def _state_lift(arm: ArmLift, control: str, level: str) -> str:
+    gap = arm.difference
+    ratio = f", or {_signed_percent(arm.relative.estimate)}" if math.isfinite(arm.relative.ci_high) else ""
     return (
-        f"{arm['arm']} converts {'more' if difference['estimate'] > 0 else 'less'} than {control}: "
-        f"{points(difference['estimate'])} points ({level} interval {points(difference['ci_low'])} to "
-        f"{points(difference['ci_high'])}){ratio}."
+        f"{arm.arm} converts {'more' if gap.estimate > 0 else 'less'} than {control}: "
+        f"{_points(gap.estimate)} points ({level} interval {_points(gap.ci_low)} to "
+        f"{_points(gap.ci_high)}){ratio}."
     )
 
 
-def _explain(data: Row) -> list[str]:
-    notes = []
-    if data["sequential"]:
-        notes.append("These intervals and p-values hold however often you look, for all arms together.")
-    else:
-        notes.append("Valid for one look, at a size chosen beforehand. To look every day, use --sequential.")
-    if any(math.isinf(arm["relative"]["ci_high"]) for arm in data["arms"]):
-        notes.append("The control's true rate cannot be told from zero, so relative lift has no upper limit.")
-    if any(not 0 <= arm["share"] <= 1 for arm in (data["control"], *data["arms"])):
-        notes.append("Removing the noise can put a rate outside 0% to 100%. Clipping it would bias the lift.")
-    return notes
-
-
-def _describe_methods(data: Row, level: str) -> str:
-    if data["sequential"]:
+def _describe_methods(result: LiftResult, level: str) -> str:
+    if result.sequential:
         inference = (
             f"Intervals are {level} normal-mixture confidence sequences (Robbins 1970) tuned for "
-            f"{data['planned_users']:,} users an arm, with Bonferroni's correction across arms, and "
+            f"{result.planned_users:,} users an arm, with Bonferroni's correction across arms, and "
             "p-values come from the same mixture of the pooled statistic"
         )
     else:
@@ -132,26 +214,30 @@ def _describe_methods(data: Row, level: str) -> str:
             "two-sided pooled normal test on the reported rates, or Fisher's exact test where an arm "
             "expects fewer than five events"
         )
-    holm = ", with Holm's correction" if len(data["arms"]) > 1 else ""
+    holm = ", with Holm's correction" if len(result.arms) > 1 else ""
     return (
-        f"The conversions of {data['n']:,} users were each randomized once by the design {data['design']}. "
+        f"The conversions of {result.n:,} users were each randomized once by the design {result.design}. "
         f"Each arm's rate is the unbiased estimate from its reported rate. {inference}{holm}. Intervals take "
         "their variance at Agresti and Coull's rate, and those for relative lift are Fieller's."
     )
 
 
-def _choose_charts(data: Row, level: str) -> list[Chart]:
-    arms = data["arms"]
+def _in_points(effects: Sequence[Effect]) -> list[list[float]]:
+    """The estimates, the lower limits and the upper limits."""
+    rows = [(100 * x.estimate, 100 * x.ci_low, 100 * x.ci_high) for x in effects]
+    return [*map(list, zip(*rows, strict=True))]
+
+
+def _choose_charts(result: LiftResult, level: str) -> list[Chart]:
+    arms, title = result.arms, f"Lift over {shorten(result.control.arm)}"
     axis = f"Lift in percentage points, with its {level} interval"
-    sides = ([100 * arm["difference"][key] for arm in arms] for key in ("estimate", "ci_low", "ci_high"))
-    estimates, lows, highs = sides
-    title = f"Lift over {shorten(data['control']['arm'])}"
-    names = [arm["arm"] for arm in arms]
-    charts: list[Chart] = [IntervalChart(title, names, estimates, lows, highs, axis=axis, percent=False)]
-    clearest = {arm["arm"] for arm in sorted(arms, key=lambda arm: arm["p_value"])[: len(PALETTE)]}
-    days = [row for row in data["days"] if row["arm"] in clearest]
-    if len({row["day"] for row in days}) > 1:
-        which = f" of the {len(clearest)} clearest arms" * (len(clearest) < len(arms))
+    lifts, lows, highs = _in_points([arm.difference for arm in arms])
+    names = [arm.arm for arm in arms]
+    charts: list[Chart] = [IntervalChart(title, names, lifts, lows, highs, axis=axis, percent=False)]
+    clearest = {arm.arm for arm in sorted(arms, key=lambda arm: arm.p_value)[: len(PALETTE)]}
+    days = [row for row in result.days if row.arm in clearest]
+    if len({row.day for row in days}) > 1:
+        which = f" of the {len(clearest)} clearest arms" if len(clearest) < len(arms) else ""
         charts.append(LiftOverTime(f"Lift{which} so far, with {level} intervals that hold every day", days))
     return charts
 
@@ -159,28 +245,23 @@ def _choose_charts(data: Row, level: str) -> list[Chart]:
 @dataclass(frozen=True)
 class LiftOverTime:
     title: str
-    days: Sequence[Row]
+    days: Sequence[DayLift]
     height: float = 3.8
 
     def draw(self, axes: "Axes") -> None:
         axes.axhline(0, color=MUTED, linewidth=1)
-        names = list(dict.fromkeys(row["arm"] for row in self.days))
+        names = list(dict.fromkeys(row.arm for row in self.days))
         lines, extent = [], [0.0]
-        for index, name in enumerate(names):
-            rows = [row for row in self.days if row["arm"] == name]
-            x: list[Any] = [
-                r["day"] if isinstance(r["day"], int) else date.fromisoformat(r["day"]) for r in rows
-            ]
-            lift, low, high = (
-                [100 * row["difference"][key] for row in rows] for key in ("estimate", "ci_low", "ci_high")
-            )
-            colour = PALETTE[index % len(PALETTE)]
+        for name, colour in zip(names, PALETTE, strict=False):
+            rows = [row for row in self.days if row.arm == name]
+            x: list[Any] = [row.when for row in rows]
+            lift, low, high = _in_points([row.difference for row in rows])
             lines += axes.plot(x, lift, color=colour, marker=".")
             axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
             extent += low[len(rows) // 5 :] + high[len(rows) // 5 :]  # the first days would dwarf the rest
         room = (max(extent) - min(extent)) / 5
         axes.set(ylabel="Percentage points", ylim=(min(extent) - room, max(extent) + room))
-        if isinstance(self.days[0]["day"], int):
+        if isinstance(x[0], int):
             axes.set_xlabel("Day")
             axes.locator_params(axis="x", integer=True)
         label_days(axes, x[0])

@@ -2,32 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
-import numpy as np
-
-from deniable.mechanisms.epsilon import format_epsilon
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import Number, parse_probability, parse_whole, parse_within
-from deniable.report import formats
-from deniable.report.charts import LineChart
-from deniable.report.serialization import to_json_data
-from deniable.report.table import Column, Table
-from deniable.report.untyped import Result
-from deniable.stats.searching import find_smallest
-from deniable.survey.designs.specs import DesignSpec, load_design
-from deniable.survey.experiments.arms import MAX_ARMS
-from deniable.survey.planning.power import MAX_PEOPLE, Study, ask_directly, trust_curator
-from deniable.survey.planning.precision import choose_design
-
-Row = dict[str, Any]
-
-_METHODS = (
-    "Margins and power come from the normal approximation, with the variance that the design gives at the "
-    "expected share. Two arms are compared by the pooled test on their reported rates, and each of several "
-    "comparisons gets an equal part of alpha. A trusted curator sees the true answers and adds Laplace noise."
+from deniable.mechanisms.exact import (
+    Number,
+    format_fraction,
+    parse_probability,
+    parse_whole,
+    parse_within,
+    round_up,
 )
+from deniable.report.result import Caveat
+from deniable.survey.designs.base import Design
+from deniable.survey.designs.specs import DesignSpec, load_design
+from deniable.survey.estimation.rows import Privacy
+from deniable.survey.experiments.arms import MAX_ARMS
+from deniable.survey.planning.power import MAX_PEOPLE, Goal, Study, ask_directly, trust_curator
+from deniable.survey.planning.result import DesignPlan, PlanResult, SmallestLift
+
+_LEAST_EPSILON, _MOST_EPSILON = 0.001, 30
 
 
 def plan(
@@ -48,154 +44,131 @@ def plan(
     other_rate: Number | None = None,
     compare: Sequence[DesignSpec] | None = None,
     instructions: bool = False,
-    device: str | None = None,
-) -> Result:
-    """Plan for an expected `share`, with a `design` or else the best one at `epsilon`.
+    device: Literal["coin", "die"] | None = None,
+) -> PlanResult:
+    """Work out how many people to ask a yes/no question, and compare ways of asking it.
 
-    The result's `n` is the size that gives a `margin`, that tells `share` from a stated `null`, or that in
-    each arm tells it from `versus`. Given `n`, the result has the power, margin and smallest lift instead.
+    Args:
+        share: The share that you expect to have the trait. In an experiment it is the control's.
+        design: How answers will be randomized.
+        epsilon: In place of a design, a privacy loss. The design with the least variance at it is chosen.
+        margin: The margin of error wanted: half the width of the confidence interval.
+        versus: The share in another arm, which a test should tell from `share`.
+        null: A stated share, which a test should tell from `share`.
+        n: A sample size that is fixed. The plan then gives its margin, power and smallest lift.
+        power: The chance that the test detects the difference.
+        alpha: The chance of a false alarm.
+        one_sided: Whether the test looks in one direction only.
+        arms: The number of arms with the control, if more than two.
+        control_ratio: The control's size divided by another arm's.
+        sequential: Whether you will look at the results every day.
+        other_rate: A guess at the rate that a design with two groups or two answers leaves unknown.
+        compare: Other designs to set beside this one.
+        instructions: Whether to write what a respondent reads.
+        device: What those instructions have the respondent throw.
+
+    Returns:
+        The sample size `n` with its margin and power, beside those of other ways of asking.
+
+    Examples:
+        >>> plan(design="flip:p=0.05", share=0.02, versus=0.024).n
+        78643
     """
     if (design is None) == (epsilon is None):
-        raise InputError("give a --design, or else --epsilon for the best design at that loss")
-    chosen = (
-        choose_design(parse_within(epsilon, "epsilon", 0.001, 30)) if design is None else load_design(design)
+        raise InputError(
+            f"give {argument('design')}, or else {argument('epsilon')} for the best design at that loss"
+        )
+    if design is None:
+        chosen = choose_design(parse_within(epsilon, argument("epsilon"), _LEAST_EPSILON, _MOST_EPSILON))
+    else:
+        chosen = load_design(design)
+    expected, rate = (
+        float(parse_probability(share, argument("share"))),
+        _parse_share(other_rate, "other_rate"),
     )
-    expected, other, null_share, rate = (
-        None if x is None else float(parse_probability(x, name))
-        for name, x in (("share", share), ("versus", versus), ("null", null), ("other rate", other_rate))
+    goal = Goal(
+        None if margin is None else parse_within(margin, argument("margin"), 0, 1),
+        _parse_share(versus, "versus"),
+        _parse_share(null, "null"),
+        parse_within(power, argument("power"), 0.5 - 1e-9, 1),
+        None if n is None else parse_whole(n, argument("n"), 2, MAX_PEOPLE),
     )
-    assert expected is not None
-    goal = _Goal(
-        None if margin is None else parse_within(margin, "margin", 0, 1),
-        other,
-        null_share,
-        parse_within(power, "power", 0.5 - 1e-9, 1),
-        None if n is None else parse_whole(n, "n", 2, MAX_PEOPLE),
-    )
-    goal.check(expected, sequential and one_sided)
     study = Study(
         chosen.predict_variance(rate),
         expected,
-        parse_within(alpha, "alpha", 1e-9, 0.5),
+        parse_within(alpha, argument("alpha"), 1e-9, 0.5),
         1 if one_sided else 2,
-        parse_whole(2 if arms is None else arms, "arms", 2, MAX_ARMS),
-        parse_within(control_ratio, "control ratio", 1e-3, 1e3),
+        parse_whole(2 if arms is None else arms, argument("arms"), 2, MAX_ARMS),
+        parse_within(control_ratio, argument("control_ratio"), 1e-3, 1e3),
         sequential,
     )
-    if sequential and goal.versus is None and goal.n is None:
-        raise InputError("--sequential plans an experiment, so it needs --versus or --n")
-    found = goal.meet(study)
-    if found["n"] is None:
-        raise InputError(f"this would take more than {MAX_PEOPLE:,} people. Ask for less precision.")
+    _check_goal(goal, study)
 
-    rivals = {chosen.spec: (chosen.epsilon, study.variance)}
-    designs = [load_design(spec) for spec in ([compare] if isinstance(compare, str) else compare or ())]
-    if 0.001 < chosen.epsilon < 30:
+    designs = [chosen, *map(load_design, [compare] if isinstance(compare, str) else compare or ())]
+    if _LEAST_EPSILON < chosen.epsilon < _MOST_EPSILON:
         best = choose_design(chosen.epsilon)
-        is_better = best.predict_variance()(expected, 1) < 0.99 * study.variance(expected, 1)
-        designs += [best] * is_better
-    rivals |= {each.spec: (each.epsilon, each.predict_variance(rate)) for each in designs}
+        if best.predict_variance()(expected, 1) < 0.99 * study.variance(expected, 1):
+            designs.append(best)
+    rivals = {each.spec: (each.epsilon, each.predict_variance(rate)) for each in designs}
     if math.isfinite(chosen.epsilon):
         rivals["trusted curator"] = chosen.epsilon, trust_curator(chosen.epsilon)
     rivals["direct"] = math.inf, ask_directly
     studies = {name: replace(study, variance=variance) for name, (_, variance) in rivals.items()}
-    comparison = [{"design": name, "epsilon": rivals[name][0], **goal.meet(x)} for name, x in studies.items()]
-
-    data = {"design": chosen.spec, "privacy": {"epsilon": chosen.epsilon}, "share": expected, **found}
-    data |= {"alpha": study.alpha, "comparison": comparison}
-    if goal.versus is not None or arms is not None:
-        data["total"] = study.control_users(found["n"]) + (study.arms - 1) * found["n"]
-    tables = [Table(goal.list_columns(), comparison)]
-    if instructions or device:
-        script = chosen.write_script(device)
-        data["instructions"] = to_json_data(script)
-        tables.append(Table([Column("", "step")], [{"step": step} for step in script.steps], script.title))
-    sizes = np.geomspace(max(found["n"] / 10, 2), found["n"] * 10, 30).tolist()
-    lines = {name: [each.margin(size) for size in sizes] for name, each in studies.items()}
-    return Result(
-        title=f"Plan for {chosen.spec} (ε {formats.state_epsilon(chosen.epsilon)})",
-        sentence=goal.state(study, data),
-        data=data,
-        rows_key="comparison",
-        tables=tables,
-        charts=[LineChart("Margin of error", sizes, lines, "People", "Margin", percent=True, log_x=True)],
-        notes=["These are answers received: allow for people who do not answer."],
-        warnings=["With so few people the normal approximation is rough."] * (found["n"] < 50),
-        methods=_METHODS,
+    comparison = tuple(_plan_design(name, rivals[name][0], each, goal) for name, each in studies.items())
+    if (size := comparison[0].n) is None:
+        raise InputError(f"this would take more than {MAX_PEOPLE:,} people. Ask for less precision.")
+    has_arms = goal.versus is not None or arms is not None
+    rough = Caveat("small-sample", "With so few people the normal approximation is rough.")
+    return PlanResult(
+        **{key: value for key, value in vars(comparison[0]).items() if key != "epsilon"},
+        privacy=Privacy(epsilon=chosen.epsilon),
+        share=expected,
+        alpha=study.alpha,
+        comparison=comparison,
+        total=study.control_users(size) + (study.arms - 1) * size if has_arms else None,
+        instructions=chosen.write_script(device) if instructions or device else None,
+        goal=goal,
+        studies=studies,
+        notes=("These are answers received: allow for people who do not answer.",),
+        warnings=(rough,) if size < 50 else (),
     )
 
 
-@dataclass(frozen=True)
-class _Goal:
-    margin: float | None
-    versus: float | None
-    null: float | None
-    power: float
-    n: int | None
+def choose_design(epsilon: float) -> Design:
+    """No yes/no design at this ε has less variance, whatever the share (Kairouz, Oh and Viswanath 2014)."""
+    flip = round_up((1 + 1e-12) / (1 + math.exp(epsilon)), 4 + max(0, -math.floor(math.log10(epsilon))))
+    return load_design(f"flip:p={format_fraction(flip)}")
 
-    @property
-    def is_test(self) -> bool:
-        return self.versus is not None or self.null is not None
 
-    def check(self, share: float, is_sequential_and_one_sided: bool) -> None:
-        if (self.margin is None) != (self.is_test or self.n is not None):
-            raise InputError(
-                "give --margin, or else --versus or --null for a test, or --n for a size that is fixed"
-            )
-        if share == (self.null if self.versus is None else self.versus):
-            raise InputError("the two shares are equal, so there is no difference to detect")
-        if is_sequential_and_one_sided:
-            raise InputError("--sequential is two-sided, so it cannot go with --one-sided")
+def _parse_share(given: Number | None, name: str) -> float | None:
+    return None if given is None else float(parse_probability(given, argument(name)))
 
-    def measure_power(self, study: Study, n: int) -> float:
-        if self.versus is not None:
-            return study.power_between(self.versus, n, self.null)
-        return math.nan if self.null is None else study.power_against(self.null, n)
 
-    def meet(self, study: Study) -> Row:
-        def is_enough(n: int) -> bool:
-            return (
-                self.measure_power(study, n) >= self.power
-                if self.margin is None
-                else study.margin(n) <= self.margin
-            )
-
-        if (n := self.n or find_smallest(is_enough, 2, MAX_PEOPLE)) is None:
-            return {"n": None}
-        rise = study.smallest_rise(n, self.power)
-        lift = {"difference": rise, "relative": rise / study.share if study.share else math.inf}
-        direct = ask_directly(study.share, n)
-        inflation = study.variance(study.share, n) / direct if direct else math.inf
-        figures = {"margin": study.margin(n), "power": self.measure_power(study, n), "smallest_lift": lift}
-        return {"n": n, **figures, "variance_inflation": inflation}
-
-    def list_columns(self) -> list[Column]:
-        return [
-            Column("design", "design"),
-            Column("ε", "epsilon", format_epsilon),
-            Column("people" if self.versus is None else "people an arm", "n", formats.whole),
-            Column("margin", "margin", formats.percent),
-            *[Column("power", "power", formats.percent)] * self.is_test,
-            Column("variance inflation", "variance_inflation", lambda factor: formats.number(factor) + "×"),
-        ]
-
-    def state(self, study: Study, data: Row) -> str:
-        n, share, lift = f"{data['n']:,}", formats.percent(study.share), data["smallest_lift"]
-        if self.versus is not None:
-            return (
-                f"{n} people in each arm ({data['total']:,} in all) tell {formats.percent(self.versus)} "
-                f"from a control at {share} with {data['power']:.0%} power."
-            )
-        if self.null is not None:
-            return (
-                f"{n} people tell {share} from {formats.percent(self.null)} with {data['power']:.0%} power."
-            )
-        sentence = (
-            f"{n} people measure a share near {share} to within {formats.percent(data['margin'])} either way."
+def _check_goal(goal: Goal, study: Study) -> None:
+    if (goal.margin is None) != (goal.is_test or goal.n is not None):
+        raise InputError(
+            f"give {argument('margin')}, or else {argument('versus')} or {argument('null')} for a test, or "
+            f"{argument('n')} for a size that is fixed"
         )
-        if self.n is None or math.isnan(lift["difference"]):
-            return sentence
-        return (
-            f"{sentence} With that many in each arm, the smallest lift detected with {self.power:.0%} power "
-            f"is to {formats.percent(study.share + lift['difference'])}."
+    if study.share == (goal.null if goal.versus is None else goal.versus):
+        raise InputError("the two shares are equal, so there is no difference to detect")
+    if study.sequential and (study.sides == 1 or (goal.versus is None and goal.n is None)):
+        raise InputError(
+            f"{argument('sequential')} plans a two-sided experiment, so it needs {argument('versus')} or "
+            f"{argument('n')}, and cannot go with {argument('one_sided')}"
         )
+
+
+def _plan_design(name: str, epsilon: float, study: Study, goal: Goal) -> DesignPlan:
+    if (n := goal.find_size(study)) is None:
+        return DesignPlan(design=name, epsilon=epsilon, n=None)
+    rise, direct = study.smallest_rise(n, goal.power), ask_directly(study.share, n)
+    return DesignPlan(
+        design=name,
+        epsilon=epsilon,
+        n=n,
+        margin=study.margin(n),
+        power=goal.measure_power(study, n),
+        smallest_lift=SmallestLift(rise, rise / study.share if study.share else math.inf),
+        variance_inflation=study.variance(study.share, n) / direct if direct else math.inf,
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from scipy import optimize, special
 
 from deniable.stats.comparisons import EveryLook, effective_users
+from deniable.stats.searching import find_smallest
 
 MAX_PEOPLE = 10**13
 
@@ -35,13 +36,13 @@ class Study:
     sequential: bool = False
 
     def margin(self, n: float) -> float:
-        return self._reach(self.alpha / 2) * math.sqrt(self.variance(self.share, n))
+        return _critical_value(self.alpha / 2) * math.sqrt(self.variance(self.share, n))
 
     def power_against(self, null: float, n: int) -> float:
         """One group of n, tested against a stated share."""
         null_error, error = (math.sqrt(self.variance(share, n)) for share in (null, self.share))
         return _power(
-            self.share - null, self._reach(self.alpha / self.sides), null_error, error, self.sides == 2
+            self.share - null, _critical_value(self.alpha / self.sides), null_error, error, self.sides == 2
         )
 
     def control_users(self, n: int) -> int:
@@ -58,11 +59,11 @@ class Study:
         error = math.sqrt(self.variance(self.share, control) + self.variance(versus, n))
         alpha = self.alpha / (self.arms - 1)
         if self.sequential:
-            reach = float(EveryLook(alpha, n).reach(effective_users(control, n)))
+            critical = float(EveryLook(alpha, n).critical_value(effective_users(control, n)))
         else:
-            reach = self._reach(alpha / self.sides)
+            critical = _critical_value(alpha / self.sides)
         # The textbook formula for the pooled test does not count an alarm with the wrong sign as a find.
-        return _power(versus - self.share, reach, null_error, error, self.sides == 2 and null is not None)
+        return _power(versus - self.share, critical, null_error, error, self.sides == 2 and null is not None)
 
     def smallest_rise(self, n: int, power: float) -> float:
         """The least rise in the share that arms of n detect. NaN if even a rise to 100% is too small."""
@@ -74,13 +75,43 @@ class Study:
 
         return float(optimize.brentq(shortfall, 0, 1 - self.share, xtol=1e-15))
 
-    @staticmethod
-    def _reach(tail: float) -> float:
-        return float(-special.ndtri(tail))
+
+def _critical_value(tail: float) -> float:
+    return float(-special.ndtri(tail))
 
 
-def _power(gap: float, reach: float, null_error: float, error: float, both_tails: bool) -> float:
+def _power(gap: float, critical: float, null_error: float, error: float, both_tails: bool) -> float:
     if error == 0:
-        return float(abs(gap) > reach * null_error)
+        return float(abs(gap) > critical * null_error)
     signs = (1, -1) if both_tails else (1,)
-    return float(sum(special.ndtr((sign * abs(gap) - reach * null_error) / error) for sign in signs))
+    return float(sum(special.ndtr((sign * abs(gap) - critical * null_error) / error) for sign in signs))
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the study must achieve: a margin, or a test's power, unless its size `n` is fixed."""
+
+    margin: float | None
+    versus: float | None
+    null: float | None
+    power: float
+    n: int | None
+
+    @property
+    def is_test(self) -> bool:
+        return self.versus is not None or self.null is not None
+
+    def measure_power(self, study: Study, n: int) -> float:
+        if self.versus is not None:
+            return study.power_between(self.versus, n, self.null)
+        return math.nan if self.null is None else study.power_against(self.null, n)
+
+    def find_size(self, study: Study) -> int | None:
+        def is_enough(n: int) -> bool:
+            return (
+                self.measure_power(study, n) >= self.power
+                if self.margin is None
+                else study.margin(n) <= self.margin
+            )
+
+        return self.n or find_smallest(is_enough, 2, MAX_PEOPLE)

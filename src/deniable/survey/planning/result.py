@@ -1,0 +1,136 @@
+"""What `survey.plan` returns, and how it reads."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deniable.mechanisms.epsilon import format_epsilon
+from deniable.report import formats
+from deniable.report.charts import LineChart
+from deniable.report.result import Presentation, Result
+from deniable.report.serialization import INTERNAL, OPTIONAL
+from deniable.report.table import Column, Table
+from deniable.survey.designs.scripts import Script
+from deniable.survey.estimation.rows import Privacy
+from deniable.survey.planning.power import Goal, Study
+
+_METHODS = (
+    "Margins and power come from the normal approximation, with the variance that the design gives at the "
+    "expected share. Two arms are compared by the pooled test on their reported rates, and each of several "
+    "comparisons gets an equal part of alpha. A trusted curator sees the true answers and adds Laplace noise."
+)
+
+
+@dataclass(frozen=True)
+class SmallestLift:
+    """The smallest rise in the share that two arms detect with the power asked for.
+
+    Attributes:
+        difference: The rise, or NaN if even a rise to 100% would not be detected.
+        relative: The rise divided by the expected share.
+    """
+
+    difference: float
+    relative: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignPlan:
+    """What one way of asking needs. Its figures are None if no possible sample is large enough.
+
+    Attributes:
+        design: A design's spec, "trusted curator" or "direct".
+        epsilon: Its privacy loss.
+        n: The sample size, for each arm if there are several.
+        margin: The margin of error at that size: half the width of the confidence interval.
+        power: The power of the planned test, or NaN if none is planned.
+        smallest_lift: The smallest lift that arms of that size detect.
+        variance_inflation: The variance, as a multiple of that of a direct question answered honestly.
+    """
+
+    design: str
+    epsilon: float
+    n: int | None
+    margin: float | None = field(default=None, metadata=OPTIONAL)
+    power: float | None = field(default=None, metadata=OPTIONAL)
+    smallest_lift: SmallestLift | None = field(default=None, metadata=OPTIONAL)
+    variance_inflation: float | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanResult(Result):
+    """A study's sample size and precision. `tidy()` has a row for each way of asking.
+
+    Attributes:
+        design: The spec of the design that is planned for.
+        privacy: Its privacy loss.
+        share: The expected share.
+        n: The answers needed, in each arm if there are several.
+        margin: The margin of error at that size.
+        power: The power of the planned test, or NaN if none is planned.
+        smallest_lift: The smallest lift that arms of that size detect.
+        variance_inflation: The variance, as a multiple of that of a direct question answered honestly.
+        alpha: The chance of a false alarm. The confidence level is 1 − alpha.
+        comparison: The same figures for this design and for other ways of asking.
+        total: The answers needed in all arms, if there are several.
+        instructions: What a respondent reads, if it was asked for.
+    """
+
+    design: str
+    privacy: Privacy
+    share: float
+    n: int
+    margin: float
+    power: float
+    smallest_lift: SmallestLift
+    variance_inflation: float
+    alpha: float
+    comparison: tuple[DesignPlan, ...]
+    total: int | None = field(default=None, metadata=OPTIONAL)
+    instructions: Script | None = field(default=None, metadata=OPTIONAL)
+    goal: Goal = field(metadata=INTERNAL)
+    studies: Mapping[str, Study] = field(metadata=INTERNAL, compare=False)
+
+    def _list_rows(self) -> Sequence[DesignPlan]:
+        return self.comparison
+
+    def _present(self) -> Presentation:
+        columns = [
+            Column("design", "design"),
+            Column("ε", "epsilon", format_epsilon),
+            Column("people" if self.total is None else "people per arm", "n", formats.whole),
+            Column("margin", "margin", formats.percent),
+            *([Column("power", "power", formats.percent)] if self.goal.is_test else []),
+            Column("variance inflation", "variance_inflation", lambda factor: formats.number(factor) + "×"),
+        ]
+        tables = [Table(columns, self.comparison)]
+        if script := self.instructions:
+            tables.append(
+                Table([Column("", "step")], [{"step": step} for step in script.steps], script.title)
+            )
+        sizes = np.geomspace(max(self.n / 10, 2), self.n * 10, 30).tolist()
+        lines = {name: [study.margin(size) for size in sizes] for name, study in self.studies.items()}
+        chart = LineChart("Margin of error", sizes, lines, "People", "Margin", percent=True, log_x=True)
+        title = f"Plan for {self.design} (ε {formats.state_epsilon(self.privacy.epsilon)})"
+        return Presentation(title, self._state(), tables, [chart], _METHODS)
+
+    def _state(self) -> str:
+        goal, n, share = self.goal, f"{self.n:,}", formats.percent(self.share)
+        if goal.versus is not None:
+            return (
+                f"{n} people in each arm ({self.total:,} in all) tell {formats.percent(goal.versus)} "
+                f"from a control at {share} with {self.power:.0%} power."
+            )
+        if goal.null is not None:
+            return f"{n} people tell {share} from {formats.percent(goal.null)} with {self.power:.0%} power."
+        sentence = (
+            f"{n} people measure a share near {share} to within {formats.percent(self.margin)} either way."
+        )
+        if goal.n is None or math.isnan(self.smallest_lift.difference):
+            return sentence
+        return (
+            f"{sentence} With that many in each arm, the smallest lift detected with {goal.power:.0%} power "
+            f"is to {formats.percent(self.share + self.smallest_lift.difference)}."
+        )
