@@ -4,6 +4,8 @@ Modules import their library inside `command`, so that `--help` and each command
 """
 
 import pkgutil
+import sys
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated
@@ -15,7 +17,8 @@ from deniable.cli.options import Command
 from deniable.cli.process import guard_process
 
 
-def _build_group(package: ModuleType) -> typer.Typer:
+def _build_group(package: ModuleType, words: Sequence[str] = ()) -> typer.Typer:
+    """With every command, or only the one that the `words` name: building each takes time."""
     # Rich's tracebacks print local variables, which may hold true answers.
     group = typer.Typer(
         help=package.__doc__,
@@ -25,10 +28,11 @@ def _build_group(package: ModuleType) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for entry in pkgutil.iter_modules(package.__path__):
+    entries = list(pkgutil.iter_modules(package.__path__))
+    for entry in [entry for entry in entries if entry.name in words[:1]] or entries:
         module = import_module(f"{package.__name__}.{entry.name}")
         if entry.ispkg:
-            group.add_typer(_build_group(module), name=entry.name)
+            group.add_typer(_build_group(module, words[1:]), name=entry.name)
         elif hasattr(module, "command"):
             group.command(entry.name, cls=getattr(module, "COMMAND_CLASS", Command))(module.command)
     return group
@@ -49,7 +53,7 @@ def _global_options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    app = _build_group(cli)
+    app = _build_group(cli, sys.argv[1:] if arguments is None else arguments)
     app.callback()(_global_options)
     with guard_process():
         app(arguments, prog_name="deniable")

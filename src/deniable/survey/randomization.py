@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +61,7 @@ class Randomized(Result):
         return Presentation("Randomized answers", sentence)
 
 
-def randomize_codes(channel: Channel, truths: Codes) -> Codes:
+def randomize_codes(channel: Channel, truths: NDArray[np.integer[Any]]) -> Codes:
     """Each truth's report, as places in the channel's lists. −1 stays −1."""
     channel.require_noise()
     reports = np.full(len(truths), -1)

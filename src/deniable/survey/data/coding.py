@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deniable.files.tables.cells import fold, list_values, parse_number, quote, spell
 from deniable.files.tables.reader import DataTable, Labels
@@ -11,9 +12,10 @@ from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.yes_no import read_yes_no
-from deniable.stats.arrays import Codes, Floats
+from deniable.stats.arrays import Floats
 from deniable.survey.data.layout import Given, as_labels
 
+Answers = NDArray[np.int16]  # places among a design's answers, of which there are few
 MISSING = -1
 
 _REFUSAL = re.compile(
@@ -33,7 +35,7 @@ def choose_column(table: DataTable, column: str | None) -> str:
 
 def code_yes_no(
     table: DataTable, column: str, yes: Given = None, no: Given = None, yes_argument: str = "yes"
-) -> Codes:
+) -> Answers:
     """1 for yes, 0 for no and −1 for no answer.
 
     Yes/No, TRUE/FALSE and 1/0 need no help. Once `yes` or `no` is named, one other value is its opposite.
@@ -79,7 +81,7 @@ def _are_opposite(rest: Sequence[str], given: Sequence[str], side: int) -> bool:
     return swapped or read_yes_no(rest[0]) != side
 
 
-def code_categories(table: DataTable, column: str, categories: Sequence[str]) -> Codes:
+def code_categories(table: DataTable, column: str, categories: Sequence[str]) -> Answers:
     """Each answer's position in `categories`, or −1 for no answer."""
     column = table.find(column)
     if len(set(map(fold, categories))) < len(categories):
@@ -93,7 +95,7 @@ def code_categories(table: DataTable, column: str, categories: Sequence[str]) ->
     return _recode(labels, places)
 
 
-def code_answers(table: DataTable, column: str, answers: Sequence[str], yes: Given, no: Given) -> Codes:
+def code_answers(table: DataTable, column: str, answers: Sequence[str], yes: Given, no: Given) -> Answers:
     """Each answer's position in `answers`, or −1 for no answer."""
     if tuple(answers) == NO_YES:
         return code_yes_no(table, column, yes, no)
@@ -126,8 +128,8 @@ def code_numbers(table: DataTable, column: str, valid: Given = None) -> Floats:
     return numbers
 
 
-def _recode(labels: Labels, meanings: dict[int, int]) -> Codes:
-    return np.array([*(meanings[code] for code in range(len(labels.names))), MISSING], np.int64)[labels.codes]
+def _recode(labels: Labels, meanings: dict[int, int]) -> Answers:
+    return np.array([*(meanings[code] for code in range(len(labels.names))), MISSING], np.int16)[labels.codes]
 
 
 def _seen(table: DataTable, labels: Labels) -> str:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from deniable.stats.arrays import Codes
 
+_CHUNK_ROWS = 2**16
+
 
 def number_combinations(columns: Iterable[NDArray[Any] | None], rows: int) -> tuple[Codes, Codes]:
     """Each row's combination, numbered in order from 0, and one row of each. A code may be −1."""
@@ -23,6 +25,10 @@ def number_combinations(columns: Iterable[NDArray[Any] | None], rows: int) -> tu
             distinct, keys = np.unique(keys, return_inverse=True)
             bound = len(distinct)
     examples = np.full(bound, -1)
-    examples[keys] = np.arange(rows)
+    for start in range(0, rows, _CHUNK_ROWS):
+        chunk = keys[start : start + _CHUNK_ROWS]
+        examples[chunk] = np.arange(start, start + len(chunk))
     is_used = examples >= 0
-    return keys if is_used.all() else (np.cumsum(is_used) - 1)[keys], examples[is_used]
+    if not is_used.all():
+        np.take(np.cumsum(is_used) - 1, keys, out=keys, mode="clip")
+    return keys, examples[is_used]

@@ -14,7 +14,7 @@ from deniable.mechanisms.exact import parse_probability
 from deniable.mechanisms.yes_no import read_yes_no
 from deniable.stats.arrays import Codes, Floats, Mask
 from deniable.survey.data.arms import Assignment, assign_designs, find_filled
-from deniable.survey.data.coding import choose_column, code_answers, code_numbers, code_yes_no
+from deniable.survey.data.coding import Answers, choose_column, code_answers, code_numbers, code_yes_no
 from deniable.survey.data.layout import Layout, as_labels, list_columns
 from deniable.survey.data.responses import Responses, list_impossible
 from deniable.survey.designs.base import Design
@@ -116,7 +116,7 @@ def _read_randomized(
     return np.fmax(first, second[0]), np.isnan(first).astype(np.int64)
 
 
-def _as_reports(codes: Codes, count: int = 2) -> Floats:
+def _as_reports(codes: Answers, count: int = 2) -> Floats:
     return np.append(np.arange(count), np.nan)[codes]
 
 

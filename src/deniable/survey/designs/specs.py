@@ -7,7 +7,6 @@ from fractions import Fraction
 from typing import Any
 
 from deniable.files.sources import place_error
-from deniable.files.toml import read_toml
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES, Channel, Procedure
 from deniable.mechanisms.designs import MAX_CATEGORIES, build_channel, parse_spec, read_name
@@ -35,6 +34,8 @@ def load_design(spec: DesignSpec | None, categories: Categories = None) -> Desig
         raise InputError(f"say how the answers were randomized, as in {argument('design', 'two-coin')}")
     if isinstance(spec, str) and not spec.lower().endswith(".toml"):
         return load_spec(spec, labels)
+    from deniable.files.toml import read_toml  # slow to load
+
     settings = read_toml(spec)
     try:
         return _from_settings(settings, labels)
