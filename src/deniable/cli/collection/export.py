@@ -2,12 +2,13 @@ from typing import Annotated
 
 from deniable.cli.collection.shared import Name, Period, Question, Url, connect
 from deniable.cli.options import Output, text_option
+from deniable.collector.formats import Format
 
 
 def command(
     name: Name,
-    form: Annotated[
-        str | None, text_option("--format", "F", "rows, counts, params, map, reports or results.")
+    format: Annotated[
+        Format | None, text_option("--format", "F", "rows, counts, params, map, reports or results.")
     ] = None,
     question: Question = None,
     period: Period = None,
@@ -22,4 +23,4 @@ def command(
     Example:
       deniable collection export homepages --format counts --period 2026-12-31 -o counts.csv
     """
-    connect(url).export(name, output, form, question, period)
+    connect(url).export(name, output, format, question, period)

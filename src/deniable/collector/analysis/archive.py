@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlalchemy import select
 
-from deniable.bulk.candidate_map import require_room
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.collector.analysis.result import CollectionStatus
 from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Tally
@@ -90,13 +91,15 @@ class Archive:
         with self.collector.database.reading() as connection:
             return json.loads(connection.scalar(query) or "null") or None
 
-    def write_candidates(self, question: Question, listed: Sequence[object]) -> None:
+    def map_candidates(self, question: Question) -> CandidateMap | None:
+        listed = self.read_candidates(question)
+        return kind_of(question).map_candidates(listed) if listed else None
+
+    def write_candidates(self, question: Question, listed: Sequence[Any]) -> None:
         """An empty list removes them."""
-        if not (kind := kind_of(question)).takes_candidates:
-            raise Refusal(f"{question.name} lists its own answers, so it takes no candidates")
-        require_room(len(listed), kind.question.params)
         if len(listed) > MAX_CANDIDATES or any(encode_value(value) is None for value in listed):
             raise Refusal(f"give at most {MAX_CANDIDATES:,} candidates, each of them text under 64 KiB")
+        kind_of(question).map_candidates(listed)  # refuses a list that it cannot decode with
         database, text = self.collector.database, json.dumps(list(listed))
         insert = database.insert(candidates).values(
             collection=self.collection.id, question=question.name, listed=text
@@ -108,16 +111,16 @@ class Archive:
                     insert.on_conflict_do_update(index_elements=candidates.primary_key, set_={"listed": text})
                 )
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.definition.name,
-            "period": self.definition.period,
-            "closed": self.collection.closed,
-            "fingerprint": self.definition.fingerprint,
-            "reports": sum(self.periods.values()),
-            "periods": self.periods,
-            "refusals": self.read_refusals(),
-        }
+    def describe(self) -> CollectionStatus:
+        return CollectionStatus(
+            name=self.definition.name,
+            period=self.definition.period,
+            closed=self.collection.closed,
+            fingerprint=self.definition.fingerprint,
+            reports=sum(self.periods.values()),
+            periods=self.periods,
+            refusals=self.read_refusals(),
+        )
 
 
 def list_archives(collector: Collector) -> list[Archive]:

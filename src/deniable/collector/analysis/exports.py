@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from deniable.collector.analysis.archive import Archive
 from deniable.collector.analysis.results import analyse
+from deniable.collector.formats import Format
 from deniable.collector.kinds import kind_of
-from deniable.collector.kinds.base import Format, Holdings
+from deniable.collector.kinds.base import Holdings
 from deniable.files.output import format_csv
 
 _FIGURES = ("value", "share", "std_error", "ci_low", "ci_high")
@@ -17,9 +18,9 @@ def export(archive: Archive, period: str, form: Format | None, name: str | None)
     wants_rows = form == "rows" or (form is None and len(questions) > 1)
     if form == "results":
         only = name and archive.choose_question(name).name
-        found = [pair for pair in analyse(archive, period).items() if not only or pair[0] == only]
+        found = [pair for pair in analyse(archive, period).questions.items() if not only or pair[0] == only]
         rows = (
-            [question, period, x.n, *(row[key] for key in _FIGURES)]
+            [question, period, x.n, *(getattr(row, key) for key in _FIGURES)]
             for question, x in found
             for row in x.estimates
         )

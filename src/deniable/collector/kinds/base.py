@@ -1,20 +1,44 @@
 """What the collector needs from a kind of question: its tally, analysis, exports and description."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.collector.errors import Refusal
+from deniable.collector.formats import Format
+from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.channel import Channel
-from deniable.mechanisms.collection.definition import Question
+from deniable.mechanisms.collection.question import Question
 
 # A row for each cohort: its reports, then a count for each cell (a bit, label or bucket).
 Tally = NDArray[np.int64]
-Format = Literal["rows", "counts", "params", "map", "reports", "results"]
 Q = TypeVar("Q", bound=Question)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Another question, whose answers make subgroups."""
+
+    kind: "Kind[Any]"
+    pairs: Mapping[tuple[Any, Any], int]  # how many reports have each (own answer, other's answer)
+
+
+@dataclass(frozen=True)
+class Window:
+    """What an analysis of one question can draw on."""
+
+    tallies: Sequence[Tally]  # one for each period
+    candidates: CandidateMap | None = None
+    by: Grouping | None = None
+
+    @property
+    def n(self) -> int:
+        return sum(int(tally[:, 0].sum()) for tally in self.tallies)
 
 
 @dataclass(frozen=True)
@@ -30,6 +54,10 @@ class Holdings:
 class Kind(ABC, Generic[Q]):
     question: Q
     reports_one_cell: ClassVar[bool] = False  # whether an answer is a cohort and the number of a cell
+
+    @property
+    def text(self) -> str:
+        return self.question.text or self.question.name
 
     @property
     @abstractmethod
@@ -50,6 +78,16 @@ class Kind(ABC, Generic[Q]):
     def takes_candidates(self) -> bool:
         """Whether values are hashed, so that the analyst must say which to look for."""
         return False
+
+    def map_candidates(self, listed: Sequence[str]) -> CandidateMap:
+        raise Refusal(f"{self.question.name} lists its own answers, so it takes no candidates")
+
+    def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        """The values that any of these tallies holds, if the kind can find them with no list."""
+        return None
+
+    @abstractmethod
+    def analyse(self, window: Window) -> QuestionResult: ...
 
     @property
     @abstractmethod

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Format, Holdings, Kind, Tally, count_cells
+from deniable.collector.formats import Format
+from deniable.collector.kinds.base import Holdings, Kind, Tally, Window, count_cells
+from deniable.collector.kinds.result import QuestionResult
 from deniable.files.output import format_csv
 from deniable.mechanisms.collection.buckets import BucketQuestion
+from deniable.rappor.epsilons import Epsilons
 
 Answer = tuple[int, int]  # the cohort and the bucket
 
@@ -29,6 +32,9 @@ class BucketKind(Kind[BucketQuestion]):
     @property
     def takes_candidates(self) -> bool:
         return self.question.labels is None
+
+    def analyse(self, window: Window) -> QuestionResult:
+        return QuestionResult(text=self.text, n=window.n, privacy=Epsilons.of(self.question.params))
 
     def export(self, form: Format, holdings: Holdings) -> Iterator[str]:
         if form != "counts":

@@ -1,21 +1,31 @@
 """RAPPOR. Its tally has a row for each cohort, with a count for each bit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from deniable.bulk.candidate_map import hash_candidates
+from deniable import rappor
+from deniable.bulk.candidate_map import CandidateMap, hash_candidates
 from deniable.bulk.counts import Counts
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Format, Holdings, Kind, Tally
+from deniable.collector.formats import Format
+from deniable.collector.kinds.base import Holdings, Kind, Tally, Window
+from deniable.collector.kinds.result import QuestionResult, Share, describe_no_value
 from deniable.files.rappor.counts import format_counts
 from deniable.files.rappor.maps import format_map
 from deniable.files.rappor.params import format_params
 from deniable.files.rappor.reports_csv import HEADER
-from deniable.mechanisms.collection.definition import RapporQuestion
+from deniable.mechanisms.collection.rappor import RapporQuestion
+from deniable.rappor.discovery.api import map_found_values
+from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of
+from deniable.report.result import Caveat
 
 Answer = tuple[int, str]  # the cohort and the bits, bit k − 1 first
+
+_MOST_SEARCHED = 4  # tallies, since a search takes seconds
+_NOTABLE_NO_VALUE = 0.05
 
 
 class RapporKind(Kind[RapporQuestion]):
@@ -41,6 +51,49 @@ class RapporKind(Kind[RapporQuestion]):
     @property
     def takes_candidates(self) -> bool:
         return not (self.question.params.is_basic or self.question.params.is_yes_no)
+
+    def map_candidates(self, listed: Sequence[str]) -> CandidateMap:
+        if not self.takes_candidates:
+            return super().map_candidates(listed)
+        return hash_candidates(listed, self.question.params)
+
+    def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        if self.question.params.hash != "tree" or not tallies:
+            return None
+        places = np.unique(np.linspace(0, len(tallies) - 1, _MOST_SEARCHED).round().astype(int))
+        return map_found_values(self.question.params, [tallies[place] for place in places])
+
+    def analyse(self, window: Window) -> QuestionResult:
+        params, tally = self.question.params, window.tallies[0]
+        result = QuestionResult(text=self.text, n=window.n, privacy=Epsilons.of(params))
+        if not window.n:
+            return result
+        if window.candidates is not None or not self.takes_candidates:
+            result = _adopt(result, rappor.decode(params, tally, map=window.candidates))
+        elif params.hash == "tree":
+            result = _adopt(result, rappor.discover(params, tally))
+        else:
+            found = rappor.decode(params, tally, candidates=[""])
+            result = replace(
+                result,
+                no_value_share=found.no_value_share,
+                no_value_std_error=found.no_value_std_error,
+                absence="Give a list of candidates to see their shares.",
+            )
+        return result if params.is_yes_no else self._explain_no_value(result)
+
+    def _explain_no_value(self, result: QuestionResult) -> QuestionResult:
+        share, error = result.no_value_share or 0, result.no_value_std_error or 0
+        note = f'The share of reports that say "no value" is {describe_no_value(share, error)}.'
+        if not self.question.can_run_out or share - 2 * error < _NOTABLE_NO_VALUE:
+            return replace(result, notes=(note, *result.notes))
+        caution = Caveat(
+            "values-capped",
+            f"{note} That may hide a trend: a client that has already reported "
+            f"{count_of(self.question.max_values, 'value')} says so for any new one, so newly popular values "
+            "read too low.",
+        )
+        return replace(result, warnings=(*result.warnings, caution))
 
     def export(self, form: Format, holdings: Holdings) -> Iterator[str]:
         params = self.question.params
@@ -78,3 +131,8 @@ class RapporKind(Kind[RapporQuestion]):
         if self.question.once:
             return ()
         return ("Someone who links a device's reports can see whether and when a value changed.",)
+
+
+def _adopt(result: QuestionResult, found: rappor.Decoded) -> QuestionResult:
+    shared = {key: value for key, value in vars(found).items() if key in vars(result)}
+    return replace(result, **shared | {"estimates": tuple(Share(**vars(row)) for row in found.estimates)})

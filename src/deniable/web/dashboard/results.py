@@ -1,53 +1,51 @@
 """A collection's results and downloads, as the owner sees them."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import RedirectResponse
+from markupsafe import Markup
 from starlette.datastructures import UploadFile
 
-from deniable.collector.analysis import results
 from deniable.collector.analysis.archive import Archive
+from deniable.collector.analysis.results import analyse
+from deniable.collector.analysis.trends import trace
 from deniable.collector.api import admin as admin_api
 from deniable.collector.api.requests import NamedArchive
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.files.rappor.maps import parse_candidates
 from deniable.files.text import split_lines
-from deniable.report.untyped import Result
-from deniable.web.dashboard.sign_in import OwnForm
-from deniable.web.pages import get_text
+from deniable.web.dashboard.sign_in import FormToken, OwnForm
+from deniable.web.pages import get_text, render
 
 router = APIRouter()
 router.get("/c/{name}/export")(admin_api.download)
 
 
-@dataclass(frozen=True)
-class View:
-    """What templates/results.html shows."""
-
-    period: str
-    by: str | None
-    results: dict[str, Result]
-    trends: dict[str, Result]
-    hashed: list[str]
-    downloads: list[tuple[str, dict[str, str]]]
-
-
-def _choose_view(archive: NamedArchive, period: str | None = None, by: str | None = None) -> View:
-    label = archive.choose_period(period)
-    return View(
-        label,
-        by,
-        results.analyse(archive, label, by),
-        results.trace(archive) if len(archive.periods) > 1 else {},
-        [name for name, x in archive.definition.questions.items() if kind_of(x).takes_candidates],
-        _list_downloads(archive, label),
+def _draw(archive: Archive, csrf: str, period: str | None, by: str | None) -> Markup:
+    results = analyse(archive, period, by)
+    questions = archive.definition.questions
+    page = render(
+        "results.html",
+        csrf=csrf,
+        archive=archive,
+        results=results,
+        by=by,
+        trends=trace(archive).questions if len(archive.periods) > 1 else {},
+        hashed=[name for name, question in questions.items() if kind_of(question).takes_candidates],
+        downloads=_list_downloads(archive, results.period),
     )
+    return Markup(bytes(page.body).decode())
 
 
-ChosenView = Annotated[View, Depends(_choose_view)]
+async def _choose_view(
+    archive: NamedArchive, csrf: FormToken, period: str | None = None, by: str | None = None
+) -> Markup:
+    return await archive.collector.aside.run(_draw, archive, csrf, period, by)
+
+
+ChosenView = Annotated[Markup, Depends(_choose_view)]  # the results' part of a collection's page
 
 
 def _list_downloads(archive: Archive, period: str) -> list[tuple[str, dict[str, str]]]:
