@@ -57,13 +57,14 @@ class Admin:
             )
 
     def create(self, definition: Definition | Mapping[str, Any] | Source) -> Publication:
-        """Start a collection.
+        """Start a collection, or publish a revision of the one that has this name.
 
         Args:
             definition: The path of a TOML file, or the same keys as a mapping or a `Definition`.
 
         Returns:
-            Whether anything changed, with the definition's fingerprint and privacy loss.
+            Whether anything changed, with the definition's fingerprint and privacy loss. It warns if clients
+            with the default ceilings would refuse it.
         """
         loaded = read_definition(definition)
         return self._ask(Publication, "PUT", loaded.name, body=loaded.canonical())
@@ -109,6 +110,7 @@ class Admin:
         period: str | None = None,
         by: str | None = None,
         *,
+        versus: str | None = None,
         over_time: Literal[False] = False,
         candidates: CandidatesInput | None = None,
         question: str | None = None,
@@ -132,6 +134,7 @@ class Admin:
         period: str | None = None,
         by: str | None = None,
         *,
+        versus: str | None = None,
         over_time: bool = False,
         periods: int | None = None,
         candidates: CandidatesInput | None = None,
@@ -141,39 +144,49 @@ class Admin:
 
         Args:
             name: The collection.
-            period: A period such as `2026-12-31` or `2026-W53`. By default it is the latest.
-            by: A direct question, whose answers make subgroups.
+            period: A period such as `2026-12-31` or `2026-W53`, a window `FIRST..LAST` to pool, or the
+                latest few as `last-7`. By default it is the last finished period that has reports.
+            by: A question whose answers make subgroups, for the questions that are asked together with it.
+            versus: Another period or window to compare with, or `previous` for the one just before.
             over_time: Whether to give a result for each period, as `trend` does.
             periods: How many of the latest periods to give over time. It is 30 by default.
             candidates: Values to look for, now and from now on, as `set_candidates` takes them.
-            question: The question that `candidates` is for, if there are several.
+            question: The question that `candidates` is for. Without them, it is the only question to give.
 
         Returns:
             Each question's estimates with their 95% confidence intervals, or with `over_time` its trend.
         """
         is_trend = over_time or periods is not None
-        if is_trend and (period or by):
+        if is_trend and (versus or by):
             raise InputError(
-                f"{argument('over_time')} covers several periods, so it goes with neither "
-                f"{argument('period')} nor {argument('by')}"
+                f"{argument('over_time')} gives each period alone, so it goes with neither "
+                f"{argument('versus')} nor {argument('by')}"
             )
         if candidates is not None:
             self.set_candidates(name, candidates, question)
+            question = None
         if is_trend:
-            return self.trend(name, periods)
-        return self._ask(CollectionResults, "GET", name, "/results", period=period, by=by)
+            return self.trend(name, periods, period, question)
+        query = {"period": period, "by": by, "versus": versus, "question": question}
+        return self._ask(CollectionResults, "GET", name, "/results", None, **query)
 
-    def trend(self, name: str, periods: int | None = None) -> CollectionTrend:
+    def trend(
+        self, name: str, periods: int | None = None, period: str | None = None, question: str | None = None
+    ) -> CollectionTrend:
         """Estimate the true answers to each question, period by period.
 
         Args:
             name: The collection.
             periods: How many of the latest periods to give. It is 30 by default.
+            period: In place of `periods`, a window such as `2026-10-01..2026-12-31`.
+            question: The only question to give.
 
         Returns:
             Each question's estimates in each period, with their 95% confidence intervals.
         """
-        return self._ask(CollectionTrend, "GET", name, "/trend", periods=periods)
+        return self._ask(
+            CollectionTrend, "GET", name, "/trend", periods=periods, period=period, question=question
+        )
 
     def export(
         self,
@@ -182,6 +195,10 @@ class Admin:
         format: Format | None = None,
         question: str | None = None,
         period: str | None = None,
+        *,
+        by: str | None = None,
+        versus: str | None = None,
+        periods: int | None = None,
     ) -> None:
         """Write a collection's data or results as CSV.
 
@@ -190,9 +207,13 @@ class Admin:
             output: The file to write. By default it is standard output.
             format: What to write. By default it is a row for each report, or a lone question's counts.
             question: The question, if there are several.
-            period: The period, as for `results`.
+            period: The period, as for `results`. Only results, quantiles and trends take a window.
+            by: A question whose answers make subgroups, as for `results`.
+            versus: For the format `results`, a period or window to compare with.
+            periods: For the format `trend`, how many of the latest periods to write.
         """
-        request = self._request("GET", name, "/export", format=format, question=question, period=period)
+        query = {"question": question, "period": period, "by": by, "versus": versus, "periods": periods}
+        request = self._request("GET", name, "/export", None, format=format, **query)
         with request as response, open_output(output) as stream:
             stream.writelines(response.iter_bytes())
 

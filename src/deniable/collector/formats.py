@@ -2,4 +2,10 @@
 
 from typing import Literal
 
-Format = Literal["rows", "counts", "params", "map", "reports", "results"]
+Format = Literal["rows", "counts", "params", "map", "reports", "results", "quantiles", "trend", "codebook"]
+READ_ONLY: tuple[Format, ...] = (
+    "results",
+    "quantiles",
+    "trend",
+    "codebook",
+)  # they hold no reports or counts

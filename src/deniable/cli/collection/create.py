@@ -4,7 +4,7 @@ from deniable.cli.printing import show
 
 
 def command(definition: DefinitionFile, url: Url = None, as_json: Json = False) -> None:
-    """Start a collection from its definition, which can never change.
+    """Start a collection from its definition, or publish a revision of it.
 
     \b
     Example:

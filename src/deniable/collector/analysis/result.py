@@ -8,8 +8,8 @@ from deniable.collector.analysis.trend_result import QuestionTrend
 from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.report import formats
-from deniable.report.result import Presentation, Result
-from deniable.report.serialization import INTERNAL, flatten
+from deniable.report.result import Caveat, Presentation, Result
+from deniable.report.serialization import INTERNAL, OPTIONAL, flatten
 from deniable.report.table import Column, Table
 
 
@@ -26,6 +26,13 @@ class _ByQuestion(Reply):
     questions: Mapping[str, QuestionResult | QuestionTrend]
     title: str = field(metadata=INTERNAL)
 
+    def __post_init__(self) -> None:
+        """An alert need look in one place only."""
+        named = (
+            Caveat(x.code, f"{name}: {x}") for name, part in self.questions.items() for x in part.warnings
+        )
+        object.__setattr__(self, "warnings", tuple(named))
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"questions": {name: x.to_dict() for name, x in self.questions.items()}}
 
@@ -39,12 +46,12 @@ class _ByQuestion(Reply):
         return Presentation(self.title, "", charts=charts)
 
     def summary(self) -> str:
-        return "\n\n\n".join(part.summary() for part in self.questions.values())
+        return "\n\n\n".join([*(part.summary() for part in self.questions.values()), *self.notes])
 
     def to_html(self) -> str:
         from deniable.report.html import render_page
 
-        return render_page(self.title, list(self.questions.values()))
+        return render_page(self.title, list(self.questions.values()), " ".join(self.notes))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +60,15 @@ class CollectionResults(_ByQuestion):
 
     Attributes:
         questions: Each question's result, by its name.
-        period: The period that they describe.
+        period: The period that they describe, or the window as `FIRST..LAST`.
+        unfinished: Whether the last of those periods is still running.
+        versus: The period or window that they are compared with.
     """
 
     questions: Mapping[str, QuestionResult]
     period: str
+    unfinished: bool
+    versus: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +90,8 @@ class CollectionStatus:
         name: Its name.
         period: `day`, `week` or `once`.
         closed: Whether it has stopped taking reports.
-        fingerprint: That of its definition.
+        fingerprint: That of its latest revision.
+        revisions: How many revisions it has had, the first included.
         reports: The number of reports that it has counted.
         periods: That number for each period, oldest first.
         refusals: The number of reports and uploads that it has refused, for each reason.
@@ -89,6 +101,7 @@ class CollectionStatus:
     period: str
     closed: bool
     fingerprint: str
+    revisions: int
     reports: int
     periods: Mapping[str, int]
     refusals: Mapping[str, int]
@@ -115,6 +128,7 @@ class CollectionList(Reply):
             Column("name", "name"),
             Column("period", "period"),
             Column("closed", "closed", formats.yes_no),
+            Column("revisions", "revisions", formats.whole),
             Column("reports", "reports", formats.whole),
             Column("latest", "periods", lambda periods: max(periods, default="")),
             Column("refused", "refusals", list_refusals),
@@ -156,16 +170,24 @@ class Publication(Reply):
     Attributes:
         name: The collection's name.
         created: Whether the collection is new.
+        revised: Whether the definition is a new revision of a collection that was there.
+        revision: The definition's place among the collection's revisions, from 1.
         fingerprint: The definition's fingerprint, which clients send with each upload.
         privacy: Its privacy loss.
     """
 
     name: str
     created: bool
+    revised: bool
+    revision: int
     fingerprint: str
     privacy: CollectionLoss
 
     def _present(self) -> Presentation:
         one, lifetime = map(format_epsilon, (self.privacy.epsilon_one, self.privacy.epsilon_lifetime))
         state = "is created" if self.created else "was there already"
+        if self.revised:
+            state = f"is revised (revision {self.revision})"
+        elif self.revision > 1:
+            state = f"was there already, as revision {self.revision}"
         return Presentation(f"{self.name} {state}. ε is {one} a report, and {lifetime} in all.", "")

@@ -1,31 +1,128 @@
-"""A collection's results for one period."""
+"""A collection's results for one period or a window, alone or against another."""
 
-from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from deniable.collector.analysis.archive import Archive
 from deniable.collector.analysis.result import CollectionResults
+from deniable.collector.analysis.spans import Span, parse_versus
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Grouping, Window
+from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.collection.periods import ONCE
+from deniable.mechanisms.collection.question import Question
 
 
-def analyse(archive: Archive, period: str | None, by: str | None = None) -> CollectionResults:
-    """Each question's result. `by` names a direct question, whose answers make subgroups for the designs."""
-    definition, period = archive.definition, archive.choose_period(period)
-    results = {}
-    if by and not archive.choose_question(by).is_direct:
-        raise Refusal(
-            f"{by} is randomized, so it cannot make subgroups. Export the rows, and use survey regress."
+def analyse(
+    archive: Archive,
+    period: str | None = None,
+    by: str | None = None,
+    versus: str | None = None,
+    question: str | None = None,
+) -> CollectionResults:
+    """Each question's result, or one question's. The arguments are those of `Admin.results`."""
+    span = archive.choose_span(period)
+    other = parse_versus(archive.definition, versus, span, archive.latest) if versus else None
+    grouper = archive.choose_question(by) if by else None
+    if grouper and (reason := explain_no_subgroups(archive, grouper)):
+        raise Refusal(reason)
+    analysis = _Analysis(archive, span, other, grouper)
+    questions = [archive.choose_question(question)] if question else archive.list_questions(span)
+    results = {each.name: analysis.analyse(each) for each in questions}
+    for name, twin in list_twins(archive).items():
+        if name in results and results[name].n:  # its result holds the direct arm's too
+            results.pop(twin, None)
+    notes = []
+    if archive.definition.period == ONCE and (last_day := archive.find_last_day_of_rows(span.last)):
+        notes.append(
+            f"Single responses are erased after {last_day} (UTC). Export them before then: the totals stay, "
+            "but subgroups and regressions need the responses."
         )
-    names = list(definition.questions)
-    for name, question in definition.questions.items():
-        grouping = None
-        if by and by != name:
-            own, other = names.index(name), names.index(by)
-            pairs = Counter((row[own], row[other]) for batch in archive.read_rows(period) for row in batch)
-            grouping = Grouping(kind_of(definition.questions[by]), pairs)
-        window = Window([archive.read_tally(period, question)], archive.map_candidates(question), by=grouping)
-        results[name] = replace(kind_of(question).analyse(window), period="" if period == ONCE else period)
-    return CollectionResults(title=definition.title or definition.name, period=period, questions=results)
+    return CollectionResults(
+        title=archive.title,
+        period=span.label,
+        versus=other.label if other else None,
+        unfinished=archive.is_unfinished(span.last.label),
+        questions=results,
+        notes=tuple(notes),
+    )
+
+
+def list_twins(archive: Archive) -> dict[str, str]:
+    """Each randomized question's twin in the arm that is asked directly."""
+    arm = archive.definition.page.direct_arm
+    return dict(arm.twins) if arm else {}
+
+
+def explain_no_subgroups(archive: Archive, by: Question) -> str | None:
+    """Why no question can be analysed by this one, if none can."""
+    if reason := kind_of(by).why_no_subgroups:
+        return f"{by.name} {reason}"
+    if by.name in list_twins(archive).values():
+        return f"only the direct arm is asked {by.name}, so it cannot make subgroups"
+    if not any(
+        archive.census.can_share_a_report(by.name, name) for name in archive.questions if name != by.name
+    ):
+        return (
+            f"no other question is asked of the same clients as {by.name}. Publish a revision that lists it "
+            "with them under `together`."
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    archive: Archive
+    span: Span
+    versus: Span | None
+    by: Question | None
+
+    def analyse(self, question: Question) -> QuestionResult:
+        archive, kind = self.archive, kind_of(question)
+        window = self._read(question, self.span)
+        if self.versus:
+            result = kind.compare(window, self._read(question, self.versus))
+            result = replace(result, versus=self._name(self.versus))
+        else:
+            result = kind.analyse(window)
+        if self.by and result.overall:
+            result = replace(result, by=self.by.name, by_text=kind_of(self.by).text)
+        elif self.by and self.by != question and not window.by:
+            note = f"It is not asked together with {kind_of(self.by).text}, so it is shown for everyone."
+            result = replace(result, notes=(note, *result.notes))
+        if question.has_no_value:
+            # The weighted counts have their effective size.
+            result = replace(result, n=archive.census.count(question.name, self.span))
+            result = archive.census.say_whom(result, question.name, self.span)
+        return replace(result, period=self._name(self.span))
+
+    def _name(self, span: Span) -> str:
+        if span.label == ONCE:
+            return ""
+        return f"{span.label} (unfinished)" if self.archive.is_unfinished(span.last.label) else span.label
+
+    def _read(self, question: Question, span: Span) -> Window:
+        archive, window = self.archive, read_window(self.archive, question, span)
+        if twin := list_twins(archive).get(question.name):
+            window = replace(window, direct_arm=self._read(archive.questions[twin], span))
+        if (
+            not self.by
+            or self.by == question
+            or not archive.census.can_share_a_report(question.name, self.by.name)
+        ):
+            return window
+        kind = kind_of(self.by)
+        groups = _with_candidates(self.by, read_window(archive, self.by, span))
+        pairs = archive.count_pairs(span, question, self.by)
+        by = Grouping(kind, kind.analyse(groups), groups.candidates, pairs)
+        return replace(_with_candidates(question, window), by=by)
+
+
+def read_window(archive: Archive, question: Question, span: Span) -> Window:
+    tallies = list(archive.read_weighted(span, question).values())
+    age = archive.census.count_periods(question.name, span.last.label)
+    return Window(tallies, archive.map_candidates(question), age)
+
+
+def _with_candidates(question: Question, window: Window) -> Window:
+    return replace(window, candidates=window.candidates or kind_of(question).find_candidates(window.tallies))

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,12 +13,13 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from deniable.collector.analysis.archive import Archive, list_archives
-from deniable.collector.analysis.exports import export
+from deniable.collector.analysis.exports import Export, export
 from deniable.collector.analysis.result import CollectionList, Publication
 from deniable.collector.analysis.results import analyse
 from deniable.collector.analysis.trends import trace
 from deniable.collector.api.public import document_json
 from deniable.collector.api.requests import (
+    Bearer,
     NamedArchive,
     get_collector,
     parse_json,
@@ -25,9 +27,11 @@ from deniable.collector.api.requests import (
     require_reader,
     require_token,
 )
+from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.errors import Refusal
-from deniable.collector.formats import Format
-from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
+from deniable.collector.formats import READ_ONLY, Format
+from deniable.collector.kinds import kind_of
+from deniable.collector.limits import MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
 from deniable.collector.wire import pack, unpack
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.result import Result
@@ -37,6 +41,8 @@ _ADMIN = [Depends(require_token)]
 _READER = [Depends(require_reader)]
 
 View = Literal["json", "text", "html", "fields"]  # `fields` is for `Admin`, and may change with each version
+
+Periods = Annotated[int | None, Query(ge=1, le=MAX_TREND_PERIODS)]
 
 _DEFINITION = {
     "name": {"type": "string"},
@@ -71,18 +77,27 @@ def list_collections(request: Request, view: View = "json") -> Response:
     "/v1/collections/{name}", dependencies=_ADMIN, openapi_extra={"requestBody": document_json(_DEFINITION)}
 )
 async def create_collection(request: Request, name: str, view: View = "json") -> Response:
-    """201 if it is new, 200 if identical, and 409 if it differs: a definition never changes."""
+    """201 for a new collection, 200 for a revision or a known definition, and 409 for a change that no
+    revision may make.
+    """
     definition = await asyncio.to_thread(Definition.from_mapping, parse_json(await read_body(request)))
     if definition.name != name:
         raise Refusal(f"the definition is called {definition.name}, unlike the address")
-    created = (await asyncio.to_thread(get_collector(request).create, definition)).created
+    published = await asyncio.to_thread(get_collector(request).create, definition)
     described = {
         "name": name,
-        "created": created,
+        "created": published.created,
+        "revised": published.revised,
+        "revision": published.revision + 1,
         "fingerprint": definition.fingerprint,
         "privacy": definition.privacy(),
     }
-    return _render(unpack(Publication, described), view, 201 if created else 200)
+    publication = unpack(Publication, described)
+    if not all(
+        kind_of(question).channel for question in definition.questions.values()
+    ):  # a page has no ceilings
+        publication = replace(publication, warnings=warn_of_ceilings(definition))
+    return _render(publication, view, 201 if published.created else 200)
 
 
 @router.post("/v1/collections/{name}/close", dependencies=_ADMIN)
@@ -117,36 +132,57 @@ async def replace_candidates(
 
 @router.get("/v1/collections/{name}/results", dependencies=_READER)
 async def read_results(
-    archive: NamedArchive, period: str | None = None, by: str | None = None, view: View = "json"
+    archive: NamedArchive,
+    period: str | None = None,
+    versus: str | None = None,
+    by: str | None = None,
+    question: str | None = None,
+    view: View = "json",
 ) -> Response:
-    """Each question's analysis for one period, by default the latest. `by` names a direct question."""
-    return await archive.collector.aside.run(_compute_and_render, partial(analyse, archive, period, by), view)
+    """Each question's estimates, by default for the last finished period.
+
+    `period` and `versus` take one period, `FIRST..LAST` or `last-N`, and `versus` also takes `previous`.
+    `by` names a question whose answers make subgroups, and `question` the only one to give.
+    """
+    compute = partial(analyse, archive, period, by, versus, question)
+    return await archive.collector.aside.run(_compute_and_render, compute, view)
 
 
 @router.get("/v1/collections/{name}/trend", dependencies=_READER)
 async def read_trend(
     archive: NamedArchive,
-    periods: Annotated[int, Query(ge=1, le=MAX_TREND_PERIODS)] = DEFAULT_TREND_PERIODS,
+    periods: Periods = None,
+    period: str | None = None,
+    question: str | None = None,
     view: View = "json",
 ) -> Response:
-    """Each question's shares in each of the latest periods."""
-    return await archive.collector.aside.run(_compute_and_render, partial(trace, archive, periods), view)
+    """Each question's estimates in each of the latest `periods`, 30 by default, or of the window `period`."""
+    compute = partial(trace, archive, periods, period, question)
+    return await archive.collector.aside.run(_compute_and_render, compute, view)
 
 
-@router.get("/v1/collections/{name}/export", dependencies=_ADMIN)
+def _admit_to_export(request: Request, token: Bearer, format: str | None = None) -> None:
+    (require_reader if format in READ_ONLY else require_token)(request, token)
+
+
+@router.get("/v1/collections/{name}/export", dependencies=[Depends(_admit_to_export)])
 async def download(
     archive: NamedArchive,
-    period: str | None = None,
     format: Format | None = None,
     question: str | None = None,
+    period: str | None = None,
+    by: str | None = None,
+    versus: str | None = None,
+    periods: Periods = None,
 ) -> Response:
-    """One period's data as CSV, in an order that says nothing of arrival."""
+    """Data or results as CSV, in an order that says nothing of arrival. Data needs the admin token."""
+    asked = Export(format, question, period, by, versus, periods)
     # Written out first, so that a slow download holds no transaction open and a failure is no short file.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export.csv")
-        name = await archive.collector.aside.run(_write_export, path, archive, period, format, question)
+        name = await archive.collector.aside.run(_write_export, path, archive, asked)
         headers = {
-            "Content-Disposition": f'attachment; filename="{name}.csv"',
+            "Content-Disposition": f'attachment; filename="{name}"',
             "Content-Length": str(path.stat().st_size),
         }
         written = path.open("rb")
@@ -158,14 +194,11 @@ async def download(
     return StreamingResponse(drain(), headers=headers, media_type="text/csv")
 
 
-def _write_export(
-    path: Path, archive: Archive, period: str | None, form: Format | None, question: str | None
-) -> str:
+def _write_export(path: Path, archive: Archive, asked: Export) -> str:
     """Returns the name to download it under."""
-    label = archive.choose_period(period)
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(export(archive, label, form, question))
-    return "-".join(filter(None, (archive.definition.name, question, label, form)))
+        file.writelines(export(archive, asked))
+    return asked.name_file(archive)
 
 
 @router.get("/metrics", dependencies=_READER)
