@@ -1,8 +1,10 @@
 """Real databases, proxies and collector processes on loopback, for tests and benchmarks."""
 
+import logging
 import multiprocessing
 import os
 import re
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,8 +13,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
+
+import psycopg
 
 from deniable.collector import service
 from deniable.collector.aside import preload
@@ -59,13 +63,20 @@ def _folder_for_postgresql() -> Iterator[str]:
 
 
 class Cluster:
-    """A PostgreSQL server. A database's name can be added to its `url`."""
+    """A PostgreSQL server."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.port = find_free_port()
         self.url = f"postgresql://tester@127.0.0.1:{self.port}"
         self._run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
+
+    def create_database(self) -> str:
+        """The URL of a new, empty one."""
+        name = f"test_{secrets.token_hex(8)}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
 
     def start(self) -> None:
         options = f"-p {self.port} -k {self.folder} -h 127.0.0.1"
@@ -140,6 +151,16 @@ def run_nginx(collector_url: str) -> Iterator[str]:
             yield f"https://127.0.0.1:{port}"
 
 
+class SharedClock:
+    """The real time, some days ahead, in every replica that is given it."""
+
+    def __init__(self) -> None:
+        self.days = FORKS.RawValue("i")
+
+    def __call__(self) -> datetime:
+        return utc_now() + timedelta(self.days.value)
+
+
 class Replica:
     """A collector that is cheap to kill: each life is forked from a process that has imported everything.
 
@@ -171,16 +192,19 @@ class Replica:
 
 def _live(db: str, clock: Callable[[], datetime], hurried: bool, listener: socket.socket) -> None:
     if hurried:
+        logging.disable()  # its faults are intended
         service.HOUSEKEEPING_SECONDS = 0.05
         calendar.CONFIRMING_READINGS = 3
     server.run(service.Collector(open_database(db), TOKEN, 0, clock), listener)
 
 
 @contextmanager
-def run_collector(db: str, *flags: str, port: int = 0, token: str = TOKEN) -> Iterator[subprocess.Popen]:
+def run_collector(
+    db: str, *flags: str, port: int = 0, token: str = TOKEN, **variables: str
+) -> Iterator[subprocess.Popen]:
     """`deniable serve`. The process has its address as `url`, and what it has printed as `greeting`."""
     command = [sys.executable, "-m", "deniable", "serve", "--db", db, "--port", str(port), *flags]
-    environment = {**os.environ, "DENIABLE_ADMIN_TOKEN": token}
+    environment = {**os.environ, "DENIABLE_ADMIN_TOKEN": token, **variables}
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:

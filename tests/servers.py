@@ -13,7 +13,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import httpx
-import psycopg
 import pytest
 import uvicorn
 
@@ -160,10 +159,7 @@ def db(request, tmp_path):
     """SQLite, unless the test is marked `on_both_databases`."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return str(tmp_path / "collector.db")
-    url, name = request.getfixturevalue("postgresql").url, f"test_{secrets.token_hex(8)}"
-    with psycopg.connect(f"{url}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{url}/{name}"
+    return request.getfixturevalue("postgresql").create_database()
 
 
 on_both_databases = pytest.mark.parametrize("db", ["sqlite", "postgresql"], indirect=True)

@@ -144,3 +144,10 @@ def test_a_bad_report_does_not_sink_its_batch_and_the_reasons_are_counted(server
     assert server.describe()["refusals"] == {reason: len(reports) for reason, reports in BAD.items()}
     assert server.get("pages/results").json()["period"] == "2026-12-31"
     assert "deniable_reports_accepted_total 3.0" in server.http.get("/metrics").text
+
+
+def test_an_id_counts_once_in_each_period(server):
+    server.create(PAGES)
+    report = make_report()
+    receipt = server.upload([report, report | {"period": "2026-12-30"}, report]).json()
+    assert (receipt["accepted"], receipt["duplicates"]) == (2, 1)

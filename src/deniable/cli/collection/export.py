@@ -1,35 +1,25 @@
 from typing import Annotated
 
-from deniable.cli.collection.shared import By, Name, Period, Periods, Url, Versus, connect
+from deniable.cli.collection.shared import Name, Period, Question, Url, connect
 from deniable.cli.options import Output, text_option
-from deniable.collector.formats import Format
 
 
 def command(
     name: Name,
-    format: Annotated[
-        Format | None,
-        text_option(
-            "--format", "F", "rows, counts, params, map, reports, results, quantiles, trend or codebook."
-        ),
+    form: Annotated[
+        str | None, text_option("--format", "F", "rows, counts, params, map, reports or results.")
     ] = None,
-    question: Annotated[
-        str | None, text_option("--question", "Q", "The question, if there are several.")
-    ] = None,
+    question: Question = None,
     period: Period = None,
-    versus: Versus = None,
-    by: By = None,
-    periods: Periods = None,
     url: Url = None,
     output: Output = None,
 ) -> None:
-    """Write data for the survey and rappor commands, or results for a spreadsheet, as CSV.
+    """Write one period's data as CSV for the survey and rappor commands.
 
-    By default it is a row for each report, or a lone question's counts.
+    By default it is a RAPPOR question's counts, and else a row for each report.
 
     \b
-    Examples:
+    Example:
       deniable collection export homepages --format counts --period 2026-12-31 -o counts.csv
-      deniable collection export tool --format trend --periods 90 -o trend.csv
     """
-    connect(url).export(name, output, format, question, period, by=by, versus=versus, periods=periods)
+    connect(url).export(name, output, form, question, period)
