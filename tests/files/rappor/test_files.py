@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from deniable import InputError, rappor
@@ -11,7 +11,7 @@ from deniable.files.rappor.counts import format_counts, read_counts
 from deniable.files.rappor.maps import format_map, read_candidates, read_map
 from deniable.files.rappor.params import format_params, read_params
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.inputs import load_counts
+from deniable.rappor.inputs import load_sample
 
 SMALL = Params(4, 2, 2, 0.5, 0.75, 0.5)
 
@@ -73,9 +73,10 @@ tables = st.lists(
 
 @given(st.lists(tables.map(Counts), min_size=1, max_size=4), st.randoms())
 def test_counts_round_trip_and_merge_in_any_order(save, parts, random):
-    total, _ = load_counts(parts, SMALL)
+    assume(any(part.total for part in parts))
+    total = sum(parts[1:], parts[0])
     random.shuffle(parts)
-    assert read_counts(save(format_counts(load_counts(parts, SMALL)[0])), SMALL) == total
+    assert read_counts(save(format_counts(load_sample(SMALL, parts, None, False)[0].counts)), SMALL) == total
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_cohorts_can_be_folded_and_no_file_counts_twice(save):
     path = save("1e+05;1;2;3;4\n" * 4)
     assert read_counts(path, SMALL, True).total == 400_000
     with pytest.raises(InputError, match="twice"):
-        load_counts([path, path], SMALL)
+        load_sample(SMALL, [path, path], None, False)
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), max_size=5))
