@@ -179,7 +179,7 @@ def test_regression(cases, name):
     parts = {
         "": (*result.terms, *result.parameters),
         "outcome_": result.terms,
-        "trait_": result.data.get("trait_terms", ()),
+        "trait_": result.trait_terms or (),
     }
     for prefix, rows in parts.items():
         found |= {
@@ -187,7 +187,7 @@ def test_regression(cases, name):
             f"{prefix}se": [row.std_error for row in rows],
         }
     found["lr_chi2"] = [row.statistic for row in result.tests][:-1]
-    if "prevalence" in result.data:
+    if result.prevalence:
         found |= {"mean_fitted": result.prevalence.estimate, "mean_posterior": result.mean_posterior}
     for figure, expected in cases[name]["values"].items():
         if not figure.endswith(("terms", "outer_product")):

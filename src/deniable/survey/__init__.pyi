@@ -1,3 +1,5 @@
+from .correlation import Correlation as Correlation
+from .correlation import CorrelationResult as CorrelationResult
 from .correlation import correlate as correlate
 from .data.counts import CheckedAnswers as CheckedAnswers
 from .designs.scripts import Script as Script
@@ -27,6 +29,13 @@ from .planning.result import SmallestLift as SmallestLift
 from .randomization import Randomized as Randomized
 from .randomization import randomize as randomize
 from .regression.api import regress as regress
+from .regression.result import RegressionResult as RegressionResult
+from .regression.rows import MarginalEffect as MarginalEffect
+from .regression.rows import ModelEstimate as ModelEstimate
+from .regression.rows import ModelParameter as ModelParameter
+from .regression.rows import Prediction as Prediction
+from .regression.rows import Term as Term
+from .regression.rows import TermTest as TermTest
 from .simulation import SimulatedEstimate as SimulatedEstimate
 from .simulation import SimulationResult as SimulationResult
 from .simulation import simulate as simulate

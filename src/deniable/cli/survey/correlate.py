@@ -21,8 +21,11 @@ def command(
     weights: shared.Weights = None,
     strata: shared.Strata = None,
     cluster: shared.Cluster = None,
+    single_cluster: shared.SingleCluster = "refuse",
+    level: shared.Level = 0.95,
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
     as_json: Json = False,
     html: Html = None,
 ) -> None:

@@ -37,6 +37,7 @@ def command(
     weights: shared.Weights = None,
     strata: shared.Strata = None,
     cluster: shared.Cluster = None,
+    single_cluster: shared.SingleCluster = "refuse",
     group: shared.Group = None,
     groups: shared.Groups = None,
     arm: shared.Arm = None,
@@ -48,6 +49,7 @@ def command(
     ] = None,
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
     as_json: Json = False,
     html: Html = None,
 ) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,25 +10,34 @@ import pandas as pd
 from deniable.files.tables.cells import fold, list_values, parse_number, quote
 from deniable.files.tables.reader import DataTable, TableSource
 from deniable.mechanisms.errors import InputError
-from deniable.report.untyped import Result
+from deniable.report.result import Caveat
 from deniable.survey.data.coding import code_numbers
 from deniable.survey.data.layout import Given, Layout, as_labels
 from deniable.survey.data.loader import CompleteRows, load_survey
-from deniable.survey.data.sampling import SampleColumns
+from deniable.survey.data.sampling import SampleColumns, SingleCluster
 from deniable.survey.designs.base import Design, explain_same
 from deniable.survey.designs.specs import DesignSpec, load_design
+from deniable.survey.estimation.rows import Privacy
 from deniable.survey.regression import hidden
 from deniable.survey.regression.basis import Basis
 from deniable.survey.regression.fit import Fit, list_hypotheses
 from deniable.survey.regression.formulas import ModelMatrix, Predictors, name_level, split_formula
 from deniable.survey.regression.inference import Row
-from deniable.survey.regression.items import Amount, Trait, read_item
+from deniable.survey.regression.items import Amount, Trait, describe_item, read_item
 from deniable.survey.regression.linear import fit_linear, fit_two_groups
 from deniable.survey.regression.logistic import average_posterior, fit_logistic
 from deniable.survey.regression.margins import Margins
-from deniable.survey.regression.result import present_regression
+from deniable.survey.regression.result import RegressionResult
+from deniable.survey.regression.rows import (
+    MarginalEffect,
+    ModelEstimate,
+    ModelParameter,
+    Prediction,
+    Term,
+    TermTest,
+)
 
-Settings = str | Mapping[str, Any]  # "age=30,female=1"
+Settings = str | Mapping[str, object]  # "age=30,female=1"
 
 
 def regress(
@@ -50,6 +59,7 @@ def regress(
     weights: str | None = None,
     strata: str | None = None,
     cluster: str | None = None,
+    single_cluster: SingleCluster = "refuse",
     group: str | None = None,
     groups: Given = None,
     arm: str | None = None,
@@ -58,15 +68,57 @@ def regress(
     direct_yes: Given = None,
     second_column: str | None = None,
     sheet: str | None = None,
-    decimal: str | None = None,
-) -> Result:
-    """Fit an R-style `formula`: logistic for a yes/no outcome, and linear for a number.
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+) -> RegressionResult:
+    """Regress the true answers on predictors: logistic for a yes/no outcome, and linear for a number.
 
-    `design` is the outcome's, and may be "direct". `randomized` gives the design of each yes/no predictor
-    that has one. docs/regression.md explains each argument under the name of its flag.
+    Args:
+        data: A file's path, a DataFrame, or a mapping of columns.
+        formula: The model as in R, such as "cheated ~ hours + year".
+        design: How the outcome was randomized, such as "crosswise:p=1/4". It may be "direct".
+        randomized: The design of each yes/no predictor that was randomized, by its column.
+        trait_formula: What predicts the randomized predictors. By default it is the formula's other terms.
+        normal_errors: Whether to fit a number on randomized predictors by likelihood, and not by moments.
+        versus: A smaller model, to test what the formula adds to it.
+        predict: Values at which to give the prevalence, as "hours=10,year=Third" or a mapping, or several.
+        yes: The values that mean yes, unless they are Yes, TRUE or 1. In a crosswise design, yes is "same".
+        no: The values that mean no.
+        missing: Values that mean no answer, each alone or as "COLUMN=VALUE".
+        valid: Numbers such as 999 that look like codes for no answer, but are real.
+        predictor_yes: The values that mean yes in the randomized predictors.
+        where: A condition for the rows to use, such as "age >= 18". The others stay in the sample design.
+        weights: The column of sampling weights.
+        strata: The column of strata.
+        cluster: The column of first-stage clusters.
+        single_cluster: What to do with a stratum that holds one cluster: "refuse", "center" it on the overall
+            mean, or treat it as drawn with "certainty".
+        group: The column that assigns each row to one of a design's two groups.
+        groups: The labels of groups 1 and 2, unless they are 1 and 2.
+        arm: The column that says by which technique each row was asked.
+        direct: The label of the arm that was asked directly.
+        direct_column: The direct arm's answers, if they have a column of their own.
+        direct_yes: The values that mean yes in the direct arm.
+        second_column: The outcome's second answer, or the column of its second group.
+        sheet: The worksheet to read.
+        decimal: The decimal mark, if the file leaves it open.
+        encoding: The encoding of a text file that is not UTF-8.
+
+    Returns:
+        The coefficients and tests, and for a yes/no outcome the prevalences and marginal effects.
+
+    Examples:
+        >>> said = [1] * 150 + [0] * 250 + [1] * 200 + [0] * 200
+        >>> table = {"cheated": said, "year": ["First"] * 400 + ["Third"] * 400}
+        >>> result = regress(table, "cheated ~ year", design="two-coin")
+        >>> [(row.at, round(row.estimate, 2)) for row in result.predictions]
+        [('year = First', 0.25), ('year = Third', 0.5)]
     """
     name, right = split_formula(formula)
-    loaded, sample = load_design(design), SampleColumns(weights, strata, cluster)
+    loaded, sample = (
+        load_design(design),
+        SampleColumns(weights, strata, cluster, single_cluster=single_cluster),
+    )
     if not isinstance(randomized, Mapping | None):
         raise InputError('randomized must give each column its design, as in {"cheated": "two-coin"}')
     designs = {column: load_design(spec) for column, spec in (randomized or {}).items()}
@@ -75,17 +127,28 @@ def regress(
     layout = replace(layout, arm=arm, direct=direct, direct_column=direct_column, direct_yes=direct_yes)
     answers = [*layout.answers, *designs]
     survey = load_survey(
-        data, answers, layout.names, sample=sample, missing=missing, where=where, sheet=sheet, decimal=decimal
+        data,
+        answers,
+        layout.names,
+        sample=sample,
+        missing=missing,
+        where=where,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
     )
     table, excluded = survey.table, survey.excluded
     layout, own_layouts = _share_layout(layout, loaded, designs, predictor_yes)
-    outcome, predictors = read_item(table, loaded, layout), Predictors(right, table.find)
+    outcome, predictors = (
+        describe_item(read_item(table, replace(layout, design=loaded))),
+        Predictors(right, table.find),
+    )
     if outcome.column in predictors.aliases:
         raise InputError(f"{quote(outcome.column)} is the outcome, so it cannot be a predictor too")
 
     traits = {}
     for column, each in designs.items():
-        trait = read_item(table, each, own_layouts[column])
+        trait = describe_item(read_item(table, replace(own_layouts[column], design=each)))
         if not isinstance(trait, Trait) or trait.column not in predictors.aliases:
             raise InputError(f"--randomized {quote(column)} must be a yes/no predictor in the formula")
         traits[trait.column] = trait
@@ -115,26 +178,38 @@ def regress(
     elif settings:
         raise InputError("--predict gives a prevalence, so it needs a yes/no outcome")
 
-    found = {
-        "n": int(rows.kept.sum()),
-        "missing": rows.missing,
-        "excluded": excluded,
-        "dropped": rows.dropped,
-        "outcome": outcome.column,
-        "model": "logistic" if isinstance(outcome, Trait) else "linear",
-        "design": loaded.spec,
-        "randomized": {column: each.spec for column, each in designs.items()},
-        "privacy": {"epsilon": loaded.epsilon},
-        "clusters": None if cluster is None else rows.sampling.used_units,
-        "robust": fit.uncertainty.influence is not None,
-        "log_likelihood": fit.log_likelihood,
-        "terms": fit.describe_terms(fit.basis),
-        "parameters": fit.parameters,
-        "tests": fit.tests,
-        **more,
-    }
+    clusters = None if cluster is None else rows.sampling.used_units
     notes = [*table.notes, *rows.describe(), *explain_same([loaded, *designs.values()])]
-    return present_regression(found, notes, fit.on_edge)
+    if isinstance(outcome, Trait):
+        notes.append("Coefficients are in log-odds of the true answer.")
+    warnings = []
+    if fit.on_edge:
+        text = "The design's unknown rate was fitted at 0 or 1. The model may not fit, and errors are rough."
+        warnings.append(Caveat("rate-on-edge", text))
+    if clusters is not None and clusters < 15:
+        warnings.append(
+            Caveat("few-clusters", f"With only {clusters} clusters, the standard errors are rough.")
+        )
+    return RegressionResult(
+        n=int(rows.kept.sum()),
+        missing=rows.missing,
+        excluded=excluded,
+        dropped=rows.dropped,
+        outcome=outcome.column,
+        model="logistic" if isinstance(outcome, Trait) else "linear",
+        design=loaded.spec,
+        randomized={column: each.spec for column, each in designs.items()},
+        privacy=Privacy(epsilon=loaded.epsilon),
+        clusters=clusters,
+        robust=fit.uncertainty.influence is not None,
+        log_likelihood=fit.log_likelihood,
+        terms=tuple(Term(**row) for row in fit.describe_terms(fit.basis)),
+        parameters=tuple(ModelParameter(**row) for row in fit.parameters),
+        tests=tuple(TermTest(**row) for row in fit.tests),
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        **more,
+    )
 
 
 def _share_layout(
@@ -229,7 +304,7 @@ class _Model:
         evidence = [trait.evidence(kept) for trait in self.traits.values()]
         seen = outcome.evidence(kept) if isinstance(outcome, Trait) else outcome.scores(kept)
         fit, trait_terms = hidden.fit_by_likelihood(states, evidence, trait_basis, seen, sampling, hypotheses)
-        return fit, {"trait_terms": trait_terms}
+        return fit, {"trait_terms": tuple(Term(**row) for row in trait_terms)}
 
     def average(self, fit: Fit, settings: Sequence[Mapping[str, Any]]) -> Row:
         """The fit on the scale of shares. A hidden predictor can be set, but not left as it is."""
@@ -243,16 +318,19 @@ class _Model:
         if not self.traits:
             effects, levels = margins.summarize()
             return {
-                "prevalence": margins.predict({}),
-                "marginal_effects": effects,
-                "predictions": [*asked, *levels],
+                "prevalence": ModelEstimate(**margins.predict({})),
+                "marginal_effects": tuple(MarginalEffect(**row) for row in effects),
+                "predictions": tuple(Prediction(**row) for row in (*asked, *levels)),
             }
         effects = [
             {"variable": name, "change": "yes against no", **margins.contrast(name, 1.0, 0.0)}
             for name in self.traits
             if len(self.traits) == 1
         ]
-        return {"marginal_effects": effects, "predictions": asked}
+        return {
+            "marginal_effects": tuple(MarginalEffect(**row) for row in effects),
+            "predictions": tuple(Prediction(**row) for row in asked),
+        }
 
 
 def _read_settings(settings: Settings, matrix: ModelMatrix, table: DataTable) -> dict[str, Any]:

@@ -12,10 +12,8 @@ from deniable.survey.data.sampling import Sampling
 from deniable.survey.regression.basis import Basis
 from deniable.survey.regression.formulas import ModelMatrix
 from deniable.survey.regression.inference import Row, Uncertainty
-from deniable.survey.regression.maximum import Peak, Problem, maximize, rates_on_edge
-
-ALL_PREDICTORS = "All predictors"
-VERSUS = "Beyond the smaller model"
+from deniable.survey.regression.maximum import Optimum, Problem, maximize, rates_on_edge
+from deniable.survey.regression.rows import ALL_PREDICTORS, VERSUS
 
 
 @dataclass(frozen=True)
@@ -70,21 +68,21 @@ def fit_likelihood(
 ) -> Fit:
     size = len(problem.start)
     zeros = [np.pad(rows, ((0, 0), (0, size - rows.shape[1]))) for rows in hypotheses.values()]
-    peak, costs = maximize(problem, zeros)
-    on_edge = bool(rates_on_edge(problem, peak))
-    uncertainty = _assess(problem, peak, sampling, on_edge)
+    optimum, costs = maximize(problem, zeros)
+    on_edge = bool(rates_on_edge(problem, optimum))
+    uncertainty = _assess(problem, optimum, sampling, on_edge)
     tests = [
         {"term": term, **uncertainty.test_ratio(rows, cost)}
         for term, rows, cost in zip(hypotheses, zeros, costs, strict=True)
     ]
-    return Fit(basis, peak.point, uncertainty, tests, peak.value, on_edge=on_edge)
+    return Fit(basis, optimum.point, uncertainty, tests, optimum.value, on_edge=on_edge)
 
 
-def _assess(problem: Problem, peak: Peak, sampling: Sampling, on_edge: bool) -> Uncertainty:
+def _assess(problem: Problem, optimum: Optimum, sampling: Sampling, on_edge: bool) -> Uncertainty:
     if not on_edge and not sampling.is_complex:
-        return Uncertainty(sampling, linalg.inv(peak.information))
-    scores = problem.likelihood(peak.point).scores()
+        return Uncertainty(sampling, linalg.inv(optimum.information))
+    scores = problem.likelihood(optimum.point).scores()
     weighted = scores * sampling.weights[:, None]
-    # On a bound the curvature need not be a peak's. Holding the rate fixed would hide its uncertainty.
-    inverse = linalg.inv(weighted.T @ scores if on_edge else peak.information)
+    # On a bound the curvature need not be a maximum's. Holding the rate fixed would hide its uncertainty.
+    inverse = linalg.inv(weighted.T @ scores if on_edge else optimum.information)
     return Uncertainty(sampling, inverse, weighted @ inverse if sampling.is_complex else None)

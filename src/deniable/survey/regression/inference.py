@@ -36,8 +36,8 @@ class Uncertainty:
         return self.sampling.covariance(influence), self.sampling.effective_df(influence)
 
     def describe(self, estimates: Floats, gradients: Floats, gaps: Floats | None = None) -> list[Row]:
-        covariance, freedom = self.measure(gradients, gaps)
-        return list(map(describe_estimate, estimates, np.sqrt(np.diag(covariance)), freedom))
+        covariance, df = self.measure(gradients, gaps)
+        return list(map(describe_estimate, estimates, np.sqrt(np.diag(covariance)), df))
 
     def test_ratio(self, zeros: Floats, cost: float) -> Row:
         """A likelihood-ratio test, with Rao and Scott's second-order correction in a complex sample."""
@@ -45,20 +45,20 @@ class Uncertainty:
         if self.influence is None:
             return {"statistic": cost, "df": count, "p_value": special.chdtrc(count, cost)}
         zeros = self._standardize(zeros)
-        covariance, freedom = self.measure(zeros)
+        covariance, df = self.measure(zeros)
         effects = np.linalg.eigvalsh(covariance)
-        p_value = special.fdtrc(effects.sum() ** 2 / (effects**2).sum(), freedom.min(), cost / effects.sum())
+        p_value = special.fdtrc(effects.sum() ** 2 / (effects**2).sum(), df.min(), cost / effects.sum())
         return {"statistic": cost / effects.mean(), "df": count, "p_value": p_value}
 
     def test_wald(self, zeros: Floats, point: Floats) -> Row:
         """Hotelling's form, which allows for a covariance that is itself estimated."""
         zeros = self._standardize(zeros)
-        covariance, freedom = self.measure(zeros)
-        count, left = len(zeros), freedom.min() - len(zeros) + 1
+        covariance, df = self.measure(zeros)
+        count, left = len(zeros), df.min() - len(zeros) + 1
         if left <= 0 or np.linalg.matrix_rank(covariance) < count:
             return {"statistic": math.nan, "df": count, "p_value": math.nan}
         statistic = zeros @ point @ np.linalg.solve(covariance, zeros @ point)
-        p_value = special.fdtrc(count, left, statistic * left / (count * freedom.min()))
+        p_value = special.fdtrc(count, left, statistic * left / (count * df.min()))
         return {"statistic": statistic, "df": count, "p_value": p_value}
 
     def _standardize(self, zeros: Floats) -> Floats:
@@ -67,25 +67,25 @@ class Uncertainty:
         return np.linalg.solve(np.linalg.cholesky(zeros @ self.model_based @ zeros.T), zeros)
 
 
-def quantile(freedom: float) -> float:
-    """How many standard errors a 95% interval reaches to each side."""
-    return float(special.stdtrit(freedom, 0.975))
+def critical_value(df: float, level: float = 0.95) -> float:
+    """How many standard errors a confidence interval has on each side."""
+    return float(special.stdtrit(df, (1 + level) / 2))
 
 
-def describe_estimate(estimate: float, error: float, freedom: float) -> Row:
-    reach = quantile(freedom) * error
+def describe_estimate(estimate: float, error: float, df: float) -> Row:
+    margin = critical_value(df) * error
     return {
         "estimate": estimate,
         "std_error": error,
-        "ci_low": estimate - reach,
-        "ci_high": estimate + reach,
-        "p_value": 2 * special.stdtr(freedom, -abs(estimate) / error) if error > 0 else math.nan,
+        "ci_low": estimate - margin,
+        "ci_high": estimate + margin,
+        "p_value": 2 * special.stdtr(df, -abs(estimate) / error) if error > 0 else math.nan,
     }
 
 
 def as_share(row: Row) -> Row:
     """The row with its interval taken on the log-odds scale, so that it stays between 0 and 1."""
     share = row["estimate"]
-    reach = (row["ci_high"] - share) / max(share * (1 - share), 1e-300)
-    low, high = special.expit(special.logit(share) + np.array([-reach, reach]))
+    margin = (row["ci_high"] - share) / max(share * (1 - share), 1e-300)
+    low, high = special.expit(special.logit(share) + np.array([-margin, margin]))
     return {"estimate": share, "std_error": row["std_error"], "ci_low": low, "ci_high": high}

@@ -8,10 +8,11 @@ from deniable.files.tables.reader import DataTable
 from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.survey.data.coding import code_numbers
-from deniable.survey.data.layout import Layout, as_labels
+from deniable.survey.data.layout import Layout, as_labels, list_columns
 from deniable.survey.data.reading import read_responses
-from deniable.survey.designs.base import Design
+from deniable.survey.data.responses import Responses
+from deniable.survey.designs.families import DIRECT_NUMBER
+from deniable.survey.designs.specs import load_design
 from deniable.survey.regression.likelihoods import Evidence
 
 
@@ -49,11 +50,10 @@ class Trait:
 
 @dataclass(frozen=True)
 class Amount:
-    """A numeric truth: each row's unbiased score, and an unbiased estimate of that score's noise."""
+    """A numeric truth, as each row's unbiased score."""
 
     column: str
     values: Floats
-    noise: Floats
     truthful: Floats | None = (
         None  # with an unknown unrelated mean: `values` are reports, true by this chance
     )
@@ -66,34 +66,42 @@ class Amount:
         return self.values[rows]
 
 
-def read_item(table: DataTable, design: Design, layout: Layout) -> Trait | Amount:
-    column = table.find(layout.columns[0])
-    if design.is_direct and _holds_amounts(table, column, layout):
-        return Amount(column, code_numbers(table, column, layout.valid), np.zeros(len(table)))
-    responses = read_responses(table, replace(layout, design=design))
-    reports, kinds = responses.reports, np.where(responses.is_direct, -1, responses.groups)
-    if design.truthful is not None:
-        return Amount(column, reports, np.zeros(len(table)), np.append(design.truthful, 1)[kinds])
-    if design.is_numeric:
-        scores, noise = responses.score()
-        return Amount(column, scores[0], noise[0])
-    if design.truths != NO_YES:
-        raise InputError(f"{design.spec} has several true answers. This analysis takes yes/no or a number.")
-    _ = design.score_table  # refuses a design whose reports say nothing
-    chances, slopes, unknown = design.chances, design.slopes, design.unknown or ""
-    asked = np.eye(2, chances.shape[2])[None]
-    return Trait(
-        column,
-        np.concatenate([chances, asked]),
-        kinds,
-        np.nan_to_num(reports, nan=-1).astype(np.int64),
-        np.concatenate([slopes, 0 * asked]) if unknown else None,
-        unknown,
+def is_all_direct(layout: Layout) -> bool:
+    spec = layout.design
+    return (
+        spec is not None and not layout.arm_design and not list_columns(spec) and load_design(spec).is_direct
     )
 
 
-def _holds_amounts(table: DataTable, column: str, layout: Layout) -> bool:
-    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_mostly_numeric(column):
+def read_item(table: DataTable, layout: Layout) -> Responses:
+    if is_all_direct(layout) and _holds_amounts(table, layout):
+        layout = replace(layout, design=DIRECT_NUMBER)
+    responses = read_responses(table, layout)
+    for design in responses.designs:
+        if design.truths not in (NO_YES, ()):
+            raise InputError(
+                f"{design.spec} has several true answers. This analysis takes yes/no or a number."
+            )
+        _ = design.score_table  # refuses a design whose reports say nothing
+    return responses
+
+
+def _holds_amounts(table: DataTable, layout: Layout) -> bool:
+    """Two values are yes and no, and one or two negative ones may be codes for no answer."""
+    if as_labels(layout.yes) or as_labels(layout.no) or not table.is_mostly_numeric(layout.columns[0]):
         return False
-    values = table.numbers(column)
+    values = table.numbers(layout.columns[0])
     return np.unique(values[values >= 0]).size > 2 or np.unique(values[values < 0]).size > 2
+
+
+def describe_item(responses: Responses) -> Trait | Amount:
+    column, design, reports = responses.column, responses.design, responses.reports
+    kinds = np.where(responses.is_direct, -1, responses.groups)
+    if design.truthful is not None:
+        return Amount(column, reports, np.append(design.truthful, 1)[kinds])
+    if design.is_numeric:
+        return Amount(column, responses.score()[0][0])
+    asked = np.eye(2, design.chances.shape[2])[None]
+    slopes = np.concatenate([design.slopes, 0 * asked]) if design.unknown else None
+    codes = np.nan_to_num(reports, nan=-1).astype(np.int64)
+    return Trait(column, np.concatenate([design.chances, asked]), kinds, codes, slopes, design.unknown or "")

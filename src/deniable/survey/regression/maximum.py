@@ -31,14 +31,14 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Peak:
+class Optimum:
     point: Floats
     value: float
     information: Floats
     converged: bool
 
 
-def climb(problem: Problem, start: Floats, zeros: Floats | None = None) -> Peak:
+def newton(problem: Problem, start: Floats, zeros: Floats | None = None) -> Optimum:
     """Newton's method, uphill wherever it starts. The rows of `zeros` are held as they are at `start`."""
     weights, rates, size = problem.weights, list(problem.rates), len(start)
     held = np.empty((0, size)) if zeros is None else zeros
@@ -70,7 +70,7 @@ def climb(problem: Problem, start: Floats, zeros: Floats | None = None) -> Peak:
         else:
             break
         point = trial
-    return Peak(point, value, information, bool(settled))
+    return Optimum(point, value, information, bool(settled))
 
 
 def _aim(gradient: Floats, information: Floats, held: Floats) -> Floats:
@@ -91,21 +91,21 @@ def _invert(information: Floats) -> Floats:
     return inverse
 
 
-def _is_sharp(peak: Peak) -> bool:
-    return peak.converged and bool(np.linalg.eigvalsh(peak.information)[0] > _SHARP**-2)
+def _is_sharp(optimum: Optimum) -> bool:
+    return optimum.converged and bool(np.linalg.eigvalsh(optimum.information)[0] > _SHARP**-2)
 
 
-def _other_starts(problem: Problem, peak: Peak) -> Iterator[Floats]:
+def _other_starts(problem: Problem, optimum: Optimum) -> Iterator[Floats]:
     """Where a higher maximum tends to be: steeper, along the flattest axes, or clear of outlying rows."""
     for factor in (4, 16):
-        steeper = peak.point.copy()
+        steeper = optimum.point.copy()
         for _, place in problem.logits:
             steeper[place] *= factor
         yield steeper
-    curvatures, axes = np.linalg.eigh(peak.information)
+    curvatures, axes = np.linalg.eigh(optimum.information)
     for curvature, axis in zip(_floor(curvatures)[:2], axes.T, strict=False):
         for distance in (-4, 4):
-            yield peak.point + distance * axis / np.sqrt(max(curvature, 1e-2))
+            yield optimum.point + distance * axis / np.sqrt(max(curvature, 1e-2))
     for rate in (0.1, 0.9) if problem.rates else ():
         start = problem.start.copy()
         start[list(problem.rates)] = rate
@@ -114,57 +114,57 @@ def _other_starts(problem: Problem, peak: Peak) -> Iterator[Floats]:
     usual = (columns**2).mean(axis=1) < 10
     if not usual.all():
         trimmed = Problem(problem.likelihood, problem.weights * usual, problem.start, (), problem.rates)
-        yield climb(trimmed, problem.start).point
+        yield newton(trimmed, problem.start).point
 
 
-def _search(problem: Problem, start: Floats) -> Peak:
-    best = climb(problem, start)
+def _search(problem: Problem, start: Floats) -> Optimum:
+    best = newton(problem, start)
     if np.isfinite(best.information).all() and not _is_sharp(best):
         for other in _other_starts(problem, best):
-            rival = climb(problem, other)
+            rival = newton(problem, other)
             if rival.value > best.value + (_BETTER if best.converged else -_BETTER):
                 best = rival
     return best
 
 
-def _climb_without(problem: Problem, peak: Peak, zeros: Floats) -> Peak:
+def _maximize_without(problem: Problem, optimum: Optimum, zeros: Floats) -> Optimum:
     """The maximum among the points at which `zeros @ point` is zero."""
     zeros = linalg.orth((zeros / np.linalg.norm(zeros, axis=1, keepdims=True)).T).T
-    pull = _invert(peak.information) @ zeros.T
-    near = peak.point - pull @ np.linalg.solve(zeros @ pull, zeros @ peak.point)
-    best = climb(problem, near, zeros)
-    if _is_sharp(peak) and _is_sharp(best):
+    pull = _invert(optimum.information) @ zeros.T
+    near = optimum.point - pull @ np.linalg.solve(zeros @ pull, zeros @ optimum.point)
+    best = newton(problem, near, zeros)
+    if _is_sharp(optimum) and _is_sharp(best):
         return best
-    afresh = climb(problem, problem.start - zeros.T @ (zeros @ problem.start), zeros)
+    afresh = newton(problem, problem.start - zeros.T @ (zeros @ problem.start), zeros)
     return max(best, afresh, key=lambda found: found.value)
 
 
-def maximize(problem: Problem, hypotheses: Sequence[Floats] = ()) -> tuple[Peak, list[float]]:
+def maximize(problem: Problem, hypotheses: Sequence[Floats] = ()) -> tuple[Optimum, list[float]]:
     """The maximum, and for each hypothesis twice the log-likelihood that it costs (NaN if not found)."""
     start = problem.start
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then refused as no better
         while True:
-            peak = _search(problem, start)
-            _refuse_unless_maximum(problem, peak)
-            nested = [_climb_without(problem, peak, zeros) for zeros in hypotheses]
-            higher = [found for found in nested if found.value > peak.value + _BETTER]
+            optimum = _search(problem, start)
+            _refuse_unless_maximum(problem, optimum)
+            nested = [_maximize_without(problem, optimum, zeros) for zeros in hypotheses]
+            higher = [found for found in nested if found.value > optimum.value + _BETTER]
             if not higher:
-                costs = [max(2 * (peak.value - f.value), 0.0) if f.converged else np.nan for f in nested]
-                return peak, costs
+                costs = [max(2 * (optimum.value - f.value), 0.0) if f.converged else np.nan for f in nested]
+                return optimum, costs
             start = higher[0].point
 
 
-def _refuse_unless_maximum(problem: Problem, peak: Peak) -> None:
-    if np.isfinite(peak.information).all():
+def _refuse_unless_maximum(problem: Problem, optimum: Optimum) -> None:
+    if np.isfinite(optimum.information).all():
         for basis, place in problem.logits:
-            _refuse_separation(basis, peak.point[place], _invert(peak.information)[place, place])
-    if not peak.converged:
+            _refuse_separation(basis, optimum.point[place], _invert(optimum.information)[place, place])
+    if not optimum.converged:
         raise FitError(
             f"the fit did not converge in {MAX_STEPS} steps, so there are no estimates. "
             "Use fewer terms, or check that the design is the one that was used."
         )
-    inside = [i for i in range(len(peak.point)) if i not in rates_on_edge(problem, peak)]
-    curvatures = np.linalg.eigvalsh(peak.information[np.ix_(inside, inside)])
+    inside = [i for i in range(len(optimum.point)) if i not in rates_on_edge(problem, optimum)]
+    curvatures = np.linalg.eigvalsh(optimum.information[np.ix_(inside, inside)])
     if curvatures[0] <= 1e-13 * curvatures[-1]:
         raise FitError(
             "the model is not identified: different coefficients fit these answers equally well. "
@@ -172,8 +172,8 @@ def _refuse_unless_maximum(problem: Problem, peak: Peak) -> None:
         )
 
 
-def rates_on_edge(problem: Problem, peak: Peak) -> list[int]:
-    return [i for i in problem.rates if not EDGE < peak.point[i] < 1 - EDGE]
+def rates_on_edge(problem: Problem, optimum: Optimum) -> list[int]:
+    return [i for i in problem.rates if not EDGE < optimum.point[i] < 1 - EDGE]
 
 
 def _refuse_separation(basis: Basis, point: Floats, covariance: Floats) -> None:
