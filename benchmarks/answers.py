@@ -1,0 +1,215 @@
+"""Coverage and width of the collector's intervals: python -m benchmarks.answers [TRIALS]
+
+Width is the mean interval over 3.92 standard deviations of the estimate, so 1 is as narrow as is honest.
+Each install is simulated with its own permanent noise, from the mechanisms' definitions.
+"""
+
+import sys
+from collections import Counter
+from functools import cache
+
+import numpy as np
+
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Grouping, Window
+from deniable.mechanisms.collection.definition import Definition
+
+NOISE = {"a": "3/4", "b": "13/16"}
+HASHED = {"g": 4, "m": 64, **NOISE}
+BITS = {"p": "1/4", "q": "3/4", "f": "1/4"}
+EDGES = [50, 100, 300, 1000]
+QUESTIONS = {
+    "os": {"values": ["linux", "macos", "windows"], "buckets": NOISE},
+    "version": {"kind": "text", "buckets": HASHED},
+    "start_ms": {"bins": EDGES, "buckets": NOISE},
+    "minutes": {"range": [0, 600], "buckets": NOISE},
+    "plugins": {"values": ["git", "lint", "vim"], "most_members": 4, "buckets": NOISE},
+    "old_os": {"values": ["linux", "macos", "windows"], "rappor": BITS},
+    "old_version": {"rappor": {"k": 8, "h": 1, "m": 16, "hash": "sha256", **BITS}, "max_values": 100},
+    "old_start_ms": {"bins": EDGES, "rappor": BITS, "max_values": 5},
+}
+VERSIONS = ["1.0", "2.0", "3.0"]
+CHURNS = ("same", "half", "new")  # the same installs each day; each on half of the days; new ones each day
+
+
+def make_kind(table):
+    definition = Definition.from_mapping({"name": "tool", "period": "day", "questions": {"q": table}})
+    return kind_of(definition.questions["q"])
+
+
+class Installs:
+    """The clients that answer one question. A value is a place in `names`, or −1 for no value."""
+
+    def __init__(self, table, numbers, rng, names=None):
+        self.kind, self.rng = make_kind(table), rng
+        self.params, self.is_buckets = self.kind.question.params, "buckets" in table
+        self.cohorts = numbers % self.params.m
+        self.cells = _locate(self.kind, tuple(names or self.kind.labels), self.is_buckets)
+        if self.is_buckets:
+            own = np.broadcast_to(np.arange(self.params.g), (len(numbers), self.params.g))
+            self.permanent = self._blur(own, self.params.a)
+        else:
+            self.flips = (
+                rng.random((len(numbers), self.params.k + 1, self.params.k)) < float(self.params.f) / 2
+            )
+
+    def _blur(self, buckets, keep):
+        others = self.rng.integers(self.params.g, size=buckets.shape)
+        return np.where(self.rng.random(buckets.shape) < float(keep), buckets, others)
+
+    def report(self, values, who):
+        """The buckets, or rows of bits, that the installs `who` send."""
+        own = self.cells[values[who], self.cohorts[who]]
+        if self.is_buckets:
+            return self._blur(self.permanent[who, own], self.params.b)
+        permanent = (own[:, None] == np.arange(self.params.k)) ^ self.flips[who, own]
+        return self.rng.random(permanent.shape) < np.where(
+            permanent, float(self.params.q), float(self.params.p)
+        )
+
+    def tally(self, reports, who):
+        cohorts, (m, width) = self.cohorts[who], (self.kind.cohorts, self.kind.cells)
+        rows, cells = (np.arange(len(who)), reports) if self.is_buckets else reports.nonzero()
+        counts = np.bincount(cohorts[rows] * width + cells, minlength=m * width).reshape(m, width)
+        return np.column_stack([np.bincount(cohorts, minlength=m), counts])
+
+    def list_answers(self, reports, who):
+        if not self.is_buckets:
+            reports = (reports[:, ::-1] + np.uint8(ord("0"))).view(f"S{self.params.k}").ravel().astype(str)
+        return list(zip(self.cohorts[who].tolist(), reports.tolist(), strict=True))
+
+
+@cache
+def _locate(kind, names, is_buckets):
+    """Each value's cell in each cohort. The last row is that of no value."""
+    params = kind.question.params
+    if not kind.takes_candidates:
+        return np.arange(len(names) + 1)[:, None]
+    cells = kind.map_candidates(names).cells % kind.cells
+    none = [params.locate(None, cohort) if is_buckets else params.k for cohort in range(params.m)]
+    return np.vstack([cells, none])
+
+
+def draw_days(rng, size, days, churn):
+    """How many installs there are, and those that report on each day."""
+    if churn == "new":
+        return size * days, np.arange(size * days).reshape(days, size)
+    if churn == "half":
+        return 2 * size, [np.flatnonzero(rng.random(2 * size) < 0.5) for _ in range(days)]
+    return size, [np.arange(size)] * days
+
+
+def _start(rng, name, size, days, churn):
+    total, active = draw_days(rng, size, days, churn)
+    names = VERSIONS if "version" in name else None
+    installs = Installs(QUESTIONS[name], rng.integers(2**20, size=total), rng, names)
+
+    def observe(values, days):
+        tallies = [installs.tally(installs.report(values, who), who) for who in days]
+        return Window(tallies, installs.kind.map_candidates(names) if names else None)
+
+    return installs.kind, rng.random(total), active, observe
+
+
+def _choose(places, shares):
+    """What is left of the shares has no value."""
+    values = np.searchsorted(np.cumsum(shares), places)
+    return np.where(values < len(shares), values, -1)
+
+
+def _find(rows, value, group=None):
+    return next(row for row in rows if (row.value, row.group) == (value, group))
+
+
+def try_share(rng, name, days=1, churn="same", size=3000):
+    kind, places, active, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, [0.45, 0.3, 0.15]), active))
+    row = _find(result.estimates, (kind.labels or VERSIONS)[1])
+    return 0.3, row.share, row.ci_low, row.ci_high
+
+
+def try_change(rng, name, days=1, churn="same", size=3000):
+    """A quarter of the installs move from the first value to the second."""
+    kind, places, active, observe = _start(rng, name, size, 2 * days, churn)
+    before = observe(_choose(places, [0.55, 0.3, 0.15]), active[:days])
+    after = observe(_choose(places, [0.3, 0.55, 0.15]), active[days:])
+    row = _find(kind.compare(after, before).changes, (kind.labels or VERSIONS)[1])
+    return 0.25, row.difference, row.ci_low, row.ci_high
+
+
+def try_mean(rng, name, days=1, churn="same", size=3000):
+    kind, places, active, observe = _start(rng, name, size, days, churn)
+    is_above = 300 * places > 600 * rng.random(len(places))
+    (row,) = kind.analyse(observe(np.where(rng.random(len(places)) < 0.2, -1, is_above), active)).estimates
+    return 150, row.mean, row.ci_low, row.ci_high
+
+
+def try_member(rng, name, days=1, churn="same", size=3000):
+    kind, places, active, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, np.array([0.9, 0.5, 0.2]) / 4), active))
+    row = _find(result.estimates, "lint")
+    return 0.5, row.share, row.ci_low, row.ci_high
+
+
+def try_median(rng, name, days=1, churn="same", size=3000):
+    """The hardest case, in which the median is just below an edge."""
+    kind, places, active, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, 0.9 * np.array([0.2, 0.3001, 0.2999, 0.1, 0.1])), active))
+    row = next(row for row in result.quantiles if row.q == 0.5)
+    return 99.98, row.estimate, row.ci_low, row.ci_high
+
+
+def try_subgroup(rng, name, days=1, churn="same", size=3000):
+    """The share of macos among the installs of one version."""
+    total, active = draw_days(rng, size, days, churn)
+    numbers = rng.integers(2**20, size=total)
+    own = Installs(QUESTIONS[name], numbers, rng)
+    other = Installs(QUESTIONS[name.replace("os", "version")], numbers, rng, VERSIONS)
+    versions = _choose(rng.random(total), [0.5, 0.35, 0.15])
+    places = rng.random(total)
+    values = np.where(versions == 0, _choose(places, [0.3, 0.5, 0.2]), _choose(places, [0.7, 0.1, 0.2]))
+    tallies, other_tallies, pairs = [], [], Counter()
+    for who in active:
+        first, second = own.report(values, who), other.report(versions, who)
+        tallies.append(own.tally(first, who))
+        other_tallies.append(other.tally(second, who))
+        pairs.update(zip(own.list_answers(first, who), other.list_answers(second, who), strict=True))
+    candidates = other.kind.map_candidates(VERSIONS)
+    by = Grouping(other.kind, other.kind.analyse(Window(other_tallies, candidates)), candidates, pairs)
+    row = _find(own.kind.analyse(Window(tallies, by=by)).estimates, "macos", "1.0")
+    return 0.5, row.share, row.ci_low, row.ci_high
+
+
+def measure(trial, trials, *arguments, seed=0, **options):
+    """The share of intervals that hold the truth, and their width."""
+    rng = np.random.default_rng(seed)
+    truths, estimates, lows, highs = np.array([trial(rng, *arguments, **options) for _ in range(trials)]).T
+    return np.mean((lows <= truths) & (truths <= highs)), np.mean(highs - lows) / (3.92 * estimates.std())
+
+
+CASES = (
+    ("listed share", try_share, "os"),
+    ("hashed share", try_share, "version"),
+    ("listed change", try_change, "os"),
+    ("hashed change", try_change, "version"),
+    ("RAPPOR change", try_change, "old_os"),
+    ("mean", try_mean, "minutes"),
+    ("set's member", try_member, "plugins"),
+    ("median", try_median, "start_ms"),
+    ("RAPPOR median", try_median, "old_start_ms"),
+    ("subgroup", try_subgroup, "os"),
+    ("RAPPOR subgroup", try_subgroup, "old_os"),
+)
+
+
+def main(trials):
+    settings = [(1, "same"), *((7, churn) for churn in CHURNS)]
+    print(f"{'coverage, width':16}" + "".join(f"{f'{days} d, {churn}':>15}" for days, churn in settings))
+    for seed, (title, trial, name) in enumerate(CASES):
+        found = (measure(trial, trials, name, *setting, seed=seed) for setting in settings)
+        cells = (f"{x:.1%}" if trial is try_median else f"{x:.1%}, {width:.2f}" for x, width in found)
+        print(f"{title:16}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)
