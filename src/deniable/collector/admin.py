@@ -3,13 +3,18 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal, overload
 
 import httpx
+from pydantic import ValidationError
 
+from deniable.collector.analysis.result import CollectionList, CollectionResults, CollectionTrend, Publication
+from deniable.collector.formats import Format
+from deniable.collector.wire import R, unpack
 from deniable.files.output import open_output
 from deniable.files.sources import Source
 from deniable.files.toml import read_definition
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.fields import read_name
 from deniable.mechanisms.errors import InputError
@@ -20,11 +25,23 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Admin:
-    """`url` and `token` default to the environment's DENIABLE_URL and DENIABLE_ADMIN_TOKEN."""
+    """A running collector, with a method for each `deniable collection` command.
+
+    Args:
+        url: The collector's address: https, or http on this machine. By default it is the environment's
+            DENIABLE_URL, or else http://127.0.0.1:8000.
+        token: The admin token, or the read-only one. By default it is the environment's
+            DENIABLE_ADMIN_TOKEN, or else its DENIABLE_READ_TOKEN.
+
+    Examples:
+        >>> Admin("https://collector.example/", "the-token-of-that-collector").url
+        'https://collector.example'
+    """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self.url = (url or os.environ.get("DENIABLE_URL") or DEFAULT_URL).rstrip("/")
-        self._token = (token or os.environ.get("DENIABLE_ADMIN_TOKEN", "")).strip()
+        token = token or os.environ.get("DENIABLE_ADMIN_TOKEN") or os.environ.get("DENIABLE_READ_TOKEN", "")
+        self._token = token.strip()
         if not self._token or not (self._token.isascii() and self._token.isprintable()):
             raise InputError(
                 "set DENIABLE_ADMIN_TOKEN to the token that the collector was given, or showed at first"
@@ -39,50 +56,185 @@ class Admin:
                 "the collector's address must be https://, or http:// on this machine: the token is secret"
             )
 
-    def create(self, definition: Definition | Mapping[str, Any] | Source) -> dict[str, Any]:
-        loaded = read_definition(definition)
-        return self._ask("PUT", loaded.name, body=loaded.canonical())
+    def create(self, definition: Definition | Mapping[str, Any] | Source) -> Publication:
+        """Start a collection, or publish a revision of the one that has this name.
 
-    def list(self) -> dict[str, Any]:
-        return self._ask("GET", None)
+        Args:
+            definition: The path of a TOML file, or the same keys as a mapping or a `Definition`.
+
+        Returns:
+            Whether anything changed, with the definition's fingerprint and privacy loss. It warns if clients
+            with the default ceilings would refuse it.
+        """
+        loaded = read_definition(definition)
+        return self._ask(Publication, "PUT", loaded.name, body=loaded.canonical())
+
+    def list(self) -> CollectionList:
+        """List the collections.
+
+        Returns:
+            Each collection, with its reports by period and its refusals by reason.
+        """
+        return self._ask(CollectionList, "GET", None)
 
     def close(self, name: str) -> None:
-        self._ask("POST", name, "/close")
+        """Stop taking reports, for good. The results stay.
+
+        Args:
+            name: The collection.
+        """
+        self._tell("POST", name, "/close")
 
     def delete(self, name: str) -> None:
-        self._ask("DELETE", name)
+        """Erase a collection and all its data. This cannot be undone.
+
+        Args:
+            name: The collection.
+        """
+        self._tell("DELETE", name)
 
     def set_candidates(self, name: str, candidates: CandidatesInput, question: str | None = None) -> None:
-        self._ask("PUT", name, "/candidates", {"candidates": load_candidates(candidates)}, question=question)
+        """Replace the values that results look for, in past periods too.
 
-    def results(self, name: str, period: str | None = None, by: str | None = None) -> dict[str, Any]:
-        return self._ask("GET", name, "/results", period=period, by=by)
+        Args:
+            name: The collection.
+            candidates: The values, or the path of a file with one on each line. An empty list removes them.
+            question: The question that they are for, if there are several.
+        """
+        self._tell("PUT", name, "/candidates", {"candidates": load_candidates(candidates)}, question=question)
 
-    def trend(self, name: str, periods: int | None = None) -> dict[str, Any]:
-        return self._ask("GET", name, "/trend", periods=periods)
+    @overload
+    def results(
+        self,
+        name: str,
+        period: str | None = None,
+        by: str | None = None,
+        *,
+        versus: str | None = None,
+        over_time: Literal[False] = False,
+        candidates: CandidatesInput | None = None,
+        question: str | None = None,
+    ) -> CollectionResults: ...
 
-    def render(self, name: str, route: str, view: str, **query: object) -> str:
-        """The route "results" or "trend", as "text", "html" or "json"."""
-        with self._request("GET", name, f"/{route}", view=view, **query) as response:
-            return response.read().decode(errors="replace")
+    @overload
+    def results(
+        self,
+        name: str,
+        period: str | None = None,
+        *,
+        over_time: Literal[True],
+        periods: int | None = None,
+        candidates: CandidatesInput | None = None,
+        question: str | None = None,
+    ) -> CollectionTrend: ...
+
+    def results(
+        self,
+        name: str,
+        period: str | None = None,
+        by: str | None = None,
+        *,
+        versus: str | None = None,
+        over_time: bool = False,
+        periods: int | None = None,
+        candidates: CandidatesInput | None = None,
+        question: str | None = None,
+    ) -> CollectionResults | CollectionTrend:
+        """Estimate the true answers to each question.
+
+        Args:
+            name: The collection.
+            period: A period such as `2026-12-31` or `2026-W53`, a window `FIRST..LAST` to pool, or the
+                latest few as `last-7`. By default it is the last finished period that has reports.
+            by: A question whose answers make subgroups, for the questions that are asked together with it.
+            versus: Another period or window to compare with, or `previous` for the one just before.
+            over_time: Whether to give a result for each period, as `trend` does.
+            periods: How many of the latest periods to give over time. It is 30 by default.
+            candidates: Values to look for, now and from now on, as `set_candidates` takes them.
+            question: The question that `candidates` is for. Without them, it is the only question to give.
+
+        Returns:
+            Each question's estimates with their 95% confidence intervals, or with `over_time` its trend.
+        """
+        is_trend = over_time or periods is not None
+        if is_trend and (versus or by):
+            raise InputError(
+                f"{argument('over_time')} gives each period alone, so it goes with neither "
+                f"{argument('versus')} nor {argument('by')}"
+            )
+        if candidates is not None:
+            self.set_candidates(name, candidates, question)
+            question = None
+        if is_trend:
+            return self.trend(name, periods, period, question)
+        query = {"period": period, "by": by, "versus": versus, "question": question}
+        return self._ask(CollectionResults, "GET", name, "/results", None, **query)
+
+    def trend(
+        self, name: str, periods: int | None = None, period: str | None = None, question: str | None = None
+    ) -> CollectionTrend:
+        """Estimate the true answers to each question, period by period.
+
+        Args:
+            name: The collection.
+            periods: How many of the latest periods to give. It is 30 by default.
+            period: In place of `periods`, a window such as `2026-10-01..2026-12-31`.
+            question: The only question to give.
+
+        Returns:
+            Each question's estimates in each period, with their 95% confidence intervals.
+        """
+        return self._ask(
+            CollectionTrend, "GET", name, "/trend", periods=periods, period=period, question=question
+        )
 
     def export(
         self,
         name: str,
-        output: Source | None,
-        format: str | None = None,
+        output: Source | None = None,
+        format: Format | None = None,
         question: str | None = None,
         period: str | None = None,
+        *,
+        by: str | None = None,
+        versus: str | None = None,
+        periods: int | None = None,
     ) -> None:
-        request = self._request("GET", name, "/export", format=format, question=question, period=period)
+        """Write a collection's data or results as CSV.
+
+        Args:
+            name: The collection.
+            output: The file to write. By default it is standard output.
+            format: What to write. By default it is a row for each report, or a lone question's counts.
+            question: The question, if there are several.
+            period: The period, as for `results`. Only results, quantiles and trends take a window.
+            by: A question whose answers make subgroups, as for `results`.
+            versus: For the format `results`, a period or window to compare with.
+            periods: For the format `trend`, how many of the latest periods to write.
+        """
+        query = {"question": question, "period": period, "by": by, "versus": versus, "periods": periods}
+        request = self._request("GET", name, "/export", None, format=format, **query)
         with request as response, open_output(output) as stream:
             stream.writelines(response.iter_bytes())
 
-    def _ask(
-        self, method: str, name: str | None, route: str = "", body: object = None, **query: object
-    ) -> dict[str, Any]:
+    def _tell(self, method: str, name: str, route: str = "", body: object = None, **query: object) -> None:
         with self._request(method, name, route, body, **query) as response:
-            return self._read_json(response)
+            self._read_json(response)
+
+    def _ask(
+        self,
+        kind: type[R],
+        method: str,
+        name: str | None,
+        route: str = "",
+        body: object = None,
+        **query: object,
+    ) -> R:
+        with self._request(method, name, route, body, view="fields", **query) as response:
+            try:
+                return unpack(kind, self._read_json(response))
+            except ValidationError:
+                raise InputError(f"{self.url} runs another version of deniable. Use the same here.") from None
 
     @contextmanager
     def _request(

@@ -29,4 +29,5 @@ ASIDE_WORKERS = 3  # a long analysis leaves room for others, and each worker may
 MAX_WAITING_JOBS = 200  # leaves most of the connections to uploads
 
 DEFAULT_TREND_PERIODS = 30
+MAX_POOLED_PERIODS = 2000  # five years of days, whose tallies are in memory at once
 MAX_TREND_PERIODS = 400  # each one is decoded on its own

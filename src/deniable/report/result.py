@@ -37,6 +37,14 @@ class Caveat(str):
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _source: object, _handler: object) -> Any:
+        """Between a collector and `Admin`, a warning travels as its code and its text."""
+        from pydantic_core import core_schema
+
+        as_pair = core_schema.plain_serializer_function_ser_schema(lambda x: (x.code, str(x)))
+        return core_schema.no_info_plain_validator_function(lambda pair: cls(*pair), serialization=as_pair)
+
 
 @dataclass(frozen=True)
 class Presentation:

@@ -42,7 +42,7 @@ def test_a_collections_life(run, server):
     toml = b'name = "exams"\nperiod = "once"\n[questions.cheated]\ndesign = "coin:truth=0.5"\n'
     server.fingerprints["exams"] = run("create", "-", "--json", stdin=toml).json["fingerprint"]
     assert "was there already" in run("create", "-", stdin=toml).out
-    assert "cannot change" in run("create", "-", stdin=toml.replace(b"0.5", b"0.6")).refusal
+    assert "other noise" in run("create", "-", stdin=toml.replace(b"0.5", b"0.6")).refusal
     assert "no answers yet" in run("results", "exams").out
     server.upload(
         [make_report("once", cheated=x) for x in ["yes"] * 4 + ["no"] * 4 + [None, "maybe"]], "exams"
@@ -83,10 +83,8 @@ def test_exported_rows_are_safe_in_a_spreadsheet_and_give_the_same_subgroups(run
         "--json",
         stdin=exported.encode(),
     ).json
-    assert (
-        local["estimates"]
-        == run("results", "exams", "--by", "year", "--json").json["questions"]["cheated"]["estimates"]
-    )
+    hosted = run("results", "exams", "--by", "year", "--json").json["questions"]["cheated"]
+    assert (hosted["by"], hosted["estimates"]) == ("year", local["estimates"][::-1])
     assert [(row["group"], row["share"]) for row in local["estimates"]] == [
         ("=Second", 0.5),
         ("First", pytest.approx(-0.3)),
@@ -140,13 +138,13 @@ def test_discovery_and_joints_work_on_collected_data(run, server, monkeypatch):
     assert table.set_index(["first", "second"]).share["vim", "yes"] == pytest.approx(0.5, abs=0.08)
 
 
-def test_periods_are_never_pooled_and_no_value_is_shown(run, server):
+def test_a_trend_has_each_periods_own_result_and_no_value_is_shown(run, server):
     definition = PAGES | {"questions": {"page": {"rappor": LIGHT, "values": ["a", "b"], "max_values": 1}}}
     collect(server, definition, [{"page": "a"}] * 500, "2026-12-30")
     collect(server, definition, [{"page": "a"}] * 500 + [{"page": None}] * 500)
     latest, earlier = (
         run("results", "pages", "--json", *more).json["questions"]["page"]
-        for more in ([], ["--period", "2026-12-30"])
+        for more in (["--period", "2026-12-31"], [])
     )
     assert (latest["n"], earlier["n"]) == (1000, 500)
     assert latest["no_value_share"] == pytest.approx(0.5, abs=0.1)

@@ -1,1 +1,3 @@
-"""Collections on a running collector. The token is read from DENIABLE_ADMIN_TOKEN."""
+"""Collections on a running collector. The token is read from DENIABLE_ADMIN_TOKEN, or
+else from DENIABLE_READ_TOKEN.
+"""

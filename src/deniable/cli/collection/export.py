@@ -1,25 +1,35 @@
 from typing import Annotated
 
-from deniable.cli.collection.shared import Name, Period, Question, Url, connect
+from deniable.cli.collection.shared import By, Name, Period, Periods, Url, Versus, connect
 from deniable.cli.options import Output, text_option
+from deniable.collector.formats import Format
 
 
 def command(
     name: Name,
-    form: Annotated[
-        str | None, text_option("--format", "F", "rows, counts, params, map, reports or results.")
+    format: Annotated[
+        Format | None,
+        text_option(
+            "--format", "F", "rows, counts, params, map, reports, results, quantiles, trend or codebook."
+        ),
     ] = None,
-    question: Question = None,
+    question: Annotated[
+        str | None, text_option("--question", "Q", "The question, if there are several.")
+    ] = None,
     period: Period = None,
+    versus: Versus = None,
+    by: By = None,
+    periods: Periods = None,
     url: Url = None,
     output: Output = None,
 ) -> None:
-    """Write one period's data as CSV for the survey and rappor commands.
+    """Write data for the survey and rappor commands, or results for a spreadsheet, as CSV.
 
-    By default it is a RAPPOR question's counts, and else a row for each report.
+    By default it is a row for each report, or a lone question's counts.
 
     \b
-    Example:
+    Examples:
       deniable collection export homepages --format counts --period 2026-12-31 -o counts.csv
+      deniable collection export tool --format trend --periods 90 -o trend.csv
     """
-    connect(url).export(name, output, form, question, period)
+    connect(url).export(name, output, format, question, period, by=by, versus=versus, periods=periods)

@@ -14,9 +14,21 @@ Url = Annotated[
     str | None, text_option("--url", "URL", "The collector. By default DENIABLE_URL, or this machine's.")
 ]
 Period = Annotated[
-    str | None, text_option("--period", "P", "Such as 2026-12-31 or 2026-W53. By default the latest.")
+    str | None,
+    text_option(
+        "--period",
+        "P",
+        "A period such as 2026-12-31 or 2026-W53, a window FIRST..LAST to pool, or last-7. "
+        "By default the last finished period.",
+    ),
 ]
-Question = Annotated[str | None, text_option("--question", "Q", "The question, if there are several.")]
+Versus = Annotated[
+    str | None, text_option("--versus", "P", "Another period or window to compare with, or previous.")
+]
+By = Annotated[str | None, text_option("--by", "Q", "A question whose answers make subgroups.")]
+Periods = Annotated[
+    int | None, text_option("--periods", "N", "How many of the latest periods a trend has. 30 by default.")
+]
 
 
 def connect(url: str | None) -> "Admin":

@@ -1,32 +1,43 @@
 """What one collection holds, for the analyst."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import date, timedelta
+from functools import cached_property, lru_cache
 from typing import Any
 
 from sqlalchemy import select
 
-from deniable.bulk.candidate_map import require_room
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.collector.analysis.census import Census
+from deniable.collector.analysis.result import CollectionStatus
+from deniable.collector.analysis.spans import Span, parse_span
 from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
-from deniable.collector.kinds.base import Tally
+from deniable.collector.kinds.base import Tally, combine_revisions
+from deniable.collector.kinds.pair import Pair
 from deniable.collector.service import Collector
-from deniable.collector.storage.catalog import Collection, list_collections, reload_collection
+from deniable.collector.storage import catalog
 from deniable.collector.storage.refusals import read_refusals
 from deniable.collector.storage.rows import read_rows
 from deniable.collector.storage.schema import candidates
-from deniable.collector.storage.tallies import count_reports, read_tally
+from deniable.collector.storage.tallies import count_answers, count_reports, read_tallies, read_tally
 from deniable.files.rappor.maps import MAX_CANDIDATES
-from deniable.mechanisms.collection.definition import Definition, Question
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.collection.periods import Period
+from deniable.mechanisms.collection.question import Question
 from deniable.mechanisms.rappor.hashing import encode_value
+
+_MOST_MAPS = 16
+_LONGEST_KEPT_LIST = 2**20  # characters; a longer list's map is too large to keep
 
 
 @dataclass(frozen=True)
 class Archive:
     collector: Collector
-    collection: Collection
+    collection: catalog.Collection
 
     @classmethod
     def open(cls, collector: Collector, name: str) -> "Archive":
@@ -36,90 +47,166 @@ class Archive:
     def definition(self) -> Definition:
         return self.collection.definition
 
+    @property
+    def title(self) -> str:
+        return self.definition.title or self.definition.name
+
+    @cached_property
+    def questions(self) -> dict[str, Question]:
+        """Those of the latest revision, and then the retired ones."""
+        return {**self.definition.questions, **self.collection.questions}
+
     @cached_property
     def periods(self) -> dict[str, int]:
         """The number of reports in each period that has any, oldest first."""
         with self.collector.database.reading() as connection:
             return count_reports(connection, self.collection)
 
-    def choose_period(self, label: str | None) -> str:
-        """By default the latest that has begun: a client with a fast clock must not decide it."""
-        if label:
-            return self.definition.parse_period(label).label
-        current = self.definition.period_at(self.collector.clock()).label
-        return max((period for period in self.periods if period <= current), default=current)
+    @cached_property
+    def census(self) -> Census:
+        with self.collector.database.reading() as connection:
+            return Census(self.collection.revisions, count_answers(connection, self.collection.id))
+
+    @cached_property
+    def current(self) -> Period:
+        return self.definition.period_at(self.collector.clock())
+
+    @property
+    def latest(self) -> Period:
+        """The last finished period that has reports. The first few of today's would be a poor default."""
+        finished = [label for label in self.periods if label < self.current.label]
+        return self.definition.parse_period(finished[-1]) if finished else self.current
+
+    def choose_span(self, text: str | None) -> Span:
+        return parse_span(self.definition, text or self.latest.label, self.latest)
+
+    def is_unfinished(self, label: str) -> bool:
+        return self.current.end is not None and label >= self.current.label
 
     def choose_question(self, name: str | None) -> Question:
-        questions = self.definition.questions
-        if not name and len(questions) == 1:
-            return next(iter(questions.values()))
-        if not name or name not in questions:
-            raise (NotFound if name else Refusal)(f"name one of the questions: {', '.join(questions)}")
-        return questions[name]
+        if not name and len(self.definition.questions) == 1:
+            return next(iter(self.definition.questions.values()))
+        if not name or name not in self.questions:
+            raise (NotFound if name else Refusal)(f"name one of the questions: {', '.join(self.questions)}")
+        return self.questions[name]
+
+    def list_questions(self, span: Span) -> list[Question]:
+        """The current questions, and the retired ones that old installs answered in the span."""
+        return [
+            question
+            for name, question in self.questions.items()
+            if name in self.definition.questions or self.census.count(name, span)
+        ]
 
     def read_tally(self, period: str, question: Question) -> Tally:
+        """The plain counts."""
         with self.collector.database.reading() as connection:
             return read_tally(connection, self.collection.id, period, question)
+
+    def read_weighted(self, span: Span, counted: Question | Pair) -> dict[str, Tally]:
+        """A tally for each period that has answers, with each revision weighted by its installs."""
+        name = counted.first.name if isinstance(counted, Pair) else counted.name
+        with self.collector.database.reading() as connection:
+            found = read_tallies(connection, self.collection.id, counted, span.first.label, span.last.label)
+        return {
+            period: combine_revisions(
+                [(x, self.census.count_installs(name, period, revision)) for revision, x in tallies.items()]
+            )
+            for period, tallies in found.items()
+        }
 
     def has_rows(self, period: str) -> bool:
         return self.collection.keeps_rows(self.definition.parse_period(period), self.collector.clock())
 
-    def read_rows(self, period: str) -> Iterator[list[list[Any]]]:
+    def find_last_day_of_rows(self, period: Period) -> date | None:
+        """The last day on which a period's single reports are kept, if they are and that is settled."""
+        last_day = self.collection.closed_on if period.end is None else period.end.date() - timedelta(days=1)
+        if last_day is None or not self.has_rows(period.label):
+            return None
+        return last_day + timedelta(days=self.definition.keep_reports_days)
+
+    def read_rows(self, period: str, names: Sequence[str]) -> Iterator[list[list[Any]]]:
+        """Batches of single reports, each with its answers to these questions."""
         if not self.has_rows(period):
-            cause = (
-                "are past their retention"
-                if self.definition.keep_reports_days
-                else "are not kept (keep_reports_days = 0)"
-            )
+            cause = "are not kept (keep_reports_days = 0)"
+            if self.definition.keep_reports_days:
+                cause = f"for {period} are past their retention"
             raise Refusal(f"this needs single reports, and those of {self.definition.name} {cause}")
-        with self.collector.database.reading() as connection:
-            yield from read_rows(connection, self.collection, period)
+        with self.collector.database.reading(patient=True) as connection:
+            yield from read_rows(connection, self.collection, period, names)
 
     def read_answers(self, period: str, question: Question) -> Iterator[list[Any]]:
-        place = list(self.definition.questions).index(question.name)
-        for batch in self.read_rows(period):
-            yield [row[place] for row in batch]
+        for batch in self.read_rows(period, [question.name]):
+            yield [answer for (answer,) in batch if answer is not None]
+
+    def count_pairs(self, span: Span, own: Question, other: Question) -> Counter[tuple[Any, ...]]:
+        """How many reports have each two answers: from the pair's own counts, or else from single reports."""
+        pair = Pair(*sorted((own, other), key=lambda question: question.name))
+        if pair.is_counted and self.census.are_grouped(own.name, other.name):
+            counted = pair.list_answers(sum(self.read_weighted(span, pair).values(), pair.empty_tally()))
+            return Counter({key if pair.first == own else key[::-1]: n for key, n in counted.items()})
+        pairs: Counter[tuple[Any, ...]] = Counter()
+        for period in filter(span.__contains__, self.periods):
+            for batch in self.read_rows(period, [own.name, other.name]):
+                pairs.update((_freeze(first), _freeze(second)) for first, second in batch)
+        return pairs
 
     def read_refusals(self) -> dict[str, int]:
         self.collector.refusals.save()
         with self.collector.database.reading() as connection:
             return read_refusals(connection, self.collection.id)
 
-    def read_candidates(self, question: Question) -> list[str] | None:
+    def _read_list(self, question: Question) -> str:
         query = select(candidates.c.listed).filter_by(collection=self.collection.id, question=question.name)
         with self.collector.database.reading() as connection:
-            return json.loads(connection.scalar(query) or "null") or None
+            return connection.scalar(query) or "[]"
 
-    def write_candidates(self, question: Question, listed: Sequence[object]) -> None:
+    def read_candidates(self, question: Question) -> list[str] | None:
+        return json.loads(self._read_list(question)) or None
+
+    def map_candidates(self, question: Question) -> CandidateMap | None:
+        text = self._read_list(question)
+        return (_map_list if len(text) <= _LONGEST_KEPT_LIST else _map_list.__wrapped__)(question, text)
+
+    def write_candidates(self, question: Question, listed: Sequence[Any]) -> None:
         """An empty list removes them."""
-        if not (kind := kind_of(question)).takes_candidates:
-            raise Refusal(f"{question.name} lists its own answers, so it takes no candidates")
-        require_room(len(listed), kind.question.params)
         if len(listed) > MAX_CANDIDATES or any(encode_value(value) is None for value in listed):
             raise Refusal(f"give at most {MAX_CANDIDATES:,} candidates, each of them text under 64 KiB")
+        kind_of(question).check_candidates(len(listed))
         database, text = self.collector.database, json.dumps(list(listed))
         insert = database.insert(candidates).values(
             collection=self.collection.id, question=question.name, listed=text
         )
         with database.writing() as connection:
             database.lock_collection(connection, self.collection.id, shared=True)
-            if reload_collection(connection, self.collection.id):
+            if catalog.exists(connection, self.collection.id):
                 connection.execute(
                     insert.on_conflict_do_update(index_elements=candidates.primary_key, set_={"listed": text})
                 )
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.definition.name,
-            "period": self.definition.period,
-            "closed": self.collection.closed,
-            "fingerprint": self.definition.fingerprint,
-            "reports": sum(self.periods.values()),
-            "periods": self.periods,
-            "refusals": self.read_refusals(),
-        }
+    def describe(self) -> CollectionStatus:
+        return CollectionStatus(
+            name=self.definition.name,
+            period=self.definition.period,
+            closed=self.collection.closed,
+            fingerprint=self.definition.fingerprint,
+            revisions=len(self.collection.revisions),
+            reports=sum(self.periods.values()),
+            periods=self.periods,
+            refusals=self.read_refusals(),
+        )
+
+
+@lru_cache(_MOST_MAPS)
+def _map_list(question: Question, text: str) -> CandidateMap | None:
+    listed = json.loads(text)
+    return kind_of(question).map_candidates(listed) if listed else None
+
+
+def _freeze(answer: Any) -> Any:
+    return tuple(answer) if isinstance(answer, list) else answer
 
 
 def list_archives(collector: Collector) -> list[Archive]:
     with collector.database.reading() as connection:
-        return [Archive(collector, collection) for collection in list_collections(connection)]
+        return [Archive(collector, collection) for collection in catalog.list_collections(connection)]

@@ -1,47 +1,115 @@
-"""One period's data, as files that the survey and rappor commands read and a spreadsheet will not run."""
+"""A collection's data and results, as files that the other commands read and a spreadsheet will not run."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
+from deniable.collector.analysis import sheets
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.analysis.results import analyse
+from deniable.collector.analysis.results import analyse, list_twins
+from deniable.collector.analysis.trends import trace
+from deniable.collector.errors import Refusal
+from deniable.collector.formats import Format
 from deniable.collector.kinds import kind_of
-from deniable.collector.kinds.base import Format, Holdings
+from deniable.collector.kinds.base import Holdings
 from deniable.files.output import format_csv
+from deniable.mechanisms.collection.question import Question
 
-_FIGURES = ("value", "share", "std_error", "ci_low", "ci_high")
+
+@dataclass(frozen=True)
+class Export:
+    """What is asked for. The fields are the arguments of `Admin.export`."""
+
+    format: Format | None = None
+    question: str | None = None
+    period: str | None = None
+    by: str | None = None
+    versus: str | None = None
+    periods: int | None = None
+
+    def name_file(self, archive: Archive) -> str:
+        question = self.question and archive.choose_question(self.question).name
+        by = self.by and f"by-{archive.choose_question(self.by).name}"
+        period = archive.choose_span(self.period).label.replace("..", "-to-")
+        if self.format == "trend" and not self.period:
+            period = ""
+        return "-".join(filter(None, (archive.definition.name, question, period, by, self.format))) + ".csv"
 
 
-def export(archive: Archive, period: str, form: Format | None, name: str | None) -> Iterator[str]:
-    """By default a RAPPOR question's counts, and else rows."""
-    questions = archive.definition.questions
-    wants_rows = form == "rows" or (form is None and len(questions) > 1)
-    if form == "results":
-        only = name and archive.choose_question(name).name
-        found = [pair for pair in analyse(archive, period).items() if not only or pair[0] == only]
-        rows = (
-            [question, period, x.n, *(row[key] for key in _FIGURES)]
-            for question, x in found
-            for row in x.estimates
-        )
-        yield format_csv([["question", "period", "n", *_FIGURES], *rows])
-    elif wants_rows and not name and archive.has_rows(period):
-        yield from _export_rows(archive, period)
+def export(archive: Archive, asked: Export) -> Iterator[str]:
+    form = asked.format
+    if asked.periods and form != "trend":
+        raise Refusal("a number of periods goes only with the format trend")
+    if asked.versus and form != "results":
+        raise Refusal("a window to compare with goes only with the format results")
+    if asked.by and form not in ("results", "quantiles", "codebook"):
+        raise Refusal("subgroups go only with the formats results, quantiles and codebook")
+    if form == "trend":
+        yield sheets.write_trend(trace(archive, asked.periods, asked.period, asked.question))
+    elif form in ("results", "quantiles"):
+        results = analyse(archive, asked.period, asked.by, asked.versus, asked.question)
+        yield sheets.write_results(results) if form == "results" else sheets.write_quantiles(results)
+    elif form == "codebook":
+        yield _write_codebook(archive, asked)
     else:
-        question = archive.choose_question(name)
-        kind = kind_of(question)
-        holdings = Holdings(
-            archive.read_tally(period, question),
-            archive.read_candidates(question),
-            archive.read_answers(period, question),
-        )
-        yield from kind.export(form or kind.formats[0], holdings)
+        yield from _export_data(archive, asked)
 
 
-def _export_rows(archive: Archive, period: str) -> Iterator[str]:
-    kinds = [kind_of(question) for question in archive.definition.questions.values()]
-    yield format_csv([[column for kind in kinds for column in kind.columns]])
-    for batch in archive.read_rows(period):
-        yield format_csv(
-            [cell for kind, answer in zip(kinds, row, strict=True) for cell in kind.spread(answer)]
-            for row in batch
+def _export_data(archive: Archive, asked: Export) -> Iterator[str]:
+    """By default a row for each report, or a lone question's own data."""
+    span = archive.choose_span(asked.period)
+    if span.length > 1:
+        raise Refusal(
+            "data is exported one period at a time, since the same clients report in each. "
+            "The formats results and trend take a window."
         )
+    wants_rows = asked.format == "rows" or (asked.format is None and len(archive.definition.questions) > 1)
+    if wants_rows and not asked.question and archive.has_rows(span.label):
+        kinds = [kind_of(question) for question in archive.list_questions(span)]
+        yield format_csv([[column for kind in kinds for column in kind.columns]])
+        for batch in archive.read_rows(span.label, [kind.question.name for kind in kinds]):
+            yield format_csv(
+                [cell for kind, answer in zip(kinds, row, strict=True) for cell in kind.spread(answer)]
+                for row in batch
+            )
+        return
+    question = archive.choose_question(asked.question)
+    kind = kind_of(question)
+    holdings = Holdings(
+        archive.read_tally(span.label, question),
+        archive.read_candidates(question),
+        archive.read_answers(span.label, question),
+    )
+    yield from kind.export(asked.format or kind.formats[0], holdings)
+
+
+def _write_codebook(archive: Archive, asked: Export) -> str:
+    """A row for each code of each column of the exported rows."""
+    span = archive.choose_span(asked.period)
+    rows = [["column", "question", "sent", "code", "meaning", "command"]]
+    for question in (
+        [archive.choose_question(asked.question)] if asked.question else archive.list_questions(span)
+    ):
+        kind, command = kind_of(question), write_command(archive, question, asked) or ""
+        rows += [[column, kind.text, kind.describe(), *code, command] for column, *code in kind.list_codes()]
+    return format_csv(rows)
+
+
+def write_command(archive: Archive, question: Question, asked: Export) -> str | None:
+    """The command that gives a question's result from the files as they are downloaded, if there is one."""
+    span = archive.choose_span(asked.period)
+    if span.length > 1:
+        return None
+    kind, has_rows = kind_of(question), archive.has_rows(span.label)
+
+    def name_file(form: Format) -> str:
+        own = None if form == "rows" and has_rows else question.name
+        return replace(asked, format=form, question=own, by=None).name_file(archive)
+
+    words = kind.write_command(name_file)
+    if words and kind.channel and has_rows:
+        if twin := list_twins(archive).get(question.name):
+            words += ["--direct-column", twin]
+        if asked.by and asked.by != question.name:
+            words += ["--by", asked.by]
+    return shlex.join(["deniable", *words]) if words else None

@@ -1,29 +1,48 @@
-"""The routes that need the admin token."""
+"""The routes that need a token: the admin's, or for those that only give totals, the read-only one."""
 
 import asyncio
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from enum import StrEnum
-from typing import Annotated, Any
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse, StreamingResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from deniable.collector.analysis import results
 from deniable.collector.analysis.archive import Archive, list_archives
-from deniable.collector.analysis.exports import export
+from deniable.collector.analysis.exports import Export, export
+from deniable.collector.analysis.result import CollectionList, Publication
+from deniable.collector.analysis.results import analyse
+from deniable.collector.analysis.trends import trace
 from deniable.collector.api.public import document_json
-from deniable.collector.api.requests import NamedArchive, get_collector, parse_json, read_body, require_token
+from deniable.collector.api.requests import (
+    Bearer,
+    NamedArchive,
+    get_collector,
+    parse_json,
+    read_body,
+    require_reader,
+    require_token,
+)
+from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Format
-from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
+from deniable.collector.formats import READ_ONLY, Format
+from deniable.collector.kinds import kind_of
+from deniable.collector.limits import MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
+from deniable.collector.wire import pack, unpack
 from deniable.mechanisms.collection.definition import Definition
-from deniable.report.html import render_page
-from deniable.report.untyped import Result
+from deniable.report.result import Result
 
-router = APIRouter(tags=["admin"], dependencies=[Depends(require_token)])
+router = APIRouter(tags=["admin"])
+_ADMIN = [Depends(require_token)]
+_READER = [Depends(require_reader)]
+
+View = Literal["json", "text", "html", "fields"]  # `fields` is for `Admin`, and may change with each version
+
+Periods = Annotated[int | None, Query(ge=1, le=MAX_TREND_PERIODS)]
 
 _DEFINITION = {
     "name": {"type": "string"},
@@ -33,49 +52,73 @@ _DEFINITION = {
 _CANDIDATES = {"candidates": {"type": "array", "items": {"type": "string"}}}
 
 
-class View(StrEnum):
-    JSON = "json"
-    TEXT = "text"
-    HTML = "html"
+def _render(result: Result, view: View, status: int = 200) -> Response:
+    if view == "text":
+        return PlainTextResponse(result.summary(), status)
+    if view == "html":
+        return HTMLResponse(result.to_html(), status)
+    return Response(
+        result.to_json() if view == "json" else pack(result), status, media_type="application/json"
+    )
 
 
-@router.get("/v1/collections")
-def list_collections(request: Request) -> dict[str, Any]:
+def _compute_and_render(compute: Callable[[], Result], view: View) -> Response:
+    return _render(compute(), view)
+
+
+@router.get("/v1/collections", dependencies=_READER)
+def list_collections(request: Request, view: View = "json") -> Response:
     """Each collection, with its reports by period and its refusals by reason."""
-    return {"collections": [archive.describe() for archive in list_archives(get_collector(request))]}
+    archives = list_archives(get_collector(request))
+    return _render(CollectionList(collections=tuple(archive.describe() for archive in archives)), view)
 
 
-@router.put("/v1/collections/{name}", openapi_extra={"requestBody": document_json(_DEFINITION)})
-async def create_collection(request: Request, name: str) -> Response:
-    """201 if it is new, 200 if identical, and 409 if it differs: a definition never changes."""
+@router.put(
+    "/v1/collections/{name}", dependencies=_ADMIN, openapi_extra={"requestBody": document_json(_DEFINITION)}
+)
+async def create_collection(request: Request, name: str, view: View = "json") -> Response:
+    """201 for a new collection, 200 for a revision or a known definition, and 409 for a change that no
+    revision may make.
+    """
     definition = await asyncio.to_thread(Definition.from_mapping, parse_json(await read_body(request)))
     if definition.name != name:
         raise Refusal(f"the definition is called {definition.name}, unlike the address")
-    created = await asyncio.to_thread(get_collector(request).create, definition)
+    published = await asyncio.to_thread(get_collector(request).create, definition)
     described = {
         "name": name,
-        "created": created,
+        "created": published.created,
+        "revised": published.revised,
+        "revision": published.revision + 1,
         "fingerprint": definition.fingerprint,
         "privacy": definition.privacy(),
     }
-    return JSONResponse(described, 201 if created else 200)
+    publication = unpack(Publication, described)
+    if not all(
+        kind_of(question).channel for question in definition.questions.values()
+    ):  # a page has no ceilings
+        publication = replace(publication, warnings=warn_of_ceilings(definition))
+    return _render(publication, view, 201 if published.created else 200)
 
 
-@router.post("/v1/collections/{name}/close")
+@router.post("/v1/collections/{name}/close", dependencies=_ADMIN)
 def close_collection(request: Request, name: str) -> dict[str, bool]:
     """Refuse reports from now on, for good."""
     get_collector(request).close(name)
     return {"closed": True}
 
 
-@router.delete("/v1/collections/{name}")
+@router.delete("/v1/collections/{name}", dependencies=_ADMIN)
 def delete_collection(request: Request, name: str) -> dict[str, bool]:
     """Erase the collection and all its data."""
     get_collector(request).delete(name)
     return {"deleted": True}
 
 
-@router.put("/v1/collections/{name}/candidates", openapi_extra={"requestBody": document_json(_CANDIDATES)})
+@router.put(
+    "/v1/collections/{name}/candidates",
+    dependencies=_ADMIN,
+    openapi_extra={"requestBody": document_json(_CANDIDATES)},
+)
 async def replace_candidates(
     request: Request, archive: NamedArchive, question: str | None = None
 ) -> dict[str, int]:
@@ -87,67 +130,78 @@ async def replace_candidates(
     return {"candidates": len(listed)}
 
 
-@router.get("/v1/collections/{name}/results")
-def read_results(
-    archive: NamedArchive, period: str | None = None, by: str | None = None, view: View = View.JSON
-) -> Response:
-    """Each question's analysis for one period, by default the latest. `by` names a direct question."""
-    label = archive.choose_period(period)
-    return _render(archive, results.analyse(archive, label, by), view, period=label)
-
-
-@router.get("/v1/collections/{name}/trend")
-def read_trend(
-    archive: NamedArchive,
-    periods: Annotated[int, Query(ge=1, le=MAX_TREND_PERIODS)] = DEFAULT_TREND_PERIODS,
-    view: View = View.JSON,
-) -> Response:
-    """Each question's shares in each of the latest periods. Periods are never pooled."""
-    return _render(archive, results.trace(archive, periods), view)
-
-
-def _render(archive: Archive, found: Mapping[str, Result], view: View, **more: str) -> Response:
-    definition = archive.definition
-    titled = [
-        replace(x, title=f"{definition.questions[name].text or name} · {x.title}")
-        for name, x in found.items()
-    ]
-    if view is View.TEXT:
-        return PlainTextResponse("\n\n\n".join(result.summary() for result in titled))
-    if view is View.HTML:
-        return HTMLResponse(render_page(definition.title or definition.name, titled))
-    return JSONResponse({**more, "questions": {name: result.to_dict() for name, result in found.items()}})
-
-
-@router.get("/v1/collections/{name}/export")
-def download(
+@router.get("/v1/collections/{name}/results", dependencies=_READER)
+async def read_results(
     archive: NamedArchive,
     period: str | None = None,
+    versus: str | None = None,
+    by: str | None = None,
+    question: str | None = None,
+    view: View = "json",
+) -> Response:
+    """Each question's estimates, by default for the last finished period.
+
+    `period` and `versus` take one period, `FIRST..LAST` or `last-N`, and `versus` also takes `previous`.
+    `by` names a question whose answers make subgroups, and `question` the only one to give.
+    """
+    compute = partial(analyse, archive, period, by, versus, question)
+    return await archive.collector.aside.run(_compute_and_render, compute, view)
+
+
+@router.get("/v1/collections/{name}/trend", dependencies=_READER)
+async def read_trend(
+    archive: NamedArchive,
+    periods: Periods = None,
+    period: str | None = None,
+    question: str | None = None,
+    view: View = "json",
+) -> Response:
+    """Each question's estimates in each of the latest `periods`, 30 by default, or of the window `period`."""
+    compute = partial(trace, archive, periods, period, question)
+    return await archive.collector.aside.run(_compute_and_render, compute, view)
+
+
+def _admit_to_export(request: Request, token: Bearer, format: str | None = None) -> None:
+    (require_reader if format in READ_ONLY else require_token)(request, token)
+
+
+@router.get("/v1/collections/{name}/export", dependencies=[Depends(_admit_to_export)])
+async def download(
+    archive: NamedArchive,
     format: Format | None = None,
     question: str | None = None,
+    period: str | None = None,
+    by: str | None = None,
+    versus: str | None = None,
+    periods: Periods = None,
 ) -> Response:
-    """One period's data as CSV, in an order that says nothing of arrival."""
-    label = archive.choose_period(period)
+    """Data or results as CSV, in an order that says nothing of arrival. Data needs the admin token."""
+    asked = Export(format, question, period, by, versus, periods)
     # Written out first, so that a slow download holds no transaction open and a failure is no short file.
-    spool = tempfile.SpooledTemporaryFile(16 * MIB)  # noqa: SIM115
-    for piece in export(archive, label, format, question):
-        spool.write(piece.encode())
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "export.csv")
+        name = await archive.collector.aside.run(_write_export, path, archive, asked)
+        headers = {
+            "Content-Disposition": f'attachment; filename="{name}"',
+            "Content-Length": str(path.stat().st_size),
+        }
+        written = path.open("rb")
 
     def drain() -> Iterator[bytes]:
-        with spool:
-            spool.seek(0)
-            yield from iter(lambda: spool.read(MIB), b"")
+        with written:
+            yield from iter(partial(written.read, MIB), b"")
 
-    known = question if question in archive.definition.questions else None
-    name = "-".join(filter(None, (archive.definition.name, known, label, format)))
-    headers = {
-        "Content-Disposition": f'attachment; filename="{name}.csv"',
-        "Content-Length": str(spool.tell()),
-    }
     return StreamingResponse(drain(), headers=headers, media_type="text/csv")
 
 
-@router.get("/metrics")
+def _write_export(path: Path, archive: Archive, asked: Export) -> str:
+    """Returns the name to download it under."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(export(archive, asked))
+    return asked.name_file(archive)
+
+
+@router.get("/metrics", dependencies=_READER)
 def read_metrics(request: Request) -> Response:
     """This replica's counters, for Prometheus."""
     return Response(get_collector(request).metrics.render(), media_type=CONTENT_TYPE_LATEST)

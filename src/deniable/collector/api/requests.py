@@ -57,10 +57,10 @@ def _read_bearer(
     return given.credentials if given else ""
 
 
-_Bearer = Annotated[str, Depends(_read_bearer)]
+Bearer = Annotated[str, Depends(_read_bearer)]
 
 
-def require_token(request: Request, given: _Bearer) -> None:
+def require_token(request: Request, given: Bearer) -> None:
     """Admit the admin alone."""
     token = get_collector(request).token
     if token.is_read_only(given):
@@ -69,7 +69,7 @@ def require_token(request: Request, given: _Bearer) -> None:
         raise Unauthorized("this needs the admin token, as Authorization: Bearer TOKEN")
 
 
-def require_reader(request: Request, given: _Bearer) -> None:
+def require_reader(request: Request, given: Bearer) -> None:
     """Admit the admin, and whoever has the read-only token."""
     token = get_collector(request).token
     if not token.is_read_only(given) and not token.matches(given):

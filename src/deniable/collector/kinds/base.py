@@ -1,20 +1,64 @@
 """What the collector needs from a kind of question: its tally, analysis, exports and description."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.collector.errors import Refusal
+from deniable.collector.formats import Format
+from deniable.collector.kinds.changes import measure_changes
+from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.channel import Channel
-from deniable.mechanisms.collection.definition import Question
+from deniable.mechanisms.collection.question import Question
+from deniable.report.result import Caveat
+from deniable.stats.arrays import Floats
+from deniable.stats.pooling import measure_overlap
 
 # A row for each cohort: its reports, then a count for each cell (a bit, label or bucket).
 Tally = NDArray[np.int64]
-Format = Literal["rows", "counts", "params", "map", "reports", "results"]
+# From checked answers, a row each with an unbiased estimate of whether its client holds each value.
+Scorer = Callable[[Sequence[Any]], Floats]
 Q = TypeVar("Q", bound=Question)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Another question that is asked of the same clients, whose answers make subgroups."""
+
+    kind: "Kind[Any]"
+    result: QuestionResult
+    candidates: CandidateMap | None
+    pairs: Mapping[tuple[Any, ...], int]  # how many reports have each (own answer, other's answer)
+
+
+@dataclass(frozen=True)
+class Window:
+    """What an analysis of one question can draw on."""
+
+    tallies: Sequence[Tally]  # one for each period, of the same fleet
+    candidates: CandidateMap | None = None
+    age: int = 1  # how many periods the question has run, up to the last of these
+    by: Grouping | None = None
+    direct_arm: "Window | None" = None  # the true answers of those who were asked the question directly
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [int(tally[:, 0].sum()) for tally in self.tallies]
+
+    @property
+    def n(self) -> int:
+        return sum(self._sizes)
+
+    @cached_property
+    def overlap(self) -> float:
+        """At most how many of the reports come from a typical report's client."""
+        return measure_overlap(self._sizes)
 
 
 @dataclass(frozen=True)
@@ -30,6 +74,10 @@ class Holdings:
 class Kind(ABC, Generic[Q]):
     question: Q
     reports_one_cell: ClassVar[bool] = False  # whether an answer is a cohort and the number of a cell
+
+    @property
+    def text(self) -> str:
+        return self.question.text or self.question.name
 
     @property
     @abstractmethod
@@ -51,6 +99,62 @@ class Kind(ABC, Generic[Q]):
         """Whether values are hashed, so that the analyst must say which to look for."""
         return False
 
+    def check_candidates(self, count: int) -> None:
+        """Refuse a list of this length, unless it can be decoded with."""
+        raise Refusal(f"{self.question.name} lists its own answers, so it takes no candidates")
+
+    def map_candidates(self, listed: Sequence[str]) -> CandidateMap | None:
+        """The listed values, hashed, if the kind takes candidates."""
+        return None
+
+    def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        """The values that any of these tallies holds, if the kind can find them with no list."""
+        return None
+
+    @abstractmethod
+    def analyse(self, window: Window) -> QuestionResult: ...
+
+    def compare(self, window: Window, versus: Window) -> QuestionResult:
+        """The window's result, with how it differs from the other's."""
+        candidates = window.candidates or self.find_candidates([*versus.tallies, *window.tallies])
+        result, earlier = (self.analyse(replace(x, candidates=candidates)) for x in (window, versus))
+        doubts = [x for x in earlier.warnings if x.code not in {own.code for own in result.warnings}]
+        warnings = (*result.warnings, *(Caveat(x.code, f"In the other window: {x}") for x in doubts))
+        return replace(result, changes=measure_changes(result, earlier), warnings=warnings)
+
+    @abstractmethod
+    def predict_variance(self, share: float, clients: float, periods: int = 1) -> float:
+        """Of a value's unbiased share, when the same clients answer in each period.
+
+        For a range, `share` is the mean's place in it, and the variance is that of the mean.
+        """
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its values have an order, in which all of them are shown."""
+        return False
+
+    @property
+    def why_no_subgroups(self) -> str | None:
+        """What follows the question's name in a refusal, if others cannot be analysed by it."""
+        return None
+
+    @abstractmethod
+    def list_values(self, result: QuestionResult) -> list[str]:
+        """The values that are common enough to be subgroups."""
+
+    @abstractmethod
+    def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer: ...
+
+    @property
+    def permanence(self) -> float:
+        """At most what share of a score's mean square comes back in each of a client's reports."""
+        return 1.0
+
+    def measure_leak(self, values: Sequence[str], result: QuestionResult) -> float:
+        """The variance that hash collisions with other values add to the mean score of these."""
+        return 0.0
+
     @property
     @abstractmethod
     def formats(self) -> tuple[Format, ...]:
@@ -68,6 +172,14 @@ class Kind(ABC, Generic[Q]):
     @abstractmethod
     def spread(self, answer: Any) -> tuple[object, ...]:
         """A stored answer's cells under `columns`."""
+
+    @abstractmethod
+    def list_codes(self) -> Iterator[tuple[str, str, str]]:
+        """For the codebook: a column, what a cell of it may hold, and what that means."""
+
+    def write_command(self, name_file: Callable[[Format], str]) -> list[str] | None:
+        """The arguments of a command that analyses its exports, if there is one."""
+        return None
 
     @abstractmethod
     def describe(self) -> str:
@@ -90,3 +202,21 @@ def count_cells(cohorts: ArrayLike, cells: ArrayLike, width: int) -> tuple[list[
     counts = np.bincount(places * width + np.asarray(cells, np.int64), minlength=len(distinct) * width)
     rows = counts.reshape(-1, width)
     return distinct.tolist(), np.column_stack([rows.sum(axis=1), rows])
+
+
+def combine_revisions(parts: Sequence[tuple[Tally, float]]) -> Tally:
+    """One period's tally, from each revision's tally and the number of installs that it stands for.
+
+    A revision that adds a question asks each of the others less often, so a plain sum would undercount the
+    installs that have upgraded. The weighted counts are scaled to their effective size (Kish's).
+    """
+    tallies = np.array([tally for tally, _ in parts])
+    sizes = tallies[:, :, 0].sum(axis=1)
+    weights = np.maximum([installs for _, installs in parts], sizes) / np.maximum(sizes, 1)
+    if np.ptp(weights[sizes > 0] if sizes.any() else weights) == 0:
+        return np.asarray(tallies.sum(axis=0))
+    weights *= (weights @ sizes) / (weights**2 @ sizes)
+    # Running totals are rounded, since rounding each small count would undo the weights.
+    totals = np.tensordot(weights, tallies, 1).cumsum(axis=0).round().astype(np.int64)
+    counts = np.diff(totals, axis=0, prepend=0)
+    return np.asarray(np.minimum(counts, counts[:, :1]))

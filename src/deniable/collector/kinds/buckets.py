@@ -1,16 +1,39 @@
 """Bucket questions. The tally has a row for each cohort, with a count for each bucket."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
 
+import numpy as np
+
+from deniable.bulk.buckets import map_buckets
+from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Format, Holdings, Kind, Tally, count_cells
+from deniable.collector.formats import Format
+from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window, count_cells
+from deniable.collector.kinds.moments import Moments, project_to_simplex
+from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.kinds.rows import Share, make_share
+from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
 from deniable.files.output import format_csv
 from deniable.mechanisms.collection.buckets import BucketQuestion
+from deniable.rappor.decoding.buckets import decode_buckets
+from deniable.rappor.discovery.api import discover_buckets, map_found_values
+from deniable.rappor.epsilons import Epsilons
+from deniable.report.formats import count_of, number
+from deniable.report.result import Caveat
+from deniable.stats.arrays import Floats
+from deniable.stats.binomial import binomial_p_value
+from deniable.stats.intervals import clopper_pearson
+from deniable.stats.pooling import design_effect
 
 Answer = tuple[int, int]  # the cohort and the bucket
 
+_ALARM = 1e-6  # the chance that sound counts are said to contradict the parameters
 
-class BucketKind(Kind[BucketQuestion]):
+
+class BucketKind(TelemetryKind[BucketQuestion]):
     formats = ("counts",)
     reports_one_cell = True
 
@@ -27,8 +50,174 @@ class BucketKind(Kind[BucketQuestion]):
         return count_cells(cohorts, buckets, self.cells)
 
     @property
-    def takes_candidates(self) -> bool:
-        return self.question.labels is None
+    def labels(self) -> tuple[str, ...] | None:
+        return self.question.labels
+
+    @property
+    def bins(self) -> Sequence[Fraction] | None:
+        return self.question.bins
+
+    @property
+    def privacy(self) -> Epsilons:
+        return Epsilons.of(self.question.params)
+
+    @property
+    def _is_hashed(self) -> bool:
+        return self.question.params.hash != "index"
+
+    @property
+    def rates(self) -> Rates:
+        keep, b = float(self.question.params.keep), float(self.question.params.b)
+        p, by_luck = (1 - b) / self.cells, (1 - keep) / self.cells
+        return Rates(p, p + b, 1 / self.cells if self._is_hashed else by_luck, keep + by_luck)
+
+    def _hash(self, listed: Sequence[str]) -> CandidateMap:
+        return map_buckets(self.question.params, listed)
+
+    def _map_labels(self) -> CandidateMap:
+        return replace(self._hash(self.question.texts or ()), names=self.labels or ())
+
+    def _search(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        if self.question.params.hash != "tree":
+            return None
+        return map_found_values(self.question.params, [tally[:, 1:] for tally in tallies])
+
+    def _decode(self, window: Window) -> QuestionResult:
+        if not self._is_hashed:
+            return self._debias(window)
+        params, tallies = self.question.params, [tally[:, 1:] for tally in window.tallies]
+        if hashed := self._map_labels() if self.labels else window.candidates:
+            return self._adopt(window, decode_buckets(params, tallies, hashed))
+        if params.hash == "tree":
+            return self._adopt(window, discover_buckets(params, tallies))
+        return self._ask_for_candidates(window, decode_buckets(params, tallies, []))
+
+    def _debias(self, window: Window) -> QuestionResult:
+        """Each listed value has its own bucket, so its count is binomial."""
+        p, q, absent, held, _ = self.rates
+        counts, gap = _count_buckets(window), held - absent
+        unbiased = (counts / counts.sum() - absent) / gap
+        shares = project_to_simplex(unbiased)
+        rates = absent + gap * shares
+        sizes = counts.sum() / design_effect(rates, p, q, window.overlap)
+        hits = sizes * counts / counts.sum()
+        errors = np.sqrt(rates * (1 - rates) / sizes) / gap
+        low, high = ((side - absent) / gap for side in clopper_pearson(hits, sizes))
+        # A count far outside what the noise allows must not give an interval of no width.
+        low = np.min([low, shares, 1 - errors], axis=0).clip(0, 1)
+        high = np.max([high, shares, errors], axis=0).clip(0, 1)
+        figures = np.column_stack([shares, unbiased, errors, low, high]).tolist()
+        tails = binomial_p_value(hits, sizes, absent) / 2
+        p_values = np.where(unbiased > 0, tails, 1 - tails).tolist()
+        rows = [
+            make_share(label, *figures[place], p_value=p_values[place])  # type: ignore[misc]
+            for place, label in enumerate(self.labels or ())
+        ]
+        warnings = []
+        if tails[unbiased < 0].min(initial=1) * self.cells < _ALARM:
+            cause = "a bucket has fewer reports than noise alone would give it"
+            remedy = "Reports may have been altered or made up."
+            text = f"The counts contradict the parameters: {cause}. {remedy}"
+            warnings.append(Caveat("contradicts-parameters", text))
+        return replace(
+            self._start_result(window),
+            estimates=tuple(sorted(rows, key=lambda row: -row.unbiased_share)),
+            no_value_share=float(unbiased[-1]),
+            no_value_std_error=float(errors[-1]),
+            warnings=tuple(warnings),
+            methods=f"Reports were randomized by two k-ary randomized response steps, one permanent and one "
+            f"fresh (Arcolezi, Pinzón, Palamidessi and Gambs 2023; {self.question.params}). The debiased "
+            "shares were projected to add up to one, and 95% intervals are Clopper and Pearson's at the "
+            "effective sample size.",
+        )
+
+    def _measure(self, shares: QuestionResult, window: Window) -> Moments:
+        if self._is_hashed:
+            return super()._measure(shares, window)
+        _, _, absent, held, _ = self.rates
+        counts = _count_buckets(window)
+        unbiased = (counts / counts.sum() - absent) / (held - absent)
+        return Moments(unbiased, self._covary(project_to_simplex(unbiased), window.overlap) / counts.sum())
+
+    def _covary(self, shares: Floats, overlap: float) -> Floats:
+        """The covariance of the debiased shares, times the number of reports."""
+        a, b = float(self.question.params.a), float(self.question.params.b)
+
+        def after(keep: float) -> Floats:
+            rates = keep * shares + (1 - keep) / self.cells
+            return np.asarray((np.diag(rates) - np.outer(rates, rates)) / keep**2)
+
+        return after(a * b) + (overlap - 1) * after(a)
+
+    def _interpret(self, shares: QuestionResult, window: Window) -> QuestionResult:
+        if self.question.range:
+            low, high = (number(float(end)) for end in self.question.range)
+            note = f"A number below {low} or above {high} counts as that end of the range."
+            result = self._summarize(self._measure(shares, window), (), None, shares)
+            return replace(result, notes=(*result.notes, note))
+        if size := self.question.most_members:
+            smallest = shares.smallest_detectable_share
+            note = (
+                f"A set is reported by one of {count_of(size, 'place')}, so the members of larger sets are "
+                "undercounted."
+            )
+            return replace(
+                shares,
+                estimates=tuple(_scale(row, size) for row in shares.estimates),
+                smallest_detectable_share=smallest and smallest * size,
+                is_set=True,
+                has_no_value=False,
+                notes=(*shares.notes, note),
+            )
+        if self.question.domain == "yes-no":
+            return replace(
+                shares, estimates=tuple(sorted(shares.estimates, key=lambda row: row.value == "no"))
+            )
+        return super()._interpret(shares, window)
+
+    def _summarize(
+        self, moments: Moments, values: Sequence[str], group: str | None, result: QuestionResult
+    ) -> QuestionResult:
+        if not self.question.range:
+            part = super()._summarize(moments, values, group, result)
+            size = self.question.most_members or 1
+            return replace(part, estimates=tuple(_scale(row, size) for row in part.estimates))
+        start, end = map(float, self.question.range)
+        above = moments.divide(np.array([[0.0, 1.0]]), among_values=True)
+        mean, low, high = (
+            start + (end - start) * float(x[0]) for x in (above.estimate, above.low, above.high)
+        )
+        error = (end - start) * float(above.std_error[0])
+        row = make_share("mean", math.nan, math.nan, error, low, high, group, math.nan)
+        return replace(result, estimates=(replace(row, mean=mean, detected=True),))
+
+    @property
+    def why_no_subgroups(self) -> str | None:
+        return "reports only a mean, so it cannot make subgroups. Bins can." if self.question.range else None
+
+    def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
+        params = self.question.params
+        if self._is_hashed:
+            no_value = np.eye(self.cells)[[params.locate(None, cohort) for cohort in range(self.cohorts)]]
+            cells = select_cells(self._map_labels() if self.labels else candidates, values)
+            weights = invert_cells(np.column_stack([cells, no_value.ravel()]), self.cohorts)[:, :, :-1]
+        else:
+            places = [(self.labels or ()).index(value) for value in values]
+            weights = np.eye(self.cells)[None, :, places] - self.rates.absent
+        return lambda answers: np.asarray(weights[*np.transpose(answers)] / float(params.keep))
+
+    def measure_leak(self, values: Sequence[str], result: QuestionResult) -> float:
+        size = (self.question.most_members or 1) if result.is_set else 1
+        return super().measure_leak(values, result) / size**2
+
+    def predict_variance(self, share: float, clients: float, periods: int = 1) -> float:
+        if self.question.range:
+            start, end = map(float, self.question.range)
+            weights = np.array([-share, 1 - share, 0])
+            variance = weights @ self._covary(np.array([1 - share, share, 0]), periods) @ weights
+            return (end - start) ** 2 * float(variance) / (clients * periods)
+        size = self.question.most_members or 1
+        return size**2 * super().predict_variance(share / size, clients, periods)
 
     def export(self, form: Format, holdings: Holdings) -> Iterator[str]:
         if form != "counts":
@@ -36,12 +225,14 @@ class BucketKind(Kind[BucketQuestion]):
         header = ["cohort", "reports", *(f"bucket_{bucket}" for bucket in range(self.cells))]
         yield format_csv([header, *([cohort, *row] for cohort, row in enumerate(holdings.tally.tolist()))])
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.question.name, f"{self.question.name}_cohort"
-
-    def spread(self, answer: Answer | None) -> tuple[object, ...]:
-        return answer[::-1] if answer else ("", "")
+    def list_codes(self) -> Iterator[tuple[str, str, str]]:
+        name = self.question.name
+        if self._is_hashed:
+            yield name, f"0 to {self.cells - 1}", "The bucket of the hashed value, after randomizing."
+        else:
+            for bucket, label in enumerate([*(self.labels or ()), "no value"]):
+                yield name, str(bucket), f"The bucket of {label}, after randomizing."
+        yield from super().list_codes()
 
     def describe(self) -> str:
         sent = f"one of {self.cells} buckets, randomized"
@@ -55,3 +246,20 @@ class BucketKind(Kind[BucketQuestion]):
             "Someone who links a device's reports can see whether and when its bucket changed, and so that "
             "two of its values fall in different buckets.",
         )
+
+
+def _count_buckets(window: Window) -> Floats:
+    return np.asarray(np.sum([tally[0, 1:] for tally in window.tallies], axis=0), float)
+
+
+def _scale(row: Share, size: int) -> Share:
+    """From a member's share of the reports to the share of the sets that have it."""
+    return replace(
+        row,
+        share=min(size * row.share, 1.0),
+        std_error=size * row.std_error,
+        ci_low=min(size * row.ci_low, max(1 - size * row.std_error, 0.0)),
+        ci_high=min(size * row.ci_high, 1.0),
+        unbiased_share=size * row.unbiased_share,
+        unbiased_std_error=size * row.unbiased_std_error,
+    )

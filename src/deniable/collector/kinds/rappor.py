@@ -1,24 +1,39 @@
 """RAPPOR. Its tally has a row for each cohort, with a count for each bit."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
-from deniable.bulk.candidate_map import hash_candidates
+from deniable import rappor
+from deniable.bulk.candidate_map import CandidateMap, hash_candidates
 from deniable.bulk.counts import Counts
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Format, Holdings, Kind, Tally
+from deniable.collector.formats import Format
+from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window
+from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.kinds.rows import Share
+from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
 from deniable.files.rappor.counts import format_counts
 from deniable.files.rappor.maps import format_map
 from deniable.files.rappor.params import format_params
 from deniable.files.rappor.reports_csv import HEADER
-from deniable.mechanisms.collection.definition import RapporQuestion
+from deniable.mechanisms.collection.rappor import RapporQuestion
+from deniable.rappor.discovery.api import map_found_values
+from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of
+from deniable.report.result import Caveat
+from deniable.stats.arrays import Floats, Mask
+from deniable.stats.intervals import normal_quantile
 
 Answer = tuple[int, str]  # the cohort and the bits, bit k − 1 first
 
+_NOTABLE_CAPPED = 0.05
 
-class RapporKind(Kind[RapporQuestion]):
+
+class RapporKind(TelemetryKind[RapporQuestion]):
     formats = ("counts", "params", "map")
 
     @property
@@ -34,13 +49,97 @@ class RapporKind(Kind[RapporQuestion]):
         for cohort, bits in answers:
             by_cohort.setdefault(cohort, []).append(bits)
         sizes = np.array([len(group) for group in by_cohort.values()], np.int64)
-        digits = np.frombuffer("".join(map("".join, by_cohort.values())).encode(), np.uint8) & 1
-        ones = np.add.reduceat(digits.reshape(-1, self.cells), sizes.cumsum() - sizes, dtype=np.int64)
-        return list(by_cohort), np.column_stack([sizes, ones[:, ::-1]])
+        digits = _unpack([*map("".join, by_cohort.values())], self.cells)
+        ones = np.add.reduceat(digits, sizes.cumsum() - sizes, dtype=np.int64)
+        return list(by_cohort), np.column_stack([sizes, ones])
+
+    def _hash(self, listed: Sequence[str]) -> CandidateMap:
+        return hash_candidates(listed, self.question.params)
 
     @property
-    def takes_candidates(self) -> bool:
-        return not (self.question.params.is_basic or self.question.params.is_yes_no)
+    def labels(self) -> tuple[str, ...] | None:
+        return ("yes",) if self.question.params.is_yes_no else self.question.params.values
+
+    @property
+    def bins(self) -> Sequence[Fraction] | None:
+        return self.question.bins
+
+    @property
+    def privacy(self) -> Epsilons:
+        return Epsilons.of(self.question.params)
+
+    @property
+    def rates(self) -> Rates:
+        params = self.question.params
+        hashes = params.h if self.takes_candidates else 1
+        return Rates(float(params.p), float(params.q), float(params.p_star), float(params.q_star), hashes)
+
+    def _search(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        return (
+            map_found_values(self.question.params, tallies) if self.question.params.hash == "tree" else None
+        )
+
+    def _decode(self, window: Window) -> QuestionResult:
+        params, tallies = self.question.params, list(window.tallies)
+        if window.candidates is not None or not self.takes_candidates:
+            found = rappor.decode(params, tallies, map=window.candidates, same_clients=True)
+            return replace(self._adopt(window, found), has_no_value=not params.is_yes_no)
+        if params.hash == "tree":
+            return self._adopt(window, rappor.discover(params, tallies, same_clients=True))
+        return self._ask_for_candidates(
+            window, rappor.decode(params, tallies, candidates=[""], same_clients=True)
+        )
+
+    def _interpret(self, shares: QuestionResult, window: Window) -> QuestionResult:
+        # A client reports one value a period, so it cannot have passed its limit any sooner.
+        if self.question.can_run_out and window.age > self.question.max_values:
+            shares = self._allow_for_caps(shares)
+        return super()._interpret(shares, window)
+
+    def _allow_for_caps(self, shares: QuestionResult) -> QuestionResult:
+        """A capped client says "no value", so any value may be held by that many more."""
+        z = normal_quantile()
+        bounds = [(shares.no_value_share or 0.0, shares.no_value_std_error or 0.0)]
+        if shares.unlisted_share is not None and shares.unlisted_std_error is not None:
+            # With many bits "no value" is rough, but it is no more than the candidates leave unexplained.
+            bounds.append((shares.unlisted_share, shares.unlisted_std_error))
+        capped, error = min(bounds, key=lambda bound: bound[0] + z * bound[1])
+        capped = min(max(capped, 0.0), 1.0)
+
+        def widen(row: Share) -> Share:
+            margin = math.hypot(row.ci_high - row.share, z * error)
+            return replace(row, ci_high=min(row.share + capped + margin, 1.0))
+
+        most = min(capped + z * error, 1)
+        text = (
+            f"A client that has already reported {count_of(self.question.max_values, 'value')} says "
+            f'"no value" for any new one, and up to {most:.1%} of these reports may be such.'
+        )
+        shares = replace(
+            shares, estimates=tuple(map(widen, shares.estimates)), capped_share=capped, capped_std_error=error
+        )
+        if most < _NOTABLE_CAPPED:
+            return replace(shares, notes=(*shares.notes, f"{text} The intervals allow for it."))
+        consequence = "That may hide a trend: new values read too low, and only their intervals allow for it."
+        return replace(shares, warnings=(*shares.warnings, Caveat("values-capped", f"{text} {consequence}")))
+
+    def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
+        _, _, absent, held, _ = self.rates
+        if self.takes_candidates:
+            weights = invert_cells(select_cells(candidates, values), self.cohorts)
+        else:
+            own = np.eye(self.cells)[:, [(self.labels or ()).index(value) for value in values]]
+            weights = np.broadcast_to(own, (self.cohorts, *own.shape))
+
+        def score(answers: Sequence[Answer]) -> Floats:
+            cohorts = np.array([cohort for cohort, _ in answers])
+            rates = (_unpack([bits for _, bits in answers], self.cells) - absent) / (held - absent)
+            scores = np.empty((len(answers), len(values)))
+            for cohort in np.unique(cohorts):
+                scores[cohorts == cohort] = rates[cohorts == cohort] @ weights[cohort]
+            return scores
+
+        return score
 
     def export(self, form: Format, holdings: Holdings) -> Iterator[str]:
         params = self.question.params
@@ -57,13 +156,13 @@ class RapporKind(Kind[RapporQuestion]):
             for batch in holdings.answers:
                 yield "".join(f",{cohort},,,{bits}\n" for cohort, bits in batch)
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.question.name, f"{self.question.name}_cohort"
+    def list_codes(self) -> Iterator[tuple[str, str, str]]:
+        yield self.question.name, f"{self.cells} zeros and ones", "The randomized bits, the highest first."
+        yield from super().list_codes()
 
-    def spread(self, answer: Answer) -> tuple[object, ...]:
-        cohort, bits = answer
-        return bits, cohort
+    def write_command(self, name_file: Callable[[Format], str]) -> list[str]:
+        files = (word for form in self.formats for word in (f"--{form}", name_file(form)))
+        return ["rappor", "decode", *files]
 
     def describe(self) -> str:
         sent = count_of(self.cells, "noisy bit")
@@ -78,3 +177,8 @@ class RapporKind(Kind[RapporQuestion]):
         if self.question.once:
             return ()
         return ("Someone who links a device's reports can see whether and when a value changed.",)
+
+
+def _unpack(reports: Sequence[str], k: int) -> Mask:
+    """A row for each report, bit 0 first."""
+    return np.asarray(np.frombuffer("".join(reports).encode(), np.uint8).reshape(-1, k)[:, ::-1] == ord("1"))

@@ -1,65 +1,117 @@
 """A collection's results and downloads, as the owner sees them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import RedirectResponse
+from markupsafe import Markup
 from starlette.datastructures import UploadFile
 
-from deniable.collector.analysis import results
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.api import admin as admin_api
+from deniable.collector.analysis.exports import Export, write_command
+from deniable.collector.analysis.result import CollectionResults
+from deniable.collector.analysis.results import analyse, explain_no_subgroups
+from deniable.collector.analysis.spans import PREVIOUS, parse_versus
+from deniable.collector.analysis.trends import trace
+from deniable.collector.api.admin import download
 from deniable.collector.api.requests import NamedArchive
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.files.rappor.maps import parse_candidates
 from deniable.files.text import split_lines
-from deniable.report.untyped import Result
-from deniable.web.dashboard.sign_in import OwnForm
-from deniable.web.pages import get_text
+from deniable.mechanisms.collection.periods import ONCE
+from deniable.web.dashboard.sign_in import FormToken, OwnForm
+from deniable.web.pages import get_text, render
 
 router = APIRouter()
-router.get("/c/{name}/export")(admin_api.download)
+router.get("/c/{name}/export")(download)
 
 
 @dataclass(frozen=True)
-class View:
-    """What templates/results.html shows."""
+class _Choice:
+    """The page's form. `since` and `versus_since` turn a period into a window."""
 
-    period: str
-    by: str | None
-    results: dict[str, Result]
-    trends: dict[str, Result]
-    hashed: list[str]
-    downloads: list[tuple[str, dict[str, str]]]
+    period: str = ""
+    since: str = ""
+    versus: str = ""
+    versus_since: str = ""
+    by: str = ""
 
 
-def _choose_view(archive: NamedArchive, period: str | None = None, by: str | None = None) -> View:
-    label = archive.choose_period(period)
-    return View(
-        label,
-        by,
-        results.analyse(archive, label, by),
-        results.trace(archive) if len(archive.periods) > 1 else {},
-        [name for name, x in archive.definition.questions.items() if kind_of(x).takes_candidates],
-        _list_downloads(archive, label),
+def _join(since: str, last: str) -> str | None:
+    return "..".join(sorted((since, last))) if since and last not in ("", PREVIOUS) else last or None
+
+
+def _draw(archive: Archive, csrf: str, choice: _Choice) -> Markup:
+    period, versus = _join(choice.since, choice.period), _join(choice.versus_since, choice.versus)
+    problem = ""
+    try:
+        results = analyse(archive, period, choice.by or None, versus)
+    except Refusal as refusal:  # the rest of the page, with its form, must stay in reach
+        problem, choice, results = str(refusal), _Choice(), analyse(archive)
+    span = archive.choose_span(results.period)
+    asked = Export(period=results.period, by=choice.by or None)
+    has_trend = archive.definition.period != ONCE and len(archive.periods) > 1
+    questions = [archive.questions[name] for name in results.questions]
+    page = render(
+        "results.html",
+        csrf=csrf,
+        archive=archive,
+        problem=problem,
+        choice=choice,
+        span=span,
+        versus=results.versus and parse_versus(archive.definition, results.versus, span, archive.latest),
+        results=results,
+        trends=trace(archive).questions if has_trend else {},
+        groupers={x.name: kind_of(x).text for x in questions if _can_group(archive, x.name, span.last.label)},
+        hashed=[x.name for x in questions if kind_of(x).takes_candidates],
+        downloads=_list_downloads(archive, results, asked, has_trend),
+        commands=[(kind_of(x).text, line) for x in questions if (line := write_command(archive, x, asked))],
+        last_day=archive.find_last_day_of_rows(span.last),
+    )
+    return Markup(bytes(page.body).decode())
+
+
+def _can_group(archive: Archive, name: str, period: str) -> bool:
+    is_counted = any(archive.census.are_grouped(name, other) for other in archive.questions if other != name)
+    return (is_counted or archive.has_rows(period)) and not explain_no_subgroups(
+        archive, archive.questions[name]
     )
 
 
-ChosenView = Annotated[View, Depends(_choose_view)]
+async def _choose_view(
+    archive: NamedArchive, csrf: FormToken, choice: Annotated[_Choice, Depends()]
+) -> Markup:
+    return await archive.collector.aside.run(_draw, archive, csrf, choice)
 
 
-def _list_downloads(archive: Archive, period: str) -> list[tuple[str, dict[str, str]]]:
-    downloads = [("Results", {"format": "results"})]
-    if archive.has_rows(period):
-        downloads.append(("All responses", {"format": "rows"}))
-    for name, question in archive.definition.questions.items():
-        kind = kind_of(question)
-        for form in kind.formats:
-            if form != "map" or not kind.takes_candidates or archive.read_candidates(question):
-                downloads.append((f"{name}: {form}", {"format": form, "question": name}))
-    return [(label, query | {"period": period}) for label, query in downloads]
+ChosenView = Annotated[Markup, Depends(_choose_view)]  # the results' part of a collection's page
+
+
+def _list_downloads(
+    archive: Archive, results: CollectionResults, asked: Export, has_trend: bool
+) -> list[tuple[str, str]]:
+    """Each link's text and query."""
+    files = [("Results", replace(asked, format="results", versus=results.versus))]
+    if any(result.quantiles for result in results.questions.values()):
+        files.append(("Quantiles", replace(asked, format="quantiles")))
+    if has_trend:
+        files.append(("Trends", Export("trend")))
+    span = archive.choose_span(results.period)
+    if span.length == 1:
+        has_rows = archive.has_rows(span.label)
+        if has_rows:
+            files.append(("All responses", Export("rows", period=span.label)))
+        files.append(("Codebook", replace(asked, format="codebook")))
+        for question in archive.list_questions(span):
+            kind = kind_of(question)
+            for form in kind.formats:
+                lacks_list = form == "map" and kind.takes_candidates and not archive.read_candidates(question)
+                if not lacks_list and not (kind.channel and (has_rows or form != "rows")):
+                    files.append((f"{kind.text}: {form}", Export(form, question.name, span.label)))
+    return [(text, urlencode({key: x for key, x in asdict(file).items() if x})) for text, file in files]
 
 
 @router.post("/c/{name}/candidates")

@@ -1,0 +1,101 @@
+"""How many installs reported, were asked each question and answered it, and so whom a result describes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from deniable.collector.analysis.spans import Span
+from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.storage.tallies import INSTALLS, awaiting
+from deniable.mechanisms.collection.definition import Definition
+from deniable.report.result import Caveat
+
+_NEARLY_ALL = 0.95
+_DEVIATIONS = 4  # by which a question's installs must fall short, since chance decides who is asked
+
+
+class Census:
+    def __init__(self, revisions: Sequence[Definition], counts: Mapping[tuple[str, int, str], int]) -> None:
+        self._revisions = revisions
+        self._counts: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+        for (period, revision, key), count in counts.items():
+            self._counts[key][period, revision] = count
+
+    def count(self, key: str, span: Span, revision: int | None = None) -> int:
+        """The answers to a question, or another of the stored counts."""
+        counts = self._counts[key].items()
+        return sum(n for (period, own), n in counts if period in span and revision in (None, own))
+
+    def count_periods(self, name: str, last: str) -> int:
+        """Those up to `last` in which the question was answered."""
+        return len({period for period, _ in self._counts[name] if period <= last})
+
+    def count_installs(self, name: str, period: str, revision: int) -> float:
+        """How many installs a revision's answers to a question stand for."""
+        keys = name, awaiting(name), INSTALLS
+        answered, announced, installs = (self._counts[key].get((period, revision), 0) for key in keys)
+        asked = max(answered, announced)
+        if installs and asked and (announced or name not in self._revisions[revision].waiting):
+            return installs * answered / asked
+        return answered / _find_chance(self._revisions[revision], name)
+
+    def are_grouped(self, first: str, second: str) -> bool:
+        return any({first, second} <= set(group) for x in self._revisions for group in x.together)
+
+    def can_share_a_report(self, first: str, second: str) -> bool:
+        return self.are_grouped(first, second) or any(
+            x.ask != 1
+            and {first, second} <= x.questions.keys()
+            and (first in x.waiting) == (second in x.waiting)
+            for x in self._revisions
+        )
+
+    def say_whom(self, result: QuestionResult, name: str, span: Span) -> QuestionResult:
+        """The result, with the share of installs that it describes if some are missing from it."""
+        installs = eligible = asked = announced = returned = 0
+        expected = 0.0
+        is_event = False
+        for revision, definition in enumerate(self._revisions):
+            own = self.count(INSTALLS, span, revision)
+            installs += own
+            if name not in definition.questions:
+                continue
+            eligible += own
+            expected += own * _find_chance(definition, name)
+            answers, promises = (self.count(key, span, revision) for key in (name, awaiting(name)))
+            asked += max(answers, promises)
+            if name in definition.waiting and (answers or promises):
+                is_event = True
+                announced += promises
+                returned += min(answers, promises)
+
+        parts: list[tuple[float, str]] = []
+        if eligible < installs:
+            parts.append((eligible / installs, "Installs on a revision that does not ask it are missing."))
+        if asked < min(_NEARLY_ALL * expected, expected - _DEVIATIONS * math.sqrt(expected)):
+            cause = "Fewer installs answered it than were due to, as when they cannot afford a new question."
+            parts.append((asked / expected, cause))
+        late = (
+            "Events are sent when an install next runs after the period, so those that have not are missing."
+        )
+        if announced:
+            parts.append((returned / announced, late))
+        elif is_event:
+            text = f"This describes an unknown share of installs, since none called `record`. {late}"
+            return replace(result, warnings=(*result.warnings, Caveat("installs-missing", text)))
+        if not parts:
+            return result
+        share = math.prod(share for share, _ in parts)
+        text = " ".join([f"This describes {share:.0%} of installs.", *(cause for _, cause in parts)])
+        if share >= _NEARLY_ALL:
+            return replace(result, installs_share=share, notes=(text, *result.notes))
+        return replace(
+            result, installs_share=share, warnings=(*result.warnings, Caveat("installs-missing", text))
+        )
+
+
+@lru_cache(4096)
+def _find_chance(definition: Definition, name: str) -> float:
+    return float(definition.chance_of(name))

@@ -1,0 +1,132 @@
+"""A collection's results period by period."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from deniable.collector.analysis.archive import Archive
+from deniable.collector.analysis.result import CollectionTrend
+from deniable.collector.analysis.spans import Span
+from deniable.collector.analysis.trend_result import PeriodShare, QuestionTrend, TrendPeriod
+from deniable.collector.errors import Refusal
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Kind, Window
+from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_POOLED_PERIODS, MAX_TREND_PERIODS
+from deniable.mechanisms.collection.periods import ONCE
+from deniable.mechanisms.collection.question import Question
+from deniable.rappor.decoding.result import SHOWN_IN_FULL
+from deniable.report.result import Caveat
+from deniable.stats.intervals import normal_quantile
+
+_FALSE_ALARM = 0.001  # the chance that any absent value is followed for its reading in one period
+_MOST_NEW = 6  # candidates at the end of a long list, which capped clients may hold unseen
+
+
+def trace(
+    archive: Archive, periods: int | None = None, period: str | None = None, question: str | None = None
+) -> CollectionTrend:
+    """Each question's estimates in each period. The arguments are those of `Admin.trend`."""
+    span = _choose_span(archive, periods, period)
+    questions = [archive.choose_question(question)] if question else archive.list_questions(span)
+    trends = {each.name: _trace_question(archive, each, span) for each in questions}
+    return CollectionTrend(title=archive.title, questions=trends)
+
+
+def _choose_span(archive: Archive, periods: int | None, period: str | None) -> Span:
+    definition = archive.definition
+    if definition.period == ONCE:
+        raise Refusal(f"{definition.name} has one period only, so there is no trend")
+    if period and periods:
+        raise Refusal("give either a window or a number of periods, and not both")
+    if period:
+        span = archive.choose_span(period)
+        if span.length > MAX_TREND_PERIODS:
+            raise Refusal(f"a trend may have at most {MAX_TREND_PERIODS} periods")
+        return span
+    # A client with a fast clock must not add a period.
+    begun = [label for label in archive.periods if label <= archive.current.label] or [archive.current.label]
+    earliest = archive.choose_span(f"last-{MAX_POOLED_PERIODS // 2}").first.label
+    labels = [label for label in begun[-(periods or DEFAULT_TREND_PERIODS) :] if label >= earliest]
+    return archive.choose_span(f"{labels[0]}..{labels[-1]}")
+
+
+def _trace_question(archive: Archive, question: Question, span: Span) -> QuestionTrend:
+    kind, tallies = kind_of(question), archive.read_weighted(span, question)
+    # Without today's, so that what is decoded for the whole window is the same on the next view.
+    settled = [x for label, x in tallies.items() if not archive.is_unfinished(label)] or [*tallies.values()]
+    candidates = archive.map_candidates(question) or kind.find_candidates([*tallies.values()])
+    if kind.takes_candidates and candidates is None:
+        return QuestionTrend(text=kind.text)
+    results = {}
+    for label, tally in tallies.items():
+        result = kind.analyse(Window([tally], candidates, archive.census.count_periods(question.name, label)))
+        own = archive.choose_span(label)
+        result = replace(result, n=archive.census.count(question.name, own))
+        results[label] = archive.census.say_whom(result, question.name, own)
+    age = archive.census.count_periods(question.name, span.last.label)
+    values = _choose_values(kind, Window(settled, candidates, age), [*results.values()])
+
+    periods, rows = [], []
+    for label, result in results.items():
+        periods.append(_describe_period(archive, label, result))
+        found = {row.value: row for row in result.estimates}
+        rows += [PeriodShare(**vars(found[value]), period=label, n=result.n) for value in values]
+    return QuestionTrend(
+        text=kind.text, periods=tuple(periods), estimates=tuple(rows), warnings=_gather_warnings(results)
+    )
+
+
+def _choose_values(kind: Kind[Any], window: Window, results: Sequence[QuestionResult]) -> list[str]:
+    """The whole window decides, since among many periods and candidates some are detected by chance."""
+    pooled = kind.analyse(window)
+    values = [row.value for row in pooled.estimates]
+    if kind.is_ordered or (not kind.takes_candidates and len(values) <= SHOWN_IN_FULL):
+        return values
+    tests = len(values) * len(results)
+    chosen = {row.value for row in pooled.estimates if row.detected}
+    chosen |= {row.value for x in results for row in x.estimates if row.p_value * tests < _FALSE_ALARM}
+    if pooled.capped_share is not None and window.candidates:
+        # A new value that only capped clients hold is never detected, and must not vanish for that.
+        if len(values) <= SHOWN_IN_FULL:
+            return values
+        if any(map(_shows_capping, (pooled, *results[-2:]))):
+            chosen.update(window.candidates.names[-_MOST_NEW:])
+    peaks = dict.fromkeys(chosen, 0.0)
+    for row in (row for x in results for row in x.estimates if row.value in chosen):
+        peaks[row.value] = max(peaks[row.value], row.ci_low)
+    return sorted((value for value in values if value in chosen), key=peaks.__getitem__, reverse=True)
+
+
+def _shows_capping(result: QuestionResult) -> bool:
+    return (result.capped_share or 0) > normal_quantile() * (result.capped_std_error or 0)
+
+
+def _describe_period(archive: Archive, label: str, result: QuestionResult) -> TrendPeriod:
+    start = archive.definition.parse_period(label).start
+    return TrendPeriod(
+        period=label,
+        n=result.n,
+        unfinished=archive.is_unfinished(label),
+        no_value_share=result.no_value_share,
+        no_value_std_error=result.no_value_std_error,
+        installs_share=result.installs_share,
+        quantiles=result.quantiles,
+        warnings=result.warnings,
+        has_no_value=result.has_no_value,
+        start=start.date() if start else date.min,
+    )
+
+
+def _gather_warnings(results: Mapping[str, QuestionResult]) -> tuple[Caveat, ...]:
+    """Each kind of warning once, as the latest period that has it words it."""
+    found: dict[str, list[tuple[str, Caveat]]] = {}
+    for label, result in results.items():
+        for warning in result.warnings:
+            found.setdefault(warning.code, []).append((label, warning))
+    warnings = []
+    for code, (*earlier, (label, warning)) in found.items():
+        more = f" The like holds in {len(earlier):,} of the earlier periods." if earlier else ""
+        warnings.append(Caveat(code, f"{label}: {warning}{more}"))
+    return tuple(warnings)

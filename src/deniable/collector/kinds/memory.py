@@ -1,0 +1,36 @@
+"""Remembers decodings by the counts that they came from, so that none is ever stale."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+from cachetools import LRUCache, cached
+
+from deniable.collector.kinds.base import Window
+from deniable.collector.kinds.result import QuestionResult
+
+T = TypeVar("T")
+
+_MOST_ROWS = 400_000  # about 200 MB: a month of days with 10,000 candidates each
+_LEAST_ROWS = 20  # what any entry counts for
+
+
+def _count_rows(found: object) -> int:
+    return _LEAST_ROWS + (len(found.estimates) if isinstance(found, QuestionResult) else 0)
+
+
+_found: LRUCache[Hashable, Any] = LRUCache(_MOST_ROWS, _count_rows)
+
+
+@cached(_found, lambda key, _compute: key, threading.Lock())
+def _look_up(_key: Hashable, compute: Callable[[], Any]) -> Any:
+    return compute()
+
+
+def remember(job: Hashable, window: Window, compute: Callable[[], T]) -> T:
+    """Compute something from a window's tallies and candidates, unless this job has already seen them."""
+    digest = hashlib.sha256()
+    for tally in window.tallies:
+        digest.update(tally.tobytes())
+    return cast(T, _look_up((job, digest.digest(), window.candidates and window.candidates.names), compute))

@@ -1,0 +1,262 @@
+"""What the kinds with a permanent and an instantaneous step share: their analysis, from shares onwards."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deniable.bulk.candidate_map import MAX_POSITIONS, CandidateMap
+from deniable.collector.errors import Refusal
+from deniable.collector.kinds.base import Grouping, Kind, Q, Tally, Window
+from deniable.collector.kinds.memory import remember
+from deniable.collector.kinds.moments import Moments
+from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.kinds.rows import Share, make_share
+from deniable.collector.kinds.wording import list_notes
+from deniable.rappor.decoding.result import Decoded, list_groups
+from deniable.rappor.epsilons import Epsilons
+from deniable.stats.arrays import Floats
+from deniable.stats.pooling import design_effect
+
+MOST_VALUES = 24  # of a hashed question, in a table of subgroups
+_MOST_SEARCHED = 4  # tallies, since a search takes seconds
+_PAIRS_A_PIECE = 10_000
+
+
+class Rates(NamedTuple):
+    """The chance that a report has a value's cell."""
+
+    p: float  # if the permanent response lacks that cell
+    q: float  # if it has it
+    absent: float  # if the client does not hold the value
+    held: float  # if it does
+    hashes: int = 1  # how many cells a value has
+
+
+class TelemetryKind(Kind[Q]):
+    @property
+    @abstractmethod
+    def rates(self) -> Rates: ...
+
+    @property
+    @abstractmethod
+    def privacy(self) -> Epsilons: ...
+
+    @property
+    @abstractmethod
+    def labels(self) -> tuple[str, ...] | None:
+        """The values that the definition lists, in its order."""
+
+    @property
+    @abstractmethod
+    def bins(self) -> Sequence[Fraction] | None: ...
+
+    @abstractmethod
+    def _decode(self, window: Window) -> QuestionResult:
+        """Each value's share of the reports, the largest first."""
+
+    @abstractmethod
+    def _search(self, tallies: Sequence[Tally]) -> CandidateMap | None: ...
+
+    @abstractmethod
+    def _hash(self, listed: Sequence[str]) -> CandidateMap: ...
+
+    @property
+    def takes_candidates(self) -> bool:
+        return self.labels is None
+
+    def check_candidates(self, count: int) -> None:
+        if not self.takes_candidates:
+            super().check_candidates(count)
+        if count > (most := MAX_POSITIONS // (self.cohorts * self.rates.hashes)):
+            raise Refusal(f"with {self.cohorts:,} cohorts the limit is {most:,} candidates")
+
+    def map_candidates(self, listed: Sequence[str]) -> CandidateMap | None:
+        return self._hash(listed) if self.takes_candidates else None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.question.name, f"{self.question.name}_cohort"
+
+    def spread(self, answer: Sequence[object] | None) -> tuple[object, ...]:
+        return tuple(answer[::-1]) if answer else ("", "")
+
+    def list_codes(self) -> Iterator[tuple[str, str, str]]:
+        yield self.columns[0], "", "The client was not asked this question in this report."
+        yield (
+            self.columns[1],
+            f"0 to {self.cohorts - 1}",
+            "The client's cohort, which decides its hash functions.",
+        )
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.bins is not None
+
+    def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
+        if not tallies:
+            return None
+        places = np.unique(np.linspace(0, len(tallies) - 1, _MOST_SEARCHED).round().astype(int))
+        chosen = Window([tallies[place] for place in places])
+        return remember((self, "search"), chosen, lambda: self._search(chosen.tallies))
+
+    def analyse(self, window: Window) -> QuestionResult:
+        if not window.n:
+            return self._start_result(window)
+        shares = remember((self, "decode"), window, lambda: self._decode(window))
+        result = self._interpret(shares, window)
+        result = replace(result, notes=(*list_notes(result), *result.notes))
+        return self._split(result, shares, window, window.by) if window.by else result
+
+    def _start_result(self, window: Window) -> QuestionResult:
+        return QuestionResult(
+            text=self.text,
+            n=window.n,
+            periods=len(window.tallies),
+            privacy=self.privacy,
+            is_listed=not self.takes_candidates,
+        )
+
+    def _adopt(self, window: Window, found: Decoded) -> QuestionResult:
+        return replace(
+            self._start_result(window),
+            estimates=tuple(Share(**vars(row)) for row in found.estimates),
+            no_value_share=found.no_value_share,
+            no_value_std_error=found.no_value_std_error,
+            shrunk=found.shrunk,
+            method=found.method,
+            unlisted_share=found.unlisted_share,
+            unlisted_std_error=found.unlisted_std_error,
+            smallest_detectable_share=found.smallest_detectable_share,
+            methods=found.methods,
+            warnings=found.warnings,
+        )
+
+    def _ask_for_candidates(self, window: Window, found: Decoded) -> QuestionResult:
+        return replace(
+            self._start_result(window),
+            no_value_share=found.no_value_share,
+            no_value_std_error=found.no_value_std_error,
+            absence="Give a list of candidates to see their shares.",
+        )
+
+    def _interpret(self, shares: QuestionResult, window: Window) -> QuestionResult:
+        """From shares of reports to what the question asks. A kind adds its own steps."""
+        if self.bins is None or self.labels is None:
+            return shares
+        rows = _pick(shares, self.labels)
+        quantiles = self._measure(shares, window).find_quantiles([*map(float, self.bins)], self.labels)
+        return replace(shares, estimates=rows, quantiles=quantiles)
+
+    def _measure(self, shares: QuestionResult, window: Window) -> Moments:
+        """Of the listed values. Their noise is independent, but a client holds only one of them."""
+        rows = _pick(shares, self.labels or ())
+        held = np.array([row.share for row in rows])
+        covariance = -np.outer(held, held) * window.overlap / window.n
+        np.fill_diagonal(covariance, [row.unbiased_std_error**2 for row in rows])
+        unbiased = np.array([row.unbiased_share for row in rows])
+        return Moments.with_rest(unbiased, covariance, shares.capped_share is not None)
+
+    def list_values(self, result: QuestionResult) -> list[str]:
+        return [row.value for row in list_groups(result.estimates) if row.detected][:MOST_VALUES]
+
+    @property
+    def permanence(self) -> float:
+        p, q, absent, held, hashes = self.rates
+
+        def measure(rate: float) -> float:
+            signal = hashes * (rate - absent) ** 2
+            return (signal + (rate - p) * (q - rate)) / (signal + rate * (1 - rate))
+
+        return max(measure(absent), measure(held))
+
+    def _split(
+        self, result: QuestionResult, shares: QuestionResult, window: Window, by: Grouping
+    ) -> QuestionResult:
+        """The two questions' noise is independent, so the product of their scores is unbiased for a pair."""
+        is_whole = self.labels and (self.is_ordered or len(self.labels) <= MOST_VALUES)
+        values = list(self.labels or ()) if is_whole else self.list_values(shares)
+        levels = by.kind.list_values(by.result)
+        both = {pair: count for pair, count in by.pairs.items() if None not in pair}
+        if not values or not levels or not both:
+            return replace(result, notes=(*result.notes, "There are too few reports yet to make subgroups."))
+        score = self.make_scorer(values, window.candidates)
+        score_level = by.kind.make_scorer(levels, by.candidates)
+        sums = np.zeros((len(levels), len(values) + 1))
+        squares = np.zeros((*sums.shape, len(values) + 1))
+        pairs = iter(both.items())
+        while piece := list(islice(pairs, _PAIRS_A_PIECE)):
+            own = score([answer for (answer, _), _ in piece])
+            own = np.column_stack([own, 1 - own.sum(axis=1)])
+            counts = np.array([count for _, count in piece])
+            for place, weights in enumerate(score_level([other for (_, other), _ in piece]).T):
+                sums[place] += (counts * weights) @ own
+                squares[place] += (own.T * counts * weights**2) @ own
+        n = sum(both.values())
+        effect = 1 + (window.overlap - 1) * self.permanence * by.kind.permanence
+        leak, level_leak = self.measure_leak(values, shares), by.kind.measure_leak(levels, by.result)
+        parts = []
+        for level, mean, square in zip(levels, sums / n, squares / n, strict=True):
+            covariance = (effect * square - np.outer(mean, mean)) / n
+            covariance += np.eye(len(mean)) * (level_leak + min(leak, leak * mean.sum() * len(levels)))
+            moments = Moments(mean, covariance, result.capped_share is not None)
+            parts.append(self._summarize(moments, values, level, result))
+        return replace(
+            result,
+            overall=result.estimates,
+            estimates=tuple(row for part in parts for row in part.estimates),
+            quantiles=result.quantiles
+            and (*(row for part in parts for row in part.quantiles or ()), *result.quantiles),
+        )
+
+    def _summarize(
+        self, moments: Moments, values: Sequence[str], group: str | None, result: QuestionResult
+    ) -> QuestionResult:
+        """The result, with the rows of one subgroup."""
+        ratios = (x.tolist() for x in moments.divide(np.eye(len(values))))
+        rows = tuple(make_share(*figures, group=group) for figures in zip(values, *ratios, strict=True))  # type: ignore[misc]
+        quantiles = self.bins and moments.find_quantiles([*map(float, self.bins)], values, group)
+        return replace(result, estimates=rows, quantiles=quantiles or None)
+
+    def measure_leak(self, values: Sequence[str], result: QuestionResult) -> float:
+        if self.cohorts == 1:
+            return 0.0
+        others = [row.share for row in result.estimates if row.value not in values]
+        unlisted = max((result.unlisted_share or 0) - max(result.no_value_share or 0, 0), 0)
+        return (sum(share**2 for share in others) + unlisted**2) / (self.cohorts * (self.cells - 1))
+
+    def predict_variance(self, share: float, clients: float, periods: int = 1) -> float:
+        p, q, absent, held, hashes = self.rates
+        rate = absent + (held - absent) * share
+        cell = rate * (1 - rate) * float(design_effect(rate, p, q, periods)) / (held - absent) ** 2
+        sampling = share * (1 - share) * periods  # which all of a value's cells share
+        return (sampling + (cell - sampling) / hashes) / (clients * periods)
+
+
+def invert_cells(cells: Any, cohorts: int) -> Floats:
+    """Least squares weights, by cohort, cell and value, from a matrix of the cells that each value has.
+
+    Each cohort's mean is taken out first, and with it what all other values add evenly.
+    """
+    by_cohort = cells.reshape(cohorts, -1, cells.shape[1])
+    centred = (by_cohort - by_cohort.mean(axis=1, keepdims=True)).reshape(cells.shape)
+    return np.asarray(cohorts * np.linalg.pinv(centred).T.reshape(by_cohort.shape))
+
+
+def select_cells(candidates: CandidateMap | None, values: Sequence[str]) -> Floats:
+    """A column for each of these candidates, with ones in its cells."""
+    assert candidates is not None, "a hashed value can be detected only among candidates"
+    places = {name: place for place, name in enumerate(candidates.names)}
+    cells = np.zeros((candidates.m * candidates.k, len(values)))
+    for column, value in enumerate(values):
+        cells[candidates.cells[places[value]], column] = 1
+    return cells
+
+
+def _pick(result: QuestionResult, values: Sequence[str]) -> tuple[Share, ...]:
+    rows = {row.value: row for row in result.estimates}
+    return tuple(rows[value] for value in values)
