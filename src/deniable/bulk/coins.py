@@ -1,4 +1,4 @@
-"""Exact coins by the million: AES-CTR, keyed afresh by the operating system on each call.
+"""Exact coins by the million: AES-256 in counter mode, keyed afresh by the operating system on each call.
 
 No key outlives its call, so there is no seed to set and nothing for a fork to copy.
 """
@@ -6,6 +6,7 @@ No key outlives its call, so there is no seed to set and nothing for a fork to c
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,18 +22,19 @@ _ZEROS = memoryview(bytes(8 * _CHUNK_WORDS))
 
 
 class _Keystream:
+    """GCM encrypts in counter mode, and OpenSSL's GCM uses wider AES instructions than its CTR does."""
+
     def __init__(self) -> None:
-        self._cipher = Cipher(algorithms.AES(coins.random_bytes(32)), modes.CTR(bytes(16))).encryptor()
-        self._buffer = np.empty(
-            _CHUNK_WORDS + 2, np.uint64
-        )  # older versions of the library want a spare block
+        self._cipher = Cipher(algorithms.AES(coins.random_bytes(32)), modes.GCM(bytes(12))).encryptor()
+        self._buffer = np.empty(_CHUNK_WORDS + 2, np.uint64)  # older versions want a spare block
+        self._bytes = self._buffer.view(np.uint8).data
 
     def take(self, count: int) -> Words:
         return np.frombuffer(self._cipher.update(bytes(8 * count)), np.uint64)
 
     def lend(self, count: int) -> Words:
         """At most a chunk of words, which the next call overwrites."""
-        self._cipher.update_into(_ZEROS[: 8 * count], self._buffer.view(np.uint8).data)
+        self._cipher.update_into(_ZEROS[: 8 * count], self._bytes)
         return self._buffer[:count]
 
 
@@ -78,11 +80,9 @@ def randomize_words(truth: Words, if_zero: Fraction, if_one: Fraction) -> Words:
     that are 1 sum to the probability. Words with a bit that has taken none of the first digits go on alone,
     so no probability is cut short.
     """
-    stream, flat, digits = _Keystream(), truth.ravel(), list[tuple[bool, bool]]()
-    while len(digits) < _DIGITS_A_PASS and not {if_zero, if_one} <= {0, 1}:
-        digits.append((2 * if_zero >= 1, 2 * if_one >= 1))
-        if_zero, if_one = 2 * if_zero - digits[-1][0], 2 * if_one - digits[-1][1]
-    is_done = {if_zero, if_one} <= {0, 1}  # every digit left is the same
+    stream, flat = _Keystream(), truth.ravel()
+    digits, if_zero, if_one = _split_digits(if_zero, if_one)
+    is_done = if_zero.denominator == if_one.denominator == 1  # every digit left is the same
     noisy, open_words, open_bits = np.empty_like(flat), [], []
     for start in range(0, flat.size, _CHUNK_WORDS):
         own, bits = flat[start : start + _CHUNK_WORDS], noisy[start : start + _CHUNK_WORDS]
@@ -97,12 +97,20 @@ def randomize_words(truth: Words, if_zero: Fraction, if_one: Fraction) -> Words:
     return noisy.reshape(truth.shape)
 
 
+@lru_cache(256)
+def _split_digits(if_zero: Fraction, if_one: Fraction) -> tuple[list[tuple[bool, bool]], Fraction, Fraction]:
+    """The first binary digits of both probabilities, and the probabilities that the other digits make."""
+    digits: list[tuple[bool, bool]] = []
+    while len(digits) < _DIGITS_A_PASS and not {if_zero, if_one} <= {0, 1}:
+        digits.append((2 * if_zero >= 1, 2 * if_one >= 1))
+        if_zero, if_one = 2 * if_zero - digits[-1][0], 2 * if_one - digits[-1][1]
+    return digits, if_zero, if_one
+
+
 def _take_digits(
     bits: Words, truth: Words, digits: Sequence[tuple[bool, bool]], stream: _Keystream, is_tracked: bool
 ) -> Words | None:
-    """From the last digit to the first, each replaces a random half of `bits`. Returns those never
-    replaced.
-    """
+    """From the last digit up, each replaces a random half of `bits`. Returns the bits never replaced."""
     replaced, kept = (np.zeros_like(bits), ~np.zeros_like(bits)) if is_tracked else (None, None)
     for where_zero, where_one in reversed(digits):
         half = stream.lend(bits.size)
