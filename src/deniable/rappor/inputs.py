@@ -17,9 +17,10 @@ from deniable.files.sources import Source, place_error
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.decoding.sample import Sample, pool_counts
+from deniable.rappor.decoding.sample import Sample, add_counts
 from deniable.rappor.encoding.result import Encoded
 from deniable.report.result import Caveat
+from deniable.stats.pooling import measure_overlap
 
 __all__ = ["Counts", "Params"]
 
@@ -102,26 +103,25 @@ def load_sample(
         is_list = isinstance(counts, list | tuple) and all(map(_is_table, counts))
         given: list[Any] = [*counts] if is_list else [counts]  # type: ignore[misc]
         refuse_repeats(list_paths(given))
-        parts = [_load_counts(part, params, fold_cohorts) for part in given]
+        parts = (_load_counts(part, params, fold_cohorts) for part in given)
     elif counts is None and reports is not None:
         from deniable.rappor.summation import list_parts, sum_reports
 
-        periods = list_parts(reports) if same_clients else [reports]
-        parts = [sum_reports(period, params) for period in periods]
+        parts = (sum_reports(part, params) for part in list_parts(reports))
     else:
         raise InputError(f"give either {argument('counts')} or {argument('reports')}")
-    if same_clients and len(parts) > 1 and params.is_one_time:
+    total, sizes = add_counts(params, parts)
+    if same_clients and len(sizes) > 1 and params.is_one_time:
         raise InputError(f"with {params.variant} a client reports once only, so there are no periods to pool")
-    sample = pool_counts(params, parts, same_clients)
-    if same_clients or not _are_too_alike(np.array([part.reports for part in parts])):
-        return sample, ()
+    if same_clients:
+        return Sample(params, total, len(sizes), measure_overlap(sizes)), ()
     warning = Caveat(
         "same-clients",
         "These counts seem to come from the same clients: their cohorts' sizes are too alike for chance. A "
         "client's reports share its permanent noise, so the intervals are too narrow. Pass "
         f"{argument('same_clients', True)} to allow for that.",
     )
-    return sample, (warning,)
+    return Sample(params, total), (warning,) if _are_too_alike(sizes) else ()
 
 
 def _is_table(item: Any) -> bool:

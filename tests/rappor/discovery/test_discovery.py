@@ -11,6 +11,7 @@ from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.planning.tuning import choose_tree_params
 from deniable.rappor.simulation.populations import draw_counts, shape_shares
+from tests.rappor.intervals import assert_calibrated
 
 VECTORS = json.loads((Path(__file__).parents[2] / "vectors/tree.json").read_text())
 SHORT = choose_tree_params((4, None), 10)
@@ -59,7 +60,7 @@ def test_any_text_goes_through_the_real_encoder_and_is_shown_safely(cli, tmp_pat
 
 
 def test_nearly_all_values_above_the_planned_share_are_found_and_none_is_false():
-    holds, are_found = [], []
+    pairs, are_found = [], []
     for seed in range(4):
         rng = np.random.default_rng(seed)
         names = [
@@ -71,8 +72,9 @@ def test_nearly_all_values_above_the_planned_share_are_found_and_none_is_false()
         planned = found.smallest_detectable_share
         assert {name for name in names if shares[name] > 1.2 * planned} <= values <= set(names)
         are_found += [name in values for name in names if shares[name] > planned]
-        holds += [row.ci_low <= shares[row.value] <= row.ci_high for row in found.estimates]
-    assert np.mean(holds) >= 0.9 and np.mean(are_found) >= 0.99
+        pairs += [(row, shares[row.value]) for row in found.estimates]
+    assert_calibrated(pairs)
+    assert np.mean(are_found) >= 0.99
 
 
 def test_values_with_a_common_beginning_are_not_mixed_up():

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.joints import draw_reports
 from deniable import InputError, rappor
 from deniable.mechanisms.rappor.params import Params
+from tests.rappor.intervals import assert_calibrated
 
 HASHED = Params(32, 2, 16, 0.25, 0.75, 0, "sha256")
 APPS = ["editor", "browser", "mail", "unlisted"]
@@ -70,17 +71,19 @@ def test_the_reference_association(cli, reference, tmp_path):
 
 @pytest.mark.parametrize("kind", SECOND)
 def test_joint_and_conditional_intervals_cover(kind):
-    holds = []
+    joint, conditional, margins = [], [], []
     for seed in range(12):
         result = fit(draw(kind, seed), kind)
         for row in (row for row in result.estimates if row.second != "(other)"):
             cells = TRUTH[APPS.index(row.first) if row.first in APPS else 3]
             share = cells[int(row.second == "no")]
-            holds += [row.ci_low <= share <= row.ci_high]
-            holds += [row.given_first.ci_low <= share / cells.sum() <= row.given_first.ci_high]
+            joint.append((row, share))
+            conditional.append((row.given_first, share / cells.sum()))
+        margins += [(x, TRUTH[APPS.index(x.value)].sum()) for x in result.margins if x.value in APPS]
         assert result.independence.p_value < 1e-6
         assert result.estimates[0].ci_high - result.estimates[0].ci_low < 0.1
-    assert np.mean(holds) >= 0.9
+    for pairs in (joint, conditional, margins):
+        assert_calibrated(pairs, least=0.88, widest=1.6)
 
 
 def test_independent_questions_rarely_raise_an_alarm():
@@ -110,3 +113,21 @@ def test_the_losses_add_and_blank_rows_are_counted():
 def test_bad_reports_are_refused(change, message):
     with pytest.raises(InputError, match=message):
         fit(change(pd.DataFrame(draw("design", 0, n=500))))
+
+
+def test_a_category_called_na_is_an_answer():
+    table = {"region": ["NA", "EU"] * 50, "dark": ["yes", "no"] * 50}
+    found = rappor.joint(
+        table, "region", "dark", design1="k-ary:truth=0.9", candidates1=["NA", "EU"], design2="two-coin"
+    )
+    assert (found.n, found.missing) == (100, 0)
+
+
+def test_a_shared_cohort_that_neither_question_has_is_refused():
+    table = (
+        pd.DataFrame(draw("string", 0, n=3000))
+        .drop(columns="app_cohort")
+        .rename(columns={"dark_cohort": "cohort"})
+    )
+    with pytest.raises(InputError, match="cohort must be"):
+        fit(table.assign(cohort=table.cohort + 1), "string")

@@ -3,6 +3,7 @@ import pytest
 
 from deniable import InputError, rappor
 from deniable.files.rappor.params import read_params
+from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.simulation.populations import shape_shares
 
@@ -116,3 +117,26 @@ def test_it_says_when_the_goal_is_out_of_reach_or_another_design_is_better(cli):
 def test_an_unclear_request_is_refused(options):
     with pytest.raises(InputError):
         rappor.plan(clients=1000, candidates=10, **options)
+
+
+def test_a_yes_no_question_gets_the_noise_of_one_bit():
+    found = rappor.plan(candidates=1, share=0.05, epsilon_one=1, epsilon_infinity=2)
+    assert found.n <= 3035
+    assert 0.97 < found.privacy.epsilon_one <= 1 and 1.97 < found.privacy.epsilon_infinity <= 2
+    once = rappor.plan(candidates=1, share=0.05, epsilon=1).params
+    assert (once.p + once.q, once.epsilon_one) == (1, pytest.approx(1, abs=0.02))
+
+
+@pytest.mark.parametrize("ceilings", [{"epsilon": 1}, {"epsilon_one": 1, "epsilon_infinity": 2}])
+@pytest.mark.parametrize(
+    "options",
+    [{"candidates": 1}, {"candidates": 2}, {"candidates": 1, "open_list": True}, {"discover": True}],
+)
+def test_a_definition_accepts_every_kind_of_plan(tmp_path, ceilings, options):
+    found = rappor.plan(clients=50_000, output=tmp_path / "params.csv", **ceilings, **options)
+    names, cells = (line.split(",") for line in (tmp_path / "params.csv").read_text().splitlines())
+    row = {name: int(x) if x.isdigit() else x for name, x in zip(names, cells, strict=True)}
+    question = {"rappor": row} | ({"values": ["a", "b"]} if found.params.is_basic else {})
+    period = "once" if "epsilon" in ceilings else "day"
+    definition = Definition.from_mapping({"name": "x", "period": period, "questions": {"q": question}})
+    assert definition.epsilon_one == pytest.approx(found.privacy.epsilon_one)

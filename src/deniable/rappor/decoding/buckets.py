@@ -14,8 +14,9 @@ from deniable.rappor.decoding.default import estimate_by_default
 from deniable.rappor.decoding.estimates import DetectionRule
 from deniable.rappor.decoding.problem import pose_problem
 from deniable.rappor.decoding.result import Decoded
-from deniable.rappor.decoding.sample import BucketCells, Sample, pool_counts
+from deniable.rappor.decoding.sample import BucketCells, Sample, add_counts
 from deniable.rappor.decoding.solution import build_result
+from deniable.stats.pooling import measure_overlap
 
 
 def decode_buckets(
@@ -31,5 +32,6 @@ def pool_tallies(params: BucketParams, tallies: Sequence[ArrayLike]) -> Sample:
     tables = [np.asarray(tally) for tally in tallies]
     if any(table.shape != (params.m, params.g) for table in tables):
         raise InputError(f"a tally must have m = {params.m} rows of g = {params.g} counts")
-    parts = [Counts(np.column_stack([table.sum(axis=1), table])) for table in tables]
-    return pool_counts(BucketCells(params), parts, same_clients=True)
+    cells = BucketCells(params)
+    total, sizes = add_counts(cells, (Counts(np.column_stack([x.sum(axis=1), x])) for x in tables))
+    return Sample(cells, total, len(sizes), measure_overlap(sizes))

@@ -1,7 +1,5 @@
 """The default decoder: empirical Bayes on readings that allow for unlisted values. See docs/methods.md."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import special
 
@@ -11,12 +9,14 @@ from deniable.rappor.decoding.least_squares import Regression
 from deniable.rappor.decoding.message_passing import Readings, read_each_alone, take_readings
 from deniable.rappor.decoding.prior import Prior
 from deniable.rappor.decoding.problem import Problem
-from deniable.stats.arrays import Floats, Mask
+from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
 
 _MOST_FITS = 6
 _OUTLIER = 4  # robust standard deviations above the fit
+_MOST_PULL = 0.05  # of an error in the fit, that cells crossing the limit may add to it
 _FEWEST_CELLS_TO_TRIM = 64
+_MANY_CELLS = 1000  # among which unlisted values pass for normal noise
 _SURE = 1e-3  # the chance that any candidate passes for certain by luck
 _MOST_CHECKED_FOR_RIVALS = 10**7  # pairs of candidates
 _RIVAL = 0.2  # the squared correlation from which one candidate could pass for another
@@ -40,7 +40,8 @@ def estimate_by_default(problem: Problem) -> Estimates:
         # A doubtful candidate has no say in which cells are trusted, or it would keep those that flatter it.
         shares, newly_sure = readings.shares, (p_value * len(shares) < _SURE) & ~is_sure
         is_sure = (p_value * len(shares) < _SURE) | (is_sure & problem.is_crowded)
-        refitted, renewed = _reweigh(problem.expecting(shares * is_sure), shares * is_sure)
+        refitted = problem.expecting(shares * is_sure)
+        renewed = _reweigh(refitted, shares * is_sure)
         change = np.abs(renewed / renewed.mean() - weights / weights.mean())
         change += np.abs(np.log(refitted.variances / problem.variances))
         if fit == _MOST_FITS or (change.max() < 0.3 and not (problem.is_crowded and newly_sure.any())):
@@ -48,20 +49,26 @@ def estimate_by_default(problem: Problem) -> Estimates:
         problem, weights, regression = refitted, renewed, Regression(refitted, renewed)
     errors = _allow_for_own_noise(problem, weights, readings.values, errors)
     errors *= special.stdtrit(df, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
-    return _summarize(None if problem.is_crowded else prior, readings.values, errors, p_value)
+    left = regression.target - regression.predict(shares)
+    is_lumpy = regression.cells < _MANY_CELLS and (left**2).sum() > 1.5 * regression.least_noise * df
+    prior_used = None if problem.is_crowded else prior
+    return _summarize(prior_used, readings.values, errors, p_value, problem.is_crowded or is_lumpy)
 
 
-def _summarize(prior: Prior | None, values: Floats, errors: Floats, p_value: Floats) -> Estimates:
+def _summarize(
+    prior: Prior | None, values: Floats, errors: Floats, p_value: Floats, is_lumpy: bool
+) -> Estimates:
     is_evident, margin = DetectionRule(is_adaptive=True).detect(p_value), normal_quantile() * errors
-    if prior is None:
-        share, spread, high = values * is_evident, errors, values + margin
-        # With no prior to shrink them, the few readings that stand out among so many are too high.
-        threshold = max(is_evident.sum(), 1) * DetectionRule.alpha / len(values)
-        low = values - errors * allow_for_selection(special.ndtri(threshold) - special.ndtri(p_value))
-    else:
+    share, spread, low, high = values * is_evident, errors, values, values
+    if prior is not None:
         posterior = prior.update(values, errors**2)
         share, spread = _keep_within_whole(posterior.mean, posterior.variance), np.sqrt(posterior.variance)
         low, high = posterior.quantile(_TAIL), posterior.quantile(1 - _TAIL)
+    if is_lumpy:
+        # Other values among few cells are far from normal noise, so the readings that stand out are too high.
+        threshold = max(is_evident.sum(), 1) * DetectionRule.alpha / len(values)
+        drop = allow_for_selection(special.ndtri(threshold) - special.ndtri(p_value))
+        low, high = np.minimum(low, values - drop * errors), np.maximum(high, values + margin)
     # The prior takes noise to be normal, and that others are rare is no reason to rule a value out. So the
     # interval of a value that the evidence does not single out runs from zero to the reading's own limit.
     low[~is_evident] = 0
@@ -80,48 +87,35 @@ def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
     return shares
 
 
-def _reweigh(problem: Problem, shares: Floats) -> tuple[Problem, Floats]:
+def _reweigh(problem: Problem, shares: Floats) -> Floats:
     """Weights that count other values as noise, and leave out the cells that a common one has set."""
     left = problem.rates - problem.predict(shares)
     left -= np.median(left, axis=1, keepdims=True)
     variances, kept = problem.variances, np.ones(left.shape, bool)
-    is_plausible = problem.measure_tails() > special.ndtr(-_OUTLIER)  # a lone 1 can be many deviations out
-    limits = np.full(left.shape, np.inf)
+    plausible = (left - problem.rates + problem.bound_rates(_OUTLIER)).max(axis=1, keepdims=True)
     for _ in range(3):
         if left.size >= _FEWEST_CELLS_TO_TRIM and problem.has_wide_columns:
             least = np.sqrt(np.median(problem.variances / variances))
             spread = max(1.4826 * np.median(np.abs(left) / np.sqrt(variances)), least)
-            limits = _OUTLIER * spread * np.sqrt(variances)
-            kept = (left < limits) | is_plausible
+            spreads = spread * np.sqrt(variances).max(axis=1, keepdims=True)
+            kept = left < _find_gap(left, np.maximum(_OUTLIER * spreads, plausible), spreads)
         extra = np.average(left**2 - problem.variances, weights=kept / variances**2)
         variances = problem.variances + max(extra, 0)
     # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
     hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
     owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
-    if (is_owned := problem.predict(owners) > 0).all() or (kept | is_owned).all():
-        return problem, 1 / variances
-    hidden = _expect_hidden(problem, left[~(kept | is_owned)], ~is_owned, np.where(is_owned, np.inf, limits))
-    return replace(problem, hidden=hidden), (kept | is_owned) / (variances + hidden[1])
+    return np.asarray((kept | (problem.predict(owners) > 0)) / variances)
 
 
-def _expect_hidden(
-    problem: Problem, outliers: Floats, is_tested: Mask, limits: Floats
-) -> tuple[Floats, Floats]:
-    """The mean and variance that such outliers add to a cell that was kept.
+def _find_gap(left: Floats, limits: Floats, spreads: Floats) -> Floats:
+    """Each cohort's limit, raised until few cells lie near it.
 
-    Unlisted values fall on every cell alike, but a noisy cell hides more of them. Under light noise those
-    are the cells of the common candidates, whose shares would then read too high.
+    An unlisted value near the limit would be left out of some cells and not of others, by their noise and by
+    the error of the fit. That would shift the common candidates, whose cells are the noisiest.
     """
-    chance, sizes = len(outliers) / is_tested.sum(), np.quantile(outliers, (np.arange(8) + 0.5) / 8)
-    blur = np.sqrt(np.maximum(problem.variances - np.median(problem.variances, axis=1, keepdims=True), 1e-30))
-    kept, mean, square = np.full(limits.shape, 1 - chance), np.zeros(limits.shape), np.zeros(limits.shape)
-    for size in sizes:
-        z = ((limits - size) / blur).clip(-40, 40)
-        passes, density = chance / 8 * special.ndtr(z), chance / 8 * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-        kept += passes
-        mean += size * passes - blur * density
-        square += size**2 * passes - (2 * size + z * blur) * blur * density
-    return mean / kept, (square / kept - (mean / kept) ** 2).clip(0)
+    while np.mean((np.abs(left - limits) < spreads) * limits / (2 * spreads)) > _MOST_PULL:
+        limits = limits * 1.2
+    return limits
 
 
 def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, errors: Floats) -> Floats:

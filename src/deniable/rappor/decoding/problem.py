@@ -28,16 +28,14 @@ class Problem(Sample):
     is_direct: bool  # each group has one bit to itself, which no other value can set
     cells: Mask  # which of the m × k are in cohorts that have reports
     expected: Floats | None = None  # each column's share, as far as a fit has shown it
-    # The mean and variance that common unlisted values add to a cell that is too noisy to show them.
-    hidden: tuple[Floats | float, Floats | float] = (0.0, 0.0)
 
     @cached_property
     def rates(self) -> Floats:
-        return self.debias() - self.hidden[0]
+        return self.debias()
 
     def expecting(self, shares: Floats) -> "Problem":
         """The same, with the noise that these shares imply. Under light noise a set cell has far more."""
-        return replace(self, expected=shares.clip(0, 1), hidden=(0.0, 0.0))
+        return replace(self, expected=shares.clip(0, 1))
 
     @property
     def excess(self) -> float:
@@ -61,11 +59,15 @@ class Problem(Sample):
         """The variance of each rate."""
         gap, chances = float(self.params.q_star - self.params.p_star), self.chances
         each = chances * (1 - chances) * self.design_effect(chances) * self.excess
-        return np.asarray(each / (self.counts.reports[:, None] * gap**2) + self.hidden[1])
+        return np.asarray(each / (self.counts.reports[:, None] * gap**2))
 
-    def measure_tails(self) -> Floats:
-        """For each cell, the chance of a rate as high as it has."""
-        return self.compute_tail(self.counts.ones, self.counts.reports[:, None], self.chances)
+    def bound_rates(self, z: float) -> Floats:
+        """The rate that each cell passes as rarely as a normal passes z. A lone 1 can be far beyond z."""
+        unset, gap = float(self.params.p_star), float(self.params.q_star - self.params.p_star)
+        skew = (1 - 2 * self.chances) * self.overlap / (gap * self.counts.reports[:, None])
+        return np.asarray(
+            (self.chances - unset) / gap + z * np.sqrt(self.variances) + (z**2 - 1) / 6 * skew.clip(0)
+        )
 
     def compute_tail(
         self, ones: NDArray[Any], reports: ArrayLike, rate: ArrayLike, upper: bool = True

@@ -1,18 +1,18 @@
 """What the decoder works from: counts of cells, and how the clients randomized them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from deniable.bulk.counts import Counts
 from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
 from deniable.stats.arrays import Floats
-from deniable.stats.pooling import design_effect, measure_overlap
+from deniable.stats.pooling import design_effect
 
 
 class BucketCells:
@@ -57,11 +57,12 @@ class Sample:
         return design_effect(rate, float(self.params.p), float(self.params.q), self.overlap)
 
 
-def pool_counts(params: CellParams, parts: Sequence[Counts], same_clients: bool) -> Sample:
-    """The sum of the parts, which with `same_clients` are periods."""
-    total = Counts(sum((part.table for part in parts), np.zeros((params.m, params.k + 1), np.int64)))
-    if not total.total:
+def add_counts(params: CellParams, parts: Iterable[Counts]) -> tuple[Counts, NDArray[np.int64]]:
+    """The sum of the parts, and a row for each with its cohorts' sizes."""
+    table, sizes = np.zeros((params.m, params.k + 1), np.int64), []
+    for part in parts:
+        table += part.table
+        sizes.append(part.reports.copy())
+    if not table.any():
         raise InputError("there are no reports to decode: every cohort is empty")
-    if not same_clients:
-        return Sample(params, total)
-    return Sample(params, total, len(parts), measure_overlap([part.reports for part in parts]))
+    return Counts(table), np.array(sizes)
