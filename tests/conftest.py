@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from deniable.cli.main import main
 
-pytest_plugins = ["tests.servers", "tests.browsers", "tests.pages"]
+pytest_plugins = ["tests.servers", "tests.browsers", "tests.clients", "tests.pages"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

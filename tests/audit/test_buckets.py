@@ -85,7 +85,7 @@ def test_our_own_client_passes_in_every_domain(name):
     question, rng = TOOL.questions[name], random.Random(0)
 
     def make_own():
-        keys = Keys(rng.randbytes(32), "tool", TOOL.identify(name), TOOL.fingerprint)
+        keys = Keys(rng.randbytes(32), "tool", TOOL.identities[name], TOOL.fingerprint)
         return lambda answer: question.randomize(question.read(answer), keys)
 
     assert not audit(client=make_own, definition=TOOL, question=name, runs=500, fork=False).broken

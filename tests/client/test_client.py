@@ -1,77 +1,33 @@
+"""Consent and the state, under faults. A test that takes `app` runs for the browser client too."""
+
 import json
-import logging
-import math
 import multiprocessing
 import os
+import resource
 import subprocess
 import sys
-import threading
-import time
-from collections import Counter
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from deniable.client import BudgetError, Client, Definition, Encoder, InputError, StateError, limits
-from deniable.client.retries import Response, backoff_seconds, choose_action, jitter
+from deniable.client import Client, Definition, InputError, limits
+from deniable.client.system import hold_lock
+from deniable.mechanisms import coins
 from deniable.mechanisms.collection.periods import period_at
-from tests.servers import EXAMS, NOISE, PAGES, accept_all, canonical
-from tests.statistical import assert_rate
+from tests.clients import list_reports, read_vectors, serve
+from tests.servers import EXAMS, NOISE, PAGES
 
-VECTORS = Path(__file__).parents[1] / "vectors"
-CLIENTS, RETRIES = (json.loads((VECTORS / f"{name}.json").read_text()) for name in ("clients", "retries"))
-# So little noise that a test can read the value off a report. It is wrong once in 10¹² bits.
-FAINT = {"p": "1e-13", "q": "0.9999999999999", "f": "1e-13"}
-LETTERS = PAGES | {"questions": {"page": {"rappor": FAINT, "values": list("abcd"), "max_values": 2}}}
-ANY = {"max_epsilon": math.inf, "max_lifetime_epsilon": math.inf}
+NOBODY = 65534
 
 
-@pytest.fixture
-def make(tmp_path, scripted, clock, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)
-    return lambda *definitions, folder="state", **options: Client(
-        scripted.url, tmp_path / folder, definitions=definitions, clock=clock, **options
-    )
-
-
-def read_letters(reports):
-    return "".join("-abcd"[int(report["answers"]["page"]["bits"], 2).bit_length()] for report in reports)
-
-
-def list_reports(client):
-    return [each["report"] for each in client.status().reports]
-
-
-@pytest.mark.parametrize("case", CLIENTS["collections"], ids=lambda case: case["definition"]["name"])
-def test_the_shared_vectors(make, case):
-    definition = Definition.from_mapping(case["definition"])
-    assert (definition.fingerprint, definition.epsilon_one, definition.epsilon_lifetime) == (
-        case["fingerprint"],
-        case["epsilon_one"],
-        case["epsilon_lifetime"],
-    )
-    for number, person in enumerate(case["people"]):
-        client = make(definition, folder=str(number), secret=bytes(range(32)), **ANY)
-        client.record(definition.name, **person["answers"])
-        assert list_reports(client)[0]["answers"] == person["sent"]
-    for moment in CLIENTS["periods"]:
-        assert [
-            period_at(kind, datetime.fromisoformat(moment["moment"])).label for kind in ("day", "week")
-        ] == [moment["day"], moment["week"]]
-
-
-def test_the_table_of_retries():
-    for case in RETRIES["cases"]:
-        assert (
-            choose_action(Response(case["status"], case["body"].encode()), RETRIES["ids"]) == case["action"]
-        ), case
-    assert {failures: backoff_seconds(int(failures)) for failures in RETRIES["backoff_seconds"]} == RETRIES[
-        "backoff_seconds"
-    ]
-    waits = {jitter(60) for _ in range(50)}
-    assert len(waits) > 40 and 30 <= min(waits) <= max(waits) <= 60
+def test_the_shared_vectors_of_periods():
+    for case in read_vectors("clients")["periods"]:
+        moment = datetime.fromisoformat(case["moment"])
+        assert [period_at(kind, moment).label for kind in ("day", "week")] == [case["day"], case["week"]]
 
 
 def test_any_change_to_a_definition_changes_its_fingerprint():
@@ -81,6 +37,8 @@ def test_any_change_to_a_definition_changes_its_fingerprint():
         {"name": "other"},
         {"keep_reports_days": 0},
         {"title": "T"},
+        {"ask": 1},
+        {"together": [["year", "cheated"]]},
         {"questions": EXAMS["questions"] | reordered},
     ]
     assert len({Definition.from_mapping(EXAMS | change).fingerprint for change in changes}) == len(changes)
@@ -100,210 +58,167 @@ def test_a_repeated_question_needs_both_steps_and_known_keys(question):
         Definition.from_mapping(PAGES | {"questions": {"q": question}})
 
 
-def test_reports_reach_a_real_collector_once_a_period_with_or_without_a_shipped_definition(
-    server, tmp_path, clock
-):
-    server.create(PAGES)
-    for folder, shipped in (("ships", [PAGES]), ("fetches", [])):
-        client = Client(server.url, tmp_path / folder, definitions=shipped, clock=clock)
-        assert [client.record("pages", page=x) for x in "ab"] == [True, False]
-        assert client.flush() == (1, 0, 0, ())
-        assert not Client(server.url, tmp_path / folder, definitions=shipped, clock=clock).record(
-            "pages", page="c"
-        )
-    assert server.describe()["periods"] == {"2026-12-31": 2}
-    assert "delivered" in str(client.status())
-
-
-def test_recording_and_an_idle_flush_never_touch_the_network(make, scripted):
-    client = make(PAGES)
-    client.flush()
-    client.record("pages", page="a")
-    assert not scripted.requests
-    client.flush()
-    client.flush()
-    assert len(scripted.requests) == 1
-
-
-def test_a_retry_sends_the_same_bytes_and_draws_no_coin(make, scripted, monkeypatch):
-    make(PAGES).record("pages", page="a")
-    monkeypatch.setattr(Encoder, "encode", None)
-    replies = [
-        None,
-        (200, "<html>portal</html>", {}),
-        (404, "", {}),
-        (409, "", {}),
-        (307, "", {"Location": f"{scripted.url}/elsewhere"}),
-    ]
-    for reply in replies:
-        scripted.reply = lambda *_, reply=reply: reply
-        flushed = make(PAGES).flush(force=True)
-        assert (flushed.queued, len(flushed.problems)) == (1, 1)
-    scripted.reply = accept_all
-    assert make(PAGES).flush(force=True).delivered == 1
-    assert len(scripted.requests) == 8 and len(set(scripted.requests)) == 1
-
-
-def test_failures_back_off_and_a_large_batch_is_split(make, scripted, clock):
-    client = make(PAGES)
-    for _ in range(5):
-        clock.advance(1)
-        client.record("pages", page="a")
-    scripted.reply = lambda *_: (429, "", {"Retry-After": "600"})
-    client.flush()
-    client.flush()
-    assert len(scripted.requests) == 1
-    clock.advance(seconds=601)
-    scripted.reply = lambda path, body: (413, "", {}) if body.count(b'"id"') > 2 else accept_all(path, body)
-    assert client.flush() == (5, 0, 0, ())
-
-
-def test_flush_keeps_its_deadline_when_the_collector_hangs(make, scripted):
-    released = threading.Event()
-    scripted.reply = lambda *_: released.wait(60) and None
-    (client := make(PAGES)).record("pages", page="a")
-    assert client.flush(timeout=0.2).queued == 1  # it has returned, although the reply is still held back
-    released.set()
-
-
-def test_the_outbox_is_bounded_and_old_reports_expire(make, clock, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_QUEUED_REPORTS", 3)
-    client, taken = make(PAGES), []
-    for days in (0, 1, 1, 1, 12):
-        clock.advance(days)
-        taken.append(client.record("pages", page="a"))
-    assert taken == [True, True, True, False, True]
-    assert [each["outcome"] for each in client.status().reports] == ["expired", "queued", "queued", "queued"]
-
-
-def test_a_server_cannot_raise_the_ceilings(make, scripted):
-    def offer(path, body):
-        name = path.split("/")[3]
-        definition = canonical(LETTERS if name == "weak" else PAGES, name=name)
-        return (
-            accept_all(path, body)
-            if body
-            else (200, {"definition": definition, "privacy": {"epsilon_one": 0.01}}, {})
-        )
-
-    scripted.reply, delivered = offer, []
-    for name in ("weak", "a", "b", "c", "d"):
-        client = make()  # as after a restart
-        client.record(name, page="a")
-        delivered.append(client.flush().delivered)
-    assert delivered == [0, 1, 1, 0, 0]
-    assert client.status().reserved_epsilon == pytest.approx(2 * 4 * 2 * math.log(3))
-    with pytest.raises(BudgetError):
-        make(PAGES).join("pages")
-
-
-def test_values_past_the_budget_are_reported_as_no_value(make, clock):
-    for value in "ab?cadb":
-        make(LETTERS, **ANY).record("pages", page=value)
-        clock.advance(1)
-    assert read_letters(list_reports(make())) == "ab--a-b"
-
-
-def test_a_set_reports_one_member_steadily_and_events_one_at_random(make, clock):
-    members, events, installs = Counter(), Counter(), 240
-    for install in range(installs):
-        client = make(LETTERS, LETTERS | {"name": "events"}, folder=str(install), **ANY)
-        client.record("pages", page={"a", "b", "c"})
-        for event in "aabc":
-            client.observe("events", page=event)
-        assert client.status().reports[-1]["outcome"] == "draft"
-        clock.advance(1)
-        client.record("pages", page=["c", "b", "a"])
-        first, event, second = read_letters(list_reports(client))
-        assert first == second
-        members[first] += 1
-        events[event] += 1
-    assert_rate([members[x] for x in "abc"], installs, 1 / 3)
-    assert_rate([events[x] for x in "abc"], installs, [1 / 2, 1 / 4, 1 / 4])
-
-
-def test_an_event_waits_for_its_period_to_end(make, scripted, clock):
-    client = make(LETTERS, **ANY)
-    for events in ([{}, {"page": "b"}, {}], [{}]):
-        for event in events:
-            client.observe("pages", **event)
-        assert client.flush().delivered == 0
-        clock.advance(1)
-        assert client.flush().delivered == 1
-    assert read_letters(scripted.reports) == "b-"
-
-
-@pytest.mark.parametrize(
-    "value", ["SECRET", "SECRET" * 10**5, None, math.nan, {"SECRET": 1}, ["SECRET"], b"SECRET"], ids=type
-)
-def test_no_true_value_reaches_a_request_file_log_or_error(make, scripted, tmp_path, caplog, value):
-    caplog.set_level(logging.DEBUG)
-    client = make(PAGES, LETTERS | {"name": "letters"}, EXAMS, **ANY)
+def test_a_refusal_discards_what_is_unsent_and_consent_does_not_bring_it_back(app, scripted):
+    client = app(PAGES, EXAMS, require_consent=True)
+    assert not client.record("pages") and client.status().off_because == "consent has not been given"
+    assert client.set_consent(True) and client.record("pages") and client.record("unknown")
+    assert client.set_consent(False)
     assert (
-        client.record("pages", page=value)
-        and client.record("letters", page=value)
-        and client.record("unknown", page=value)
+        not app(EXAMS).record("exams", cheated=True) and app().status().off_because == "consent was refused"
     )
-    with pytest.raises(InputError) as error:
-        client.record("exams", cheated=value or "SECRET")
-    scripted.reply = lambda *_: (400, "", {})
-    client.flush()
-    assert (
-        read_letters([report for report in scripted.reports if len(report["answers"]["page"]["bits"]) == 4])
-        == "-"
-    )
-    stored = b"".join(path.read_bytes() for path in (tmp_path / "state").iterdir())
-    assert "SECRET" not in f"{scripted.requests}{stored}{caplog.text}{error.value}"
+    assert app().set_consent(True)
+    assert app().flush(10) == (0, 0, 0, ()) and not scripted.requests
+    assert app(EXAMS).record("exams", cheated=True)
 
 
-def test_a_direct_question_is_answered_only_if_allowed(make):
-    for folder, allowed, sent in (("a", [], set()), ("b", ["exams.year"], {"year"})):
-        (client := make(EXAMS, folder=folder, allow_direct=allowed)).record("exams", year="First")
-        assert list_reports(client)[0]["answers"].keys() == sent
-
-
-def test_consent_do_not_track_and_ci_switch_it_off(make, scripted, monkeypatch):
-    assert not make(PAGES, require_consent=True).record("pages")
+def test_do_not_track_and_ci_switch_it_off(python_app, scripted, monkeypatch):
     monkeypatch.setenv("CI", "true")
-    assert not make(PAGES, off_in_ci=True).record("pages")
-    assert make(PAGES).record("pages")
+    assert not python_app(PAGES, off_in_ci=True).record("pages")
+    assert python_app(PAGES).record("pages")
     monkeypatch.setenv("DO_NOT_TRACK", "1")
-    make(PAGES).flush()
-    assert "DO_NOT_TRACK" in str(make().status())
-    monkeypatch.delenv("DO_NOT_TRACK")
-    make().set_consent(False)
-    assert not make(EXAMS).record("exams", cheated=True)
-    make().set_consent(True)
-    make().flush()
-    assert not scripted.requests
+    python_app(PAGES).flush()
+    assert "DO_NOT_TRACK" in str(python_app().status()) and not scripted.requests
+
+
+def test_a_refusal_stops_the_retries_of_a_flush_that_is_under_way(python_app, scripted):
+    (client := python_app(PAGES)).record("pages", page="a")
+    scripted.reply = lambda *_: python_app().set_consent(False) and (503, "", {})
+    client.flush(30)
+    assert len(scripted.requests) == 1
+
+
+def assert_off(client, cause):
+    """No call raises, and the status gives the cause."""
+    assert not client.record("pages", page="a") and not client.observe("pages", page="a")
+    assert client.flush(10).delivered == 0
+    assert cause in client.status().off_because and "Reporting is off" in str(client.status())
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [("secret", b"short"), ("secret", bytes(32)), ("secret", None), ("state.json", b"{}")],
+    "record", [{}, [], {"version": 1, "state": {}}, {"version": 3, "checksum": "", "state": {}}]
 )
-def test_damaged_state_is_an_error_and_is_not_replaced(make, tmp_path, clock, name, content):
-    make(PAGES).record("pages")
+def test_a_damaged_or_later_state_turns_the_client_off_and_is_not_replaced(app, record):
+    app(PAGES).record("pages")
+    app.write_state(record)
+    before = app.read_state()
+    assert_off(app(PAGES), "state")
+    assert not app(PAGES).set_consent(True)
+    assert app(PAGES, require_consent=True).set_consent(False)
+    assert app().status().off_because == "consent was refused" and app.read_state() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("secret", b"short"), ("secret", bytes(32)), ("secret", None), ("state.json", b"")]
+)
+def test_a_damaged_file_turns_the_client_off_and_is_not_replaced(python_app, tmp_path, name, content):
+    python_app(PAGES).join("pages")
     path = tmp_path / "state" / name
-    path.write_bytes(content) if content else path.unlink()
-    clock.advance(1)
-    with pytest.raises(StateError):
-        make(PAGES).record("pages")
+    path.unlink() if content is None else path.write_bytes(content)
+    assert "damaged" in python_app().status().off_because
+    assert_off(python_app(PAGES), "damaged")
+    python_app(PAGES).join("pages")
     assert (path.read_bytes() if path.exists() else None) == content
 
 
-def test_an_unwritable_folder_does_not_break_the_host(make, tmp_path):
+def test_another_secret_turns_the_client_off(app):
+    app(EXAMS).record("exams", cheated=True)
+    app().flush(10)
+    assert_off(app(PAGES, secret=bytes(32)), "another secret")
+
+
+def test_a_fetched_definition_that_is_damaged_is_fetched_again(python_app, scripted, tmp_path, clock):
+    serve(scripted, PAGES)
+    for _ in range(2):
+        assert (client := python_app()).record("pages", page="a") and client.flush(10).delivered == 1
+        next((tmp_path / "state").glob("*" + "?" * 60 + ".json")).write_text("{")
+        clock.advance(1)
+
+
+@contextmanager
+def full_disk():
+    """No file may grow. Python ignores the signal, so each write raises an OSError."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_turns_the_client_off_until_there_is_room(python_app, clock):
+    (client := python_app(PAGES)).record("pages", page="a")
+    clock.advance(1)
+    with full_disk():
+        assert_off(client, "too large")
+    assert client.record("pages", page="a") and client.status().off_because is None
+    assert client.flush(10).delivered == 2
+
+
+def test_a_refusal_on_a_full_disk_holds_in_the_next_process(python_app, scripted, tmp_path):
+    (client := python_app(PAGES)).record("pages", page="a")
+    with full_disk():
+        assert client.set_consent(False)
+    code = "import sys, deniable.client as c; c.Client(*sys.argv[1:]).flush(30)"
+    subprocess.run([sys.executable, "-c", code, scripted.url, tmp_path / "state"], check=True)
+    assert client.flush(10).queued == 0 and not scripted.requests
+
+
+@contextmanager
+def read_only(folder):
+    """Root may write anywhere, so it acts as another user meanwhile."""
+    is_root = os.geteuid() == 0
+    folder.chmod(0o555)
+    if is_root:
+        os.setresuid(NOBODY, NOBODY, 0)
+    try:
+        yield
+    finally:
+        if is_root:
+            os.setresuid(0, 0, 0)
+        folder.chmod(0o700)
+
+
+def test_in_a_read_only_folder_the_client_is_off_and_a_refusal_still_holds(scripted, clock):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        client = Client(scripted.url, folder, definitions=[PAGES], clock=clock)
+        client.record("pages", page="a")
+        with read_only(Path(folder)):
+            assert folder in Client(scripted.url, Path(folder, "new")).status().off_because
+            assert_off(client, folder)
+            assert not client.set_consent(False)
+        assert Client(scripted.url, folder, clock=clock).flush(10).queued == 0 and not scripted.requests
+        assert not client.record("pages", page="a")
+        assert json.loads(Path(folder, "state.json").read_text())["state"]["consent"] is False
+
+
+def test_a_folder_that_cannot_be_made_turns_the_client_off(python_app, scripted, tmp_path, monkeypatch):
     (tmp_path / "state").write_text("a file")
-    assert not make(PAGES).record("pages", page="a")
+    assert_off(python_app(PAGES), "state")
+    monkeypatch.chdir(tmp_path)
+    assert_off(Client(scripted.url, "~no-such-user/state", definitions=[PAGES]), "cannot be found")
+    assert os.listdir() == ["state"]  # noqa: PTH208
 
 
-def test_state_of_format_1_opens_whole(make, tmp_path, scripted):
-    (tmp_path / "state").mkdir()
-    (tmp_path / "state/state.json").write_bytes(saved := (VECTORS / "client-state-1.json").read_bytes())
-    client = make(PAGES, secret=bytes(range(32)), require_consent=True)
+def test_a_suspended_process_holds_up_no_call_for_good_and_no_refusal_at_all(python_app, scripted, tmp_path):
+    (client := python_app(PAGES, EXAMS)).record("pages", page="a")
+    with hold_lock(tmp_path / "state/lock", limits.LOCK_SECONDS):
+        assert "locked" in client.flush(background=True).problems[0]
+        assert client.set_consent(False)
+    assert python_app().flush(10).queued == 0 and not scripted.requests
+
+
+def test_a_failed_source_of_randomness_makes_no_report(python_app, clock, monkeypatch):
+    (client := python_app(PAGES)).join("pages")
+    monkeypatch.setattr(coins, "random_bytes", lambda _: os.read(-1, 1))
+    assert not client.record("pages", page="a") and not list_reports(client)
+
+
+def test_state_of_format_1_opens_whole(python_app, scripted):
+    python_app.write_state(saved := read_vectors("client-state-1"))
+    client = python_app(PAGES, secret=bytes(range(32)), require_consent=True)
     assert not client.record("pages", page="a")
-    client.flush()
-    assert scripted.reports == [json.loads(saved)["state"]["outbox"][0]["report"]]
+    client.flush(10)
+    assert scripted.reports == [saved["state"]["outbox"][0]["report"]]
 
 
 SHARP = {
@@ -319,73 +234,24 @@ def race(folder):
         return sum(pool.map(lambda _: client.record("sharp", q="a"), range(4)))
 
 
-def test_racing_first_runs_share_one_secret_and_one_report(make, tmp_path):
+def test_racing_first_runs_share_one_secret_and_one_report(python_app, tmp_path):
     with multiprocessing.get_context("fork").Pool(4) as pool:
         assert sum(pool.map(race, [tmp_path / "state"] * 4)) == 1
-    (other := make(SHARP, folder="other", secret=(tmp_path / "state/secret").read_bytes())).record(
+    (other := python_app(SHARP, folder="other", secret=(tmp_path / "state/secret").read_bytes())).record(
         "sharp", q="a"
     )
-    (first,), (second,) = list_reports(make()), list_reports(other)
+    (first,), (second,) = list_reports(python_app()), list_reports(other)
     assert first["answers"] == second["answers"] and first["id"] != second["id"]
     assert not (tmp_path / "other/secret").exists()
     assert (tmp_path / "state/secret").stat().st_mode & 0o777 == 0o600
 
 
-RECORDER = """
-import json, sys
-from deniable.client import Client
-url, folder, definitions = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
-client = Client(url, folder, definitions=definitions, max_lifetime_epsilon=1000)
-for definition in definitions:
-    client.record(definition["name"], cheated=True)
-    print(definition["name"], flush=True)
-    client.flush()
-"""
-
-
-def test_a_client_that_is_killed_loses_and_repeats_nothing(server, tmp_path):
-    definitions = [EXAMS | {"name": f"c{number}"} for number in range(30)]
-    for definition in definitions:
-        server.create(definition)
-    command, queued = [sys.executable, "-c", RECORDER, server.url, tmp_path, json.dumps(definitions)], set()
-    for _ in range(6):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            while (name := process.stdout.readline().strip()) in queued:
-                pass
-            time.sleep(os.urandom(1)[0] / 20_000)
-            process.kill()
-            queued |= {name, *process.stdout.read().split()} - {""}
-    Client(server.url, tmp_path).flush(30, force=True)
-    counts = {
-        each["name"]: each["reports"] for each in server.http.get("/v1/collections").json()["collections"]
-    }
-    assert {counts[name] for name in queued} == {1} and max(counts.values()) == 1
-
-
 def test_the_client_loads_only_the_standard_library():
     code = (
-        "import sys; before = set(sys.modules); import deniable.client, deniable.client.transport; "
+        "import sys; before = set(sys.modules); from deniable.client import background, transport; "
         "print(*set(sys.modules) - before)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"deniable"}
-
-
-def test_a_held_answer_from_yesterday_leaves_todays_events_open(make, scripted, clock):
-    client, other = make(LETTERS, **ANY), canonical(LETTERS, name="other")
-    scripted.reply = lambda path, body: accept_all(path, body) if body else (200, {"definition": other}, {})
-    client.record("other", page="a")
-    clock.advance(1)
-    client.observe("pages")
-    assert client.flush(10).delivered == 1 and client.observe("pages", page="b")
-
-
-def test_a_whole_number_is_its_digits_and_another_type_is_logged(make, caplog):
-    numbered = PAGES | {"questions": {"page": {"rappor": FAINT, "values": list("1234")}}}
-    clients = [make(numbered, folder=str(place), **ANY) for place in range(3)]
-    for client, value in zip(clients, (2, 3.0, 3.25), strict=True):
-        client.record("pages", page=value)
-    assert read_letters(list_reports(client)[0] for client in clients) == "bc-"
-    assert caplog.text.count("another type") == 1 and "3.25" not in caplog.text

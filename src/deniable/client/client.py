@@ -2,43 +2,64 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
-from ..mechanisms.collection.definition import Definition
+from ..mechanisms.collection.assignment import Ceilings
+from ..mechanisms.collection.definition import DEFAULT_MAX_EPSILON, DEFAULT_MAX_LIFETIME_EPSILON, Definition
 from ..mechanisms.collection.fields import read_name
-from ..mechanisms.collection.periods import period_at, utc_now
+from ..mechanisms.collection.periods import utc_now
 from ..mechanisms.errors import InputError
-from ..mechanisms.rappor.encoder import MIN_SECRET_BYTES
+from ..mechanisms.rappor.encoder import require_secret
 from . import limits, outbox
-from .answers import Respondent
-from .budget import Ceilings, join_collection
+from .answers import Entry
+from .catalog import Catalog
 from .consent import find_environment_objection, find_user_objection
 from .delivery import Delivery, Flushed
-from .entries import Entry, enter
-from .errors import BudgetError, StateError, warn
+from .errors import StateError, warn
 from .folder import Folder
-from .secret import load_secret
-from .state import State
+from .recorder import Recorder
+from .secret import find_secret
+from .state import State, new_state
 from .status import Status, build_status
 
 _URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
+_YEARS = range(1970, 2990)  # those whose periods, and the dates on which they expire, have labels
 
 
 class Client:
-    """Randomizes answers, keeps them in `state_dir`, and sends them to the collector at `url`.
+    """Randomizes answers on this device, keeps the reports in a folder, and sends them to a collector.
 
-    Any number of threads and processes may share one folder.
+    Any number of threads and processes may share one folder. No call raises because of the disk, the clock
+    or the collector: the client is then off, and `status` says why.
 
-    - `definitions` are those that the app ships. Any other is fetched by the first `flush` that needs it.
-    - `max_epsilon` caps one report, and `max_lifetime_epsilon` all that this install ever sends.
-    - `secret` lets an account's devices share their permanent noise. It is not stored.
-    - `allow_direct` lists, as "collection.question", the questions that may be answered without noise.
-    - With `require_consent` the client is off until `set_consent(True)`.
-    - With `off_in_ci` it is off on CI machines, where each job would count as a new person.
+    Args:
+        url: The collector's address, such as `https://stats.example.org`.
+        state_dir: The folder for this install's secret, its privacy budget and its unsent reports. It is
+            made on first use.
+        definitions: The definitions that the app ships, as TOML or JSON gives them. If several have one
+            name they are its revisions, oldest first. Any other collection's definition is fetched by the
+            first `flush` that needs it, and again when the collector has a revision.
+        max_epsilon: The ceiling on the privacy loss of one period's answers to one collection.
+        max_lifetime_epsilon: The ceiling on the privacy loss of all that this install ever sends.
+        secret: 16 or more random bytes, so that an account's devices share their permanent noise. It is
+            not stored. Without it the folder gets a secret of its own.
+        allow_direct: The questions that may be answered without noise, as "collection.question".
+        require_consent: Stay off until `set_consent(True)`.
+        off_in_ci: Stay off on continuous integration machines, where each job would count as a person.
+        clock: Gives the time as an aware datetime, for tests and simulations.
+
+    Examples:
+        >>> import tempfile
+        >>> question = {"kind": "yes-no", "buckets": {"a": "3/4", "b": "3/4"}}
+        >>> tool = {"name": "tool", "period": "week", "questions": {"autosave": question}}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     client = Client("https://stats.example.org", folder, definitions=[tool])
+        ...     client.record("tool", autosave=True), round(client.status().reserved_epsilon, 2)
+        (True, 6.91)
     """
 
     def __init__(
@@ -47,8 +68,8 @@ class Client:
         state_dir: str | os.PathLike[str],
         *,
         definitions: Iterable[Definition | Mapping[str, object]] = (),
-        max_epsilon: float = 2,
-        max_lifetime_epsilon: float = 20,
+        max_epsilon: float = DEFAULT_MAX_EPSILON,
+        max_lifetime_epsilon: float = DEFAULT_MAX_LIFETIME_EPSILON,
         secret: bytes | None = None,
         allow_direct: Iterable[str] = (),
         require_consent: bool = False,
@@ -60,159 +81,189 @@ class Client:
         for ceiling in (max_epsilon, max_lifetime_epsilon):
             if not isinstance(ceiling, int | float) or not ceiling > 0:
                 raise InputError("max_epsilon and max_lifetime_epsilon must be numbers above 0")
-        if secret is not None and (not isinstance(secret, bytes) or len(secret) < MIN_SECRET_BYTES):
-            raise InputError(f"secret must be at least {MIN_SECRET_BYTES} random bytes")
-        self._url, self._folder, self._secret, self._clock = url.rstrip("/"), Folder(state_dir), secret, clock
-        self._ceilings = Ceilings(max_epsilon, max_lifetime_epsilon)
-        self._allow_direct = _read_allow_direct(allow_direct)
-        self._require_consent, self._off_in_ci = require_consent, off_in_ci
-        self._shipped = _read_definitions(definitions)
-        self._fetched: dict[str, Definition] = {}  # by fingerprint
-        self._held: dict[tuple[str, str], Entry] = {}  # by collection and day
+        if secret is not None:
+            require_secret(secret)
+        self._url = url.rstrip("/")
+        self._folder = Folder(state_dir)
+        self._recorder = Recorder(
+            self._folder,
+            Catalog(self._folder, definitions),
+            Ceilings(max_epsilon, max_lifetime_epsilon),
+            secret,
+            _read_allow_direct(allow_direct),
+        )
+        self._require_consent = require_consent
+        self._off_in_ci = off_in_ci
+        self._clock = clock
+        self._fault: str | None = None  # why the last change to the folder failed
 
     def record(self, collection: str, /, **answers: object) -> bool:
-        """Randomize this period's answers and queue them. It never touches the network.
+        """Randomize this period's facts and queue them. It never touches the network.
 
-        False if the call does not count: the period has its report, the client is off, a ceiling refuses
-        the collection, or the disk does not take it. The logger `deniable.client` tells of the last two.
+        Args:
+            collection: The collection's name.
+            **answers: The true answer to each question, by its name. An absent one is sent as "no value".
+
+        Returns:
+            False if the call does not count: the period has its report, the client is off, or a ceiling
+            refuses the collection. `status` tells of the last two.
         """
         return self._take(collection, answers, is_event=False)
 
     def observe(self, collection: str, /, **answers: object) -> bool:
-        """Offer one event. Each of a period's events is equally likely to be the one sent when it ends.
+        """Offer one event. When the period ends, each question sends one of its events, chosen evenly.
 
-        With no answers it notes only that the app ran: the period then sends "no value" unless an event
-        comes, so that the arrival of a report does not prove an event. Returns as `record` does.
+        Args:
+            collection: The collection's name.
+            **answers: The event's true answers. With none, the call notes only that the app ran, so that
+                the period sends "no value" and the arrival of a report does not prove an event.
+
+        Returns:
+            False if the call does not count, as for `record`.
         """
         return self._take(collection, answers, is_event=True)
 
-    def flush(self, timeout: float = 2, *, force: bool = False) -> Flushed:
-        """Send what is due, within `timeout` seconds. It returns its problems and never raises them.
+    def flush(self, timeout: float = 2, *, force: bool = False, background: bool = False) -> Flushed:
+        """Send what is due. It returns at once if nothing is.
 
-        After repeated failures a collection is not due for a while. `force` tries it anyway.
+        Args:
+            timeout: The most seconds to wait for the collector.
+            force: Also try what is waiting after repeated failures.
+            background: Return at once, and leave the requests to a short-lived process of their own, which
+                waits at least ten seconds. This is for command-line tools.
+
+        Returns:
+            What was delivered and what went wrong. In the background, `status` tells that later.
         """
-        delivery = Delivery(self._url, self._folder, self._clock(), min(timeout, 86_400), force)
         if find_environment_objection(self._off_in_ci):
-            return delivery.result
+            return Flushed()
+        timeout = min(max(timeout, limits.BACKGROUND_SECONDS if background else 0), 86_400)
         try:
-            state = self._folder.peek(delivery.lock_seconds)
-            if self._find_objection(state):
-                self._held.clear()
-            elif state["memberships"] or self._held:
-                for name in dict.fromkeys(name for name, _ in self._held.copy()):
-                    self._release_held(name, state, delivery)
-                delivery.send_outbox()
+            delivery = Delivery(self._url, self._folder, self._read_clock(), timeout, force)
+        except StateError as error:
+            return Flushed(problems=(str(error),))
+        try:
+            self._deliver(delivery, background)
         except (OSError, StateError) as error:
             delivery.note(str(error))
         return delivery.result
 
     def join(self, collection: str) -> None:
-        """Reserve a shipped collection's epsilon now, or raise `BudgetError`. Recording joins by itself."""
-        if collection not in self._shipped:
-            raise InputError(f"{collection!r} is not among the definitions that this client was given")
-        with self._folder.transaction() as state:
-            join_collection(state, self._shipped[collection], self._ceilings)
+        """Reserve a shipped collection's epsilon now. Recording joins by itself.
 
-    def set_consent(self, given: bool) -> None:
-        """Store the user's choice. Refusing also discards all that has not been sent."""
+        Args:
+            collection: The name of one of the client's `definitions`.
+
+        Raises:
+            BudgetError: If the ceilings leave this install no question of it to answer.
+        """
+        if collection not in self._recorder.catalog.shipped:
+            raise InputError(f"{collection!r} is not among the definitions that this client was given")
+        with self._sparing_the_host(), self._folder.transaction() as state:
+            self._recorder.join(state, collection)
+
+    def set_consent(self, given: bool) -> bool:
+        """Store the user's choice. A refusal holds at once, and discards all that has not been sent.
+
+        Args:
+            given: Whether the user agrees to reporting.
+
+        Returns:
+            Whether the choice was stored. If not, a refusal holds only while this process lasts.
+        """
         if not isinstance(given, bool):
             raise InputError("consent must be True or False")
-        with self._folder.transaction() as state:
-            state["consent"] = given
-            if not given:
-                outbox.discard_unsent(state)
-                self._held.clear()
+        is_stored = False
+        if not given:
+            self._recorder.held.clear()
+            with suppress(OSError):
+                self._folder.refuse()
+                is_stored = True
+        with self._sparing_the_host():
+            with self._folder.transaction():
+                pass  # saves what a refusal discards, before any consent can bring it back
+            if given:
+                self._folder.withdraw_refusal()
+                with self._folder.transaction() as state:
+                    state["consent"] = True
+            return True
+        return is_stored
 
     def status(self) -> Status:
-        """Whether reporting is on, the epsilon reserved, and the latest reports exactly as they are sent."""
-        state = self._folder.peek()
-        return build_status(state, self._find_objection(state), self._ceilings.lifetime)
+        """What to show a user.
+
+        Returns:
+            Whether reporting is on, the epsilon reserved, and the latest reports exactly as they are sent.
+        """
+        state = new_state()
+        state["consent"] = False if self._folder.is_refused else None
+        now, fault = None, self._fault
+        try:
+            state = self._folder.peek()
+            self._folder.require_writable()
+            find_secret(self._folder, state, self._recorder.secret)
+            now = self._read_clock()
+        except (OSError, StateError) as error:
+            fault = str(error)
+        objection = self._find_objection(state)
+        off_because = objection if state["consent"] is False else fault or objection
+        return build_status(
+            state, now, off_because, self._recorder.ceilings.lifetime, [*self._recorder.notes]
+        )
 
     def _find_objection(self, state: State) -> str | None:
         user = find_user_objection(state["consent"], self._require_consent)
         return find_environment_objection(self._off_in_ci) or user
 
+    def _read_clock(self) -> datetime:
+        with suppress(OverflowError, ValueError, OSError):
+            if (now := self._clock()).year in _YEARS:
+                return now
+        raise StateError("this device's clock is far from any possible date")
+
+    @contextmanager
+    def _sparing_the_host(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, StateError) as error:
+            if str(error) != self._fault:
+                warn(f"reporting is off: {error}")
+            self._fault = str(error)
+        else:
+            self._fault = None
+
     def _take(self, name: str, answers: Mapping[str, object], is_event: bool) -> bool:
         read_name(name, "the collection's name")
         if find_environment_objection(self._off_in_ci):
             return False
-        try:
-            with self._folder.transaction() as state:
-                if self._find_objection(state):
-                    return False
+        with self._sparing_the_host(), self._folder.transaction() as state:
+            if not self._find_objection(state):
                 # The clock is read under the lock, so that no caller enters a period that another has closed.
-                entry = Entry(answers, self._clock(), is_event)
-                secret = load_secret(self._folder, state, self._secret)
-                outbox.advance_to(state, entry.moment)
-                if definition := self._find_definition(state, name):
-                    return self._enter(state, definition, secret, entry)
-                return self._hold(name, entry)
-        except (BudgetError, OSError) as error:
-            warn(f"nothing is recorded for {name}: {error}")
-            return False
+                entry = Entry(answers, self._read_clock(), is_event)
+                outbox.close_drafts(state, entry.moment)
+                return self._recorder.take(state, name, entry)
+        return False
 
-    def _enter(self, state: State, definition: Definition, secret: bytes, entry: Entry) -> bool:
-        membership = join_collection(state, definition, self._ceilings)
-        outbox.close_draft(state, membership, entry.moment)  # its own only: a held entry's moment is past
-        respondent = Respondent(definition, definition.name in self._shipped, secret, self._allow_direct)
-        return enter(state, membership, respondent, entry)
+    def _deliver(self, delivery: Delivery, background: bool) -> None:
+        lock_seconds = limits.BRIEF_LOCK_SECONDS if background else delivery.lock_seconds
 
-    def _hold(self, name: str, entry: Entry) -> bool:
-        """With no definition there is no way to randomize, and a true value may not go to disk."""
-        key = (name, period_at("day", entry.moment).label)
-        rival = self._held.get(key)
-        if rival is None and len(self._held) >= limits.MAX_HELD:
-            del self._held[next(iter(self._held))]
-        if rival is None or entry.outranks(rival.rank):
-            self._held[key] = entry
-        return rival is None or None not in (entry.rank, rival.rank)
+        def release_held() -> None:
+            if self._recorder.held:
+                with self._folder.transaction(min(lock_seconds, delivery.lock_seconds)) as state:
+                    if not self._find_objection(state):
+                        self._recorder.release(state)
 
-    def _release_held(self, name: str, before: State, delivery: Delivery) -> None:
-        """Enter the answers that waited for this definition. The first one fetched is kept for good."""
-        definition = self._find_definition(before, name)
-        if definition is None and delivery.is_due(before, name):
-            definition = delivery.fetch_definition(name)
-        if definition is None:
-            return
-        try:
-            with self._folder.transaction(delivery.lock_seconds) as state:
-                entries = [self._held.pop(key) for key in sorted(self._held) if key[0] == name]
-                if self._find_objection(state):
-                    return
-                definition = self._find_definition(state, name) or definition
-                secret = load_secret(self._folder, state, self._secret)
-                for entry in entries:
-                    self._enter(state, definition, secret, entry)
-                self._folder.write(f"{definition.fingerprint}.json", definition.to_json().encode())
-                state["fetched"][name] = definition.fingerprint
-        except BudgetError as error:
-            delivery.back_off(name, str(error))
+        release_held()
+        state = self._folder.peek(min(lock_seconds, delivery.lock_seconds))
+        if self._find_objection(state):
+            self._recorder.held.clear()
+        elif delivery.has_work(state):
+            if background:
+                from .background import start  # slow to import, and most runs have nothing to send
 
-    def _find_definition(self, state: State, name: str) -> Definition | None:
-        if name in self._shipped or name not in state["fetched"]:
-            return self._shipped.get(name)
-        fingerprint = state["fetched"][name]
-        if fingerprint not in self._fetched:
-            try:
-                definition = Definition.from_mapping(
-                    json.loads(self._folder.read(f"{fingerprint}.json") or "")
-                )
-            except ValueError:
-                definition = None
-            if definition is None or definition.fingerprint != fingerprint:
-                raise StateError(f"the definition of {name} in {self._folder.path} is missing or damaged")
-            self._fetched[fingerprint] = definition
-        return self._fetched[fingerprint]
-
-
-def _read_definitions(given: Iterable[Definition | Mapping[str, object]]) -> dict[str, Definition]:
-    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
-        raise InputError("definitions must be a list, each item the table that TOML or JSON gives")
-    definitions = [each if isinstance(each, Definition) else Definition.from_mapping(each) for each in given]
-    by_name = {definition.name: definition for definition in definitions}
-    if len(by_name) < len(definitions):
-        raise InputError("two of the definitions have the same name")
-    return by_name
+                start(delivery)
+            else:
+                delivery.run(after_fetching=release_held)
 
 
 def _read_allow_direct(given: Iterable[str]) -> frozenset[str]:

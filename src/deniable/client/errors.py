@@ -6,7 +6,10 @@ class BudgetError(Exception):
 
 
 class StateError(Exception):
-    """The state folder is damaged, of an unknown version, or tied to another secret."""
+    """The state folder is damaged, of an unknown version or tied to another secret, or the clock is absurd.
+
+    It turns the client off, and `status` gives its message.
+    """
 
 
 def warn(message: str) -> None:

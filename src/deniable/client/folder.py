@@ -3,40 +3,33 @@
 from __future__ import annotations
 
 import os
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .limits import LOCK_SECONDS
 from .state import State, dump_state, load_state, new_state
+from .system import hold_lock, open_private, replace_durably
 
 STATE_FILE = "state.json"
-_POLL_SECONDS = 0.002
+# A refusal of consent is an empty file. It needs no lock, no sound state and no free block on the disk.
+REFUSAL_FILE = "refused"
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _set_lock(descriptor: int, locked: bool) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if locked else msvcrt.LK_UNLCK, 1)
-
-else:
-    import fcntl
-
-    def _set_lock(descriptor: int, locked: bool) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
+# The folders in which not even that could be made. Every client of this process obeys them.
+_unstored_refusals: set[Path] = set()
 
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(path)
+        with suppress(OSError, RuntimeError):  # a process can be without a home or a working directory
+            self.path = self.path.expanduser().resolve()
 
     @contextmanager
     def transaction(self, wait: float = LOCK_SECONDS) -> Iterator[State]:
         """The state, locked against other threads and processes. Changes are saved if no error escapes."""
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with self._lock(wait):
+        self._make()
+        with hold_lock(self.path / "lock", wait):
             before = self.read(STATE_FILE)
             state = self._parse(before)
             yield state
@@ -46,8 +39,8 @@ class Folder:
     def peek(self, wait: float = LOCK_SECONDS) -> State:
         """A copy of the state. It creates nothing."""
         if not (self.path / STATE_FILE).exists():
-            return new_state()
-        with self._lock(wait):  # Windows cannot replace a file that is being read
+            return self._parse(None)
+        with hold_lock(self.path / "lock", wait):  # Windows cannot replace a file that is being read
             return self._parse(self.read(STATE_FILE))
 
     def read(self, name: str) -> bytes | None:
@@ -57,41 +50,39 @@ class Folder:
             return None
 
     def write(self, name: str, data: bytes) -> None:
-        """Replace a file durably. Call it inside a transaction, whose lock guards the temporary file."""
-        temporary = self.path / "partial"
-        with open(temporary, "wb", opener=_open_private) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(self.path / name)
-        with suppress(OSError):  # not every system can sync a folder
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        """Call it inside a transaction, whose lock guards the temporary file."""
+        replace_durably(self.path / name, data, self.path / "partial")
+
+    def require_writable(self) -> None:
+        """Raise the reason why nothing could be stored, as far as it shows without writing."""
+        if not self.path.is_absolute():
+            raise FileNotFoundError(f"{self.path} cannot be found from this process")
+        nearest = next((each for each in (self.path, *self.path.parents) if each.exists()), self.path)
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise PermissionError(f"{nearest} is not a folder that can be written to")
+
+    @property
+    def is_refused(self) -> bool:
+        return self.path in _unstored_refusals or os.path.lexists(self.path / REFUSAL_FILE)
+
+    def refuse(self) -> None:
+        """From here on nothing is sent. If it raises, that holds only while this process lasts."""
+        _unstored_refusals.add(self.path)
+        self._make()
+        os.close(open_private(self.path / REFUSAL_FILE, os.O_WRONLY | os.O_CREAT))
+        _unstored_refusals.discard(self.path)
+
+    def withdraw_refusal(self) -> None:
+        (self.path / REFUSAL_FILE).unlink(missing_ok=True)
+        _unstored_refusals.discard(self.path)
+
+    def _make(self) -> None:
+        self.require_writable()
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _parse(self, data: bytes | None) -> State:
-        return new_state() if data is None else load_state(data, self.path / STATE_FILE)
-
-    @contextmanager
-    def _lock(self, wait: float) -> Iterator[None]:
-        # Each holder opens the file itself, so threads exclude each other too. Death releases the lock.
-        with open(self.path / "lock", "wb", opener=_open_private) as file:
-            deadline = time.monotonic() + wait
-            while True:
-                try:
-                    _set_lock(file.fileno(), True)
-                    break
-                except (BlockingIOError, PermissionError):
-                    if time.monotonic() >= deadline:
-                        raise TimeoutError(f"another process keeps {self.path} locked") from None
-                    time.sleep(_POLL_SECONDS)
-            try:
-                yield
-            finally:
-                _set_lock(file.fileno(), False)  # closing is not enough if a fork shares the descriptor
-
-
-def _open_private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+        state = new_state() if data is None else load_state(data, self.path / STATE_FILE)
+        if self.is_refused:
+            # What has been reserved stays reserved: a queued report may already have reached the collector.
+            state.update({"consent": False, "drafts": [], "outbox": [], "wanted": {}})
+        return state

@@ -1,63 +1,71 @@
-"""Reports from the moment they are randomized until the collector has answered for them."""
+"""Reports from the moment they are randomized until the collector has answered for them.
+
+The device's clock may be wrong, so it alone never removes a report. One that looks expired is held back,
+and is given up only when a receipt confirms the date or when its room is needed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from ..mechanisms import coins
 from ..mechanisms.collection.definition import Definition
-from ..mechanisms.collection.periods import Period, period_at
+from ..mechanisms.collection.periods import EARLY_WINDOW, Period, parse_label, period_at
 from . import limits
-from .state import Membership, Queued, Sent, State, to_bytes
+from .state import Draft, Queued, Sent, State, to_bytes
 
 ID_BYTES = 16
 
 
-def wrap_report(
-    definition: Definition, period: Period, answers: Mapping[str, object], now: datetime
-) -> Queued:
+def wrap_report(definition: Definition, period: Period, now: datetime) -> Queued:
+    """A report that has no answers yet."""
     expires = period.expires or now + timedelta(days=limits.ONCE_EXPIRY_DAYS)
     return Queued(
         collection=definition.name,
         fingerprint=definition.fingerprint,
         expires=period_at("day", expires).label,
-        direct=[name for name in definition.direct_questions if name in answers],
-        report={"id": coins.random_bytes(ID_BYTES).hex(), "period": period.label, "answers": answers},
+        direct=list(definition.direct_questions),
+        report={"id": coins.random_bytes(ID_BYTES).hex(), "period": period.label, "answers": {}},
     )
 
 
-def list_drafts(state: State) -> list[Queued]:
-    return [each["draft"]["queued"] for each in state["memberships"].values() if each["draft"]]
+def has_expired(queued: Queued, now: datetime) -> bool:
+    return queued["expires"] <= period_at("day", now).label
 
 
-def has_room(state: State, queued: Queued) -> bool:
-    waiting = [*state["outbox"], *list_drafts(state), queued]
-    return len(waiting) <= limits.MAX_QUEUED_REPORTS and len(to_bytes(waiting)) <= limits.MAX_QUEUED_BYTES
+def list_sendable(state: State, now: datetime) -> list[Queued]:
+    return [queued for queued in state["outbox"] if not has_expired(queued, now)]
 
 
-def enqueue(state: State, membership: Membership, queued: Queued, slots: dict[str, list[str]]) -> None:
-    """From here on the report may be sent, so its period and its values count as spent."""
-    state["outbox"].append(queued)
-    membership["reported"] = [*membership["reported"], queued["report"]["period"]][
-        -limits.REMEMBERED_PERIODS :
-    ]
-    membership["slots"], membership["draft"] = slots, None
+def make_room(state: State, drafts: Sequence[Draft], now: datetime) -> bool:
+    """Whether these drafts fit, if need be in the place of the oldest expired reports."""
+    while True:
+        waiting = [*state["outbox"], *(draft["queued"] for draft in [*state["drafts"], *drafts])]
+        if len(waiting) <= limits.MAX_QUEUED_REPORTS and len(to_bytes(waiting)) <= limits.MAX_QUEUED_BYTES:
+            return True
+        expired = [queued["report"]["id"] for queued in state["outbox"] if has_expired(queued, now)]
+        if not expired:
+            return False
+        settle(state, expired[:1], "expired")
 
 
-def close_draft(state: State, membership: Membership, moment: datetime) -> None:
-    """Queue the draft if its period is not this moment's."""
-    draft = membership["draft"]
-    if draft and draft["queued"]["report"]["period"] != period_at(membership["period"], moment).label:
-        enqueue(state, membership, draft["queued"], draft["slots"])
+def close_draft(state: State, draft: Draft) -> None:
+    """From here on the report may be sent, so it never changes and its values count as spent."""
+    state["drafts"].remove(draft)
+    for name, part in draft["parts"].items():
+        if part["slots"]:
+            state["memberships"][part["membership"]]["slots"][name] = part["slots"]
+    if draft["parts"] or draft["is_due"]:
+        state["outbox"].append(draft["queued"])
 
 
-def advance_to(state: State, now: datetime) -> None:
-    """Queue the drafts whose period is over, and give up the reports that have expired."""
-    for membership in state["memberships"].values():
-        close_draft(state, membership, now)
-    today = period_at("day", now).label
-    settle(state, [each["report"]["id"] for each in state["outbox"] if each["expires"] <= today], "expired")
+def close_drafts(state: State, now: datetime, with_due: bool = False) -> None:
+    """Queue the drafts whose period is over, and for a flush also those that are due."""
+    for draft in state["drafts"].copy():
+        current = period_at(state["memberships"][draft["membership"]]["period"], now)
+        if draft["queued"]["report"]["period"] != current.label or (with_due and draft["is_due"]):
+            close_draft(state, draft)
 
 
 def settle(state: State, ids: Collection[str], outcome: str) -> None:
@@ -67,18 +75,21 @@ def settle(state: State, ids: Collection[str], outcome: str) -> None:
         return
     state["outbox"] = [each for each in state["outbox"] if each["report"]["id"] not in ids]
     for queued in settled:
-        answers = {**queued["report"]["answers"], **dict.fromkeys(queued["direct"])}
+        given = queued["report"]["answers"]
+        answers = {name: None if name in queued["direct"] else answer for name, answer in given.items()}
         report = {**queued["report"], "answers": answers}
         state["history"].append(Sent(collection=queued["collection"], outcome=outcome, report=report))
     kept = count_fitting(state["history"][::-1], limits.MAX_HISTORY_REPORTS, limits.MAX_HISTORY_BYTES)
     del state["history"][:-kept]
 
 
-def discard_unsent(state: State) -> None:
-    """What has been reserved stays reserved: a queued report may already have reached the collector."""
-    state["outbox"] = []
-    for membership in state["memberships"].values():
-        membership["draft"] = None
+def expire_before(state: State, accepted: Queued) -> None:
+    """The collector took this report, so its period has begun: give up what had expired by then."""
+    if start := parse_label(accepted["report"]["period"]).start:
+        expired = [
+            each["report"]["id"] for each in state["outbox"] if has_expired(each, start - EARLY_WINDOW)
+        ]
+        settle(state, expired, "expired")
 
 
 def count_fitting(items: Sequence[object], most: int, most_bytes: int) -> int:

@@ -19,6 +19,7 @@ class Response(NamedTuple):
     status: int
     body: bytes = b""
     retry_after: str = ""
+    cause: str = "the time ran out"  # why there is no status
 
     @property
     def is_temporary(self) -> bool:
@@ -40,10 +41,15 @@ class Response(NamedTuple):
     def describe(self) -> str:
         if self.status == 200:
             return "the answer was not a collector's"
-        return f"the collector answered {self.status}" if self.status else "the collector did not answer"
-
-
-NO_RESPONSE = Response(0)
+        if self.status == 409:
+            return (
+                "the collector answered 409: it does not have this definition, which may not be published yet"
+            )
+        return (
+            f"the collector answered {self.status}"
+            if self.status
+            else f"no answer from the collector: {self.cause}"
+        )
 
 
 def read_receipt(response: Response, ids: Collection[str]) -> dict[str, object] | None:

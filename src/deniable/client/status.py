@@ -3,35 +3,53 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from ..mechanisms.epsilon import format_epsilon
-from .budget import reserved_epsilon
-from .outbox import list_drafts
+from ..mechanisms.epsilon import format_epsilon, total_up
+from .budget import list_reserved
+from .outbox import has_expired
 from .state import State
 
 
 class Status(NamedTuple):
-    """`print` it for people. `_asdict()` is ready for JSON."""
+    """`print` it for people. `_asdict()` is ready for JSON.
+
+    Attributes:
+        off_because: Why nothing is recorded or sent, or None.
+        consent: The user's stored choice, or None if there is none.
+        reserved_epsilon: The privacy loss that the install has reserved, in all its collections.
+        max_lifetime_epsilon: The ceiling on that.
+        collections: Each reservation: `name`, `fingerprint`, `period`, `questions`, `epsilon_one` and
+            `epsilon_lifetime`. A collection has another for each revision that gave it a new question.
+        reports: The latest reports, oldest first: `collection`, `outcome` and the `report` as it is sent.
+            The outcome is "draft", "queued", "delivered", "rejected" or "expired".
+        problems: What a ceiling refused, why delivery last failed, and which answers did not fit.
+    """
 
     off_because: str | None
     consent: bool | None
     reserved_epsilon: float
     max_lifetime_epsilon: float
-    collections: list[dict[str, Any]]  # name, fingerprint, period, epsilon_one, epsilon_lifetime
-    reports: list[dict[str, Any]]  # collection, outcome, report; oldest first
+    collections: list[dict[str, Any]]
+    reports: list[dict[str, Any]]
+    problems: list[str]
 
     def __str__(self) -> str:
+        running = "Reporting has problems:" if self.problems else "Reporting is on."
         lines = [
-            f"Reporting is off: {self.off_because}." if self.off_because else "Reporting is on.",
+            f"Reporting is off: {self.off_because}." if self.off_because else running,
+            *(f"  {problem}" for problem in self.problems),
             f"Privacy loss (epsilon) reserved: {format_epsilon(self.reserved_epsilon)} "
             f"of at most {self.max_lifetime_epsilon}.",
         ]
-        lines += (
-            f"  {each['name']}: {format_epsilon(each['epsilon_one'])} a report, "
-            f"{format_epsilon(each['epsilon_lifetime'])} in all"
-            for each in self.collections
-        )
+        for each in self.collections:
+            questions = f" ({', '.join(each['questions'])})" if each["questions"] else ""
+            lines.append(
+                f"  {each['name']}{questions}: {format_epsilon(each['epsilon_one'])} a report, "
+                f"{format_epsilon(each['epsilon_lifetime'])} in all"
+            )
         lines.append("Latest reports:" if self.reports else "No reports.")
         lines += (
             f"  {each['collection']}, {each['outcome']}: {json.dumps(each['report'])}"
@@ -40,23 +58,35 @@ class Status(NamedTuple):
         return "\n".join(lines)
 
 
-def build_status(state: State, off_because: str | None, max_lifetime_epsilon: float) -> Status:
+def build_status(
+    state: State, now: datetime | None, off_because: str | None, ceiling: float, notes: Iterable[str]
+) -> Status:
     collections = [
         {
             "name": membership["name"],
             "fingerprint": fingerprint,
             "period": membership["period"],
+            "questions": list(membership["questions"]),
             "epsilon_one": membership["epsilon_one"],
             "epsilon_lifetime": membership["epsilon_lifetime"],
         }
         for fingerprint, membership in state["memberships"].items()
     ]
+    ready = [*state["outbox"], *(each["queued"] for each in state["drafts"] if each["is_due"])]
     unsent = [
-        {"collection": queued["collection"], "outcome": outcome, "report": queued["report"]}
-        for outcome, reports in (("queued", state["outbox"]), ("draft", list_drafts(state)))
-        for queued in reports
+        *(("expired" if now and has_expired(each, now) else "queued", each) for each in ready),
+        *(("draft", each["queued"]) for each in state["drafts"] if each["parts"] and not each["is_due"]),
     ]
-    reports: list[dict[str, Any]] = [*(dict(sent) for sent in state["history"]), *unsent]
+    reports = [dict(sent) for sent in state["history"]]
+    reports += (
+        {"collection": x["collection"], "outcome": outcome, "report": x["report"]} for outcome, x in unsent
+    )
+    pending = {each["fingerprint"] for outcome, each in unsent if outcome == "queued"}
+    problems = [
+        *(refusal["reason"] for refusal in state["refusals"].values()),
+        *(x["problem"] for key, x in state["backoff"].items() if key in pending or key == x["collection"]),
+        *notes,
+    ]
     return Status(
-        off_because, state["consent"], reserved_epsilon(state), max_lifetime_epsilon, collections, reports
+        off_because, state["consent"], total_up(list_reserved(state)), ceiling, collections, reports, problems
     )

@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import threading
 import time
+import urllib.error
 import urllib.request
+from collections.abc import Callable
 from http.client import HTTPException
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from .limits import MAX_RESPONSE_BYTES
-from .retries import NO_RESPONSE, Response
+from .retries import Response
 
 # The same for every install: the default names the version of Python.
 _HEADERS = {"User-Agent": "deniable", "Content-Type": "application/json"}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
+_Result = TypeVar("_Result")
+
 
 def exchange(url: str, body: bytes | None, deadline: float) -> Response:
-    """POST the body, or GET if there is none. `deadline` is on the clock of `time.monotonic`.
+    """POST the body, or GET if there is none. `deadline` is on the clock of `time.monotonic`."""
+    return finish_by(deadline, lambda: _request(url, body, deadline)) or Response(0)
 
-    A socket's timeout covers neither a name lookup nor a reply that drips, so a thread does the waiting.
-    """
-    responses: list[Response] = []
-    thread = threading.Thread(target=lambda: responses.append(_request(url, body, deadline)), daemon=True)
+
+def finish_by(deadline: float, job: Callable[[], _Result]) -> _Result | None:
+    """A socket's timeout covers neither a name lookup nor a reply that drips, so a thread does the job."""
+    results: list[_Result] = []
+    thread = threading.Thread(target=lambda: results.append(job()), daemon=True)
     try:
         thread.start()
     except RuntimeError:  # some versions of Python start no threads in an atexit handler
-        return _request(url, body, deadline)
+        return job()
     thread.join(max(deadline - time.monotonic(), 0))
-    return responses[0] if responses else NO_RESPONSE
+    return results[0] if results else None
 
 
 def _request(url: str, body: bytes | None, deadline: float) -> Response:
@@ -46,8 +53,12 @@ def _request(url: str, body: bytes | None, deadline: float) -> Response:
             data = bytearray()
             while chunk := reply.read1(65_536):
                 data += chunk
-                if len(data) > MAX_RESPONSE_BYTES or time.monotonic() > deadline:
-                    return NO_RESPONSE
+                if len(data) > MAX_RESPONSE_BYTES:
+                    return Response(0, cause="its reply was too long")
+                if time.monotonic() > deadline:
+                    return Response(0)
             return Response(reply.status, bytes(data), reply.headers.get("Retry-After", ""))
-    except (OSError, HTTPException, ValueError):
-        return NO_RESPONSE
+    except (OSError, HTTPException, ValueError) as error:
+        # Such as an untrusted certificate. It may quote the collector, so it is cut and made printable.
+        cause = error.reason if isinstance(error, urllib.error.URLError) else error
+        return Response(0, cause=ascii(str(cause))[1:-1][:200])

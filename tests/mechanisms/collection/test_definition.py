@@ -87,14 +87,14 @@ def test_a_client_that_cannot_afford_a_move_stays():
 
 def test_a_question_is_known_by_its_mechanism_and_not_by_its_wording():
     same = define("za", {"a": FLAG | {"text": "A?", "event": True, "weight": 3}}, title="Tool", ask=2)
-    assert same.identify("a") == define().identify("a")
+    assert same.identities["a"] == define().identities["a"]
     others = [
         define(questions={"a": FLAG | {"buckets": {"a": "3/4", "b": "1/2"}}}),
         define(questions={"a": {"values": ["no", "yes"], "buckets": FLAG["buckets"]}}),
         define(name="other"),
         define(period="week"),
     ]
-    assert len({same.identify("a"), same.identify("z"), *(each.identify("a") for each in others)}) == 6
+    assert len({same.identities["a"], same.identities["z"], *(each.identities["a"] for each in others)}) == 6
 
 
 def test_a_revision_adds_retires_and_rewords():

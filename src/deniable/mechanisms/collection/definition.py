@@ -118,12 +118,14 @@ class Definition:
         """Those asked without noise. No epsilon covers them, and the totals leave them out."""
         return tuple(name for name, question in self.questions.items() if question.is_direct)
 
-    def identify(self, name: str) -> str:
-        """What a question is known by in every revision. It changes with its mechanism or domain."""
-        mechanism = self.questions[name].mechanism()
-        return compute_fingerprint(
-            {"collection": self.name, "period": self.period, "question": name, "mechanism": mechanism}
-        )
+    @cached_property
+    def identities(self) -> Mapping[str, str]:
+        """What each question is known by in every revision. It changes with its mechanism or domain."""
+        place = {"collection": self.name, "period": self.period}
+        return {
+            name: compute_fingerprint({**place, "question": name, "mechanism": question.mechanism()})
+            for name, question in self.questions.items()
+        }
 
     @cached_property
     def groups(self) -> tuple[Group, ...]:

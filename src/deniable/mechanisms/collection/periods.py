@@ -70,6 +70,11 @@ def parse_period(kind: str, label: object) -> Period:
     raise InputError(f"the period must be {_EXAMPLES[kind]}")
 
 
+def parse_label(label: str) -> Period:
+    """The period with this label, whose spelling tells its kind."""
+    return parse_period(ONCE if label == ONCE else "week" if "W" in label else "day", label)
+
+
 def _starting(kind: str, label: str, day: date) -> Period:
     start = datetime.combine(day, time(), timezone.utc)
     return Period(label, start, start + _LENGTHS[kind])

@@ -81,7 +81,9 @@ class RapporQuestion(Question):
     def read(self, answer: object) -> Value:
         if self.params.is_yes_no:
             if answer is None:
-                raise Misfit("has only one bit, so an absent answer reads as no")
+                raise Misfit(
+                    "was not answered, which with one bit reads as no. A bucket question tells them apart."
+                )
             return as_yes_no(answer)
         return (
             as_members(answer, self._read_one) if isinstance(answer, Set | list) else self._read_one(answer)

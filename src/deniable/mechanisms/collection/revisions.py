@@ -1,6 +1,6 @@
 """What a collection may change. A revision is any later definition under the same name.
 
-Clients need none of this: they tell questions apart by `Definition.identify`, and so have nothing to take
+Clients need none of this: they tell questions apart by `Definition.identities`, and so have nothing to take
 on trust. The rules keep the collector's counts of one name comparable for the collection's whole life.
 """
 

@@ -32,7 +32,7 @@ def as_text(answer: object) -> str | None:
             return str(int(answer))
         if answer != answer:  # NaN is how tables spell an absent value
             return None
-    raise Misfit("takes text or a whole number")
+    raise Misfit('takes text or a whole number, so another type is sent as "no value"')
 
 
 def as_yes_no(answer: object) -> str | None:
@@ -40,7 +40,7 @@ def as_yes_no(answer: object) -> str | None:
         return None
     is_yes = read_yes_no(answer)
     if is_yes is None:
-        raise Misfit("takes yes or no, true or false, or 1 or 0")
+        raise Misfit('takes yes or no, true or false, or 1 or 0, so anything else is sent as "no value"')
     return NO_YES[is_yes]
 
 
@@ -51,7 +51,7 @@ def as_number(answer: object) -> float | None:
         with suppress(OverflowError, ValueError):
             number = float(answer)
             return None if math.isnan(number) else number
-    raise Misfit("takes a number")
+    raise Misfit('takes a number, so another type is sent as "no value"')
 
 
 def as_bin(answer: object, edges: Sequence[Fraction], labels: Sequence[str]) -> str | None:

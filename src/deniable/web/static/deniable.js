@@ -1,19 +1,25 @@
 // Randomizes answers in the browser and delivers them to a deniable collector. No dependencies.
 // It keeps the promises of the Python client, by the same rules: docs/clients.md has both.
+// It uses nothing newer than Safari 15.0, except for the locks that `Client` needs (15.2).
 
 export class InputError extends Error {}
-export class BudgetError extends Error {}
-export class StateError extends Error {}
+export class StateError extends Error {} // it turns the client off, and `status` gives its message
+class Misfit extends Error {} // says what a question takes, and never what it was given
 
 export const LIMITS = Object.freeze({
   queuedReports: 500, queuedBytes: 4 << 20, onceExpiryDays: 90, historyReports: 50, rememberedPeriods: 32,
   held: 100, batchReports: 100, batchBytes: 512 << 10, responseBytes: 4 << 20, valueBytes: 65536,
   quickRetrySeconds: [0.05, 0.2], freeFailures: 2, firstBackoffSeconds: 30, maxBackoffSeconds: 3600,
-  lateDays: 14, lockSeconds: 5,
+  memberships: 256, notes: 100, lateDays: 14, lockSeconds: 2, storageSeconds: 5,
 });
-const STATE_VERSION = 1;
+const STATE_VERSION = 2;
 const DAY = 86400000;
 const NAME = /^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/;
+
+const own = (table, key) => (Object.prototype.hasOwnProperty.call(table, key) ? table[key] : undefined);
+const mapValues = (table, change) => Object.fromEntries(Object.entries(table).map(([key, value]) => [key, change(value, key)]));
+const range = (count) => Array.from({ length: count }, (_, i) => i);
+const copy = (value) => JSON.parse(JSON.stringify(value));
 
 // Bytes. A set of bits is a BigInt, whose lowest bit is bit 0.
 
@@ -30,9 +36,11 @@ const sha256 = async (bytes) => new Uint8Array(await crypto.subtle.digest("SHA-2
 const randomBytes = (count) => crypto.getRandomValues(new Uint8Array(count));
 const randomBits = (width) => fromLittleEndian(randomBytes((width + 7) >> 3)) & allBits(width);
 
+const widthBelow = (bound) => (bound > 1n ? (bound - 1n).toString(2).length : 0);
+
 function uniformBelow(bound) {
   for (;;) {
-    const draw = randomBits(bound > 1n ? (bound - 1n).toString(2).length : 0);
+    const draw = randomBits(widthBelow(bound));
     if (draw < bound) return draw;
   }
 }
@@ -63,6 +71,15 @@ async function biasedBits([remainder, denominator], width, nextPlane = randomBit
   return ones;
 }
 
+// One step of a bucket question: the same bucket with exactly this chance, and otherwise one of all g, evenly.
+export async function blur(bucket, [keep, whole], g, nextBits = randomBits) {
+  const bound = whole * BigInt(g);
+  for (;;) {
+    const draw = await nextBits(widthBelow(bound));
+    if (draw < bound) return draw / BigInt(g) < keep ? bucket : Number(draw % BigInt(g));
+  }
+}
+
 // What the secret fixes for ever. docs/formats.md specifies these bytes.
 
 async function deriveBlock(secret, purpose, fingerprint, question, data = [], counter = 0) {
@@ -78,22 +95,32 @@ export async function deriveCohort(secret, fingerprint, question, m) {
   return Number(fromLittleEndian((await deriveBlock(secret, "cohort", fingerprint, question)).slice(0, 8)) % BigInt(m));
 }
 
-export async function derivePermanentBits(secret, fingerprint, question, bloom, k, [n, d]) {
+// Blocks 0, 1, 2, … as one string of bits, from which the function returned takes so many at a time.
+function openStream(...parts) {
   let unread = 0n, width = 0, blocks = 0;
-  async function nextPlane() {
-    for (; width < k; width += 256) {
-      const block = await deriveBlock(secret, "permanent", fingerprint, question, toLittleEndian(bloom, k), blocks++);
-      unread |= fromLittleEndian(block) << BigInt(width);
-    }
-    const plane = unread & allBits(k);
-    [unread, width] = [unread >> BigInt(k), width - k];
-    return plane;
-  }
-  return bloom ^ (await biasedBits([n, 2n * d], k, nextPlane));
+  return async (count) => {
+    for (; width < count; width += 256) unread |= fromLittleEndian(await deriveBlock(...parts, blocks++)) << BigInt(width);
+    const taken = unread & allBits(count);
+    unread >>= BigInt(count);
+    width -= count;
+    return taken;
+  };
 }
 
-// Which bits a value sets. Anything outside the domain sets none, and is an ordinary "no value" report.
+export async function derivePermanentBits(secret, fingerprint, question, bloom, k, [n, d]) {
+  return bloom ^ (await biasedBits([n, 2n * d], k, openStream(secret, "permanent", fingerprint, question, toLittleEndian(bloom, k))));
+}
 
+export function derivePermanentBucket(secret, key, question, bucket, { g, a }) {
+  return blur(bucket, readChance(a), g, openStream(secret, "bucket", key, question, [bucket]));
+}
+
+// Of several [tag, thing], the thing with the lowest tag.
+const pickLowest = (tagged) => tagged.reduce((best, each) => (each[0] < best[0] ? each : best), ["~", null])[1];
+
+// From what a page gives to the text, label or number that a question randomizes. Null is "no value".
+
+const NO_YES = ["no", "yes"];
 const YES_NO = new Map([..."yes y true t 1 1.0".split(" ").map((x) => [x, true]), ..."no n false f 0 0.0".split(" ").map((x) => [x, false])]);
 const readYesNo = (value) => (Object(value) === value ? undefined : YES_NO.get(String(value).trim().toLowerCase()));
 
@@ -101,6 +128,49 @@ function encodeValue(value) {
   const isText = typeof value === "string" && value.length <= LIMITS.valueBytes && !/\p{Cs}/u.test(value);
   return isText && utf8(value).length <= LIMITS.valueBytes ? utf8(value) : null;
 }
+
+const isAbsent = (answer) => answer === undefined || answer === null || Number.isNaN(answer);
+
+function asText(answer) {
+  if (isAbsent(answer)) return null;
+  if (typeof answer === "string") return encodeValue(answer) ? answer : null;
+  if (["number", "bigint"].includes(typeof answer) && Number.isSafeInteger(Number(answer))) return String(answer);
+  throw new Misfit('takes text or a whole number, so another type is sent as "no value"');
+}
+
+function asYesNo(answer) {
+  if (answer === undefined || answer === null) return null;
+  if (readYesNo(answer) !== undefined) return NO_YES[Number(readYesNo(answer))];
+  throw new Misfit('takes yes or no, true or false, or 1 or 0, so anything else is sent as "no value"');
+}
+
+function asNumber(answer) {
+  if (isAbsent(answer)) return null;
+  if (["number", "bigint"].includes(typeof answer)) return Number(answer);
+  throw new Misfit('takes a number, so another type is sent as "no value"');
+}
+
+// One value, or a set's distinct members. If some do not fit, the others stand in for the set.
+function asOneOrMembers(answer, read) {
+  if (!Array.isArray(answer)) return read(answer);
+  const members = new Set();
+  let misfit = null;
+  for (const member of answer) {
+    try {
+      members.add(read(member));
+    } catch (error) {
+      misfit = error;
+    }
+  }
+  members.delete(null);
+  if (misfit) throw Object.assign(misfit, { standIn: [...members] });
+  return [...members];
+}
+
+const readEdge = (edge) => Number(edge.split("/")[0]) / Number(edge.split("/")[1] ?? 1);
+const findBin = (bins, number) => bins.filter((edge) => readEdge(edge) <= number).length;
+
+// Which bits or which bucket a value has, with no noise.
 
 function absorb(state, next) {
   let x = (state ^ next) + 0x9e3779b9;
@@ -120,11 +190,7 @@ function locateInTree(data, cohort, { m, max_bytes: most }) {
 }
 
 export async function locate({ rappor, values, bins }, value, cohort) {
-  if (bins) {
-    const isBelow = (edge) => Number(edge.split("/")[0]) / Number(edge.split("/")[1] ?? 1) <= value;
-    return typeof value === "number" && !Number.isNaN(value) ? [bins.filter(isBelow).length] : [];
-  }
-  if (Number.isSafeInteger(value)) value = String(value);
+  if (bins) return typeof value === "number" ? [findBin(bins, value)] : [];
   if (values) return values.includes(value) ? [values.indexOf(value)] : [];
   if (rappor.k === 1) return readYesNo(value) ? [0] : [];
   const data = encodeValue(value);
@@ -134,7 +200,19 @@ export async function locate({ rappor, values, bins }, value, cohort) {
   return Array.from({ length: rappor.h }, (_, i) => digest.getUint32(4 * i) % rappor.k);
 }
 
-// Definitions. The client prices each question itself, from the very numbers that it samples with.
+export async function hashToBucket(buckets, text, cohort) {
+  const data = encodeValue(text);
+  let words;
+  if (buckets.hash === "tree") {
+    words = [data ? locateInTree(data, cohort, buckets) : 256, 0];
+  } else {
+    const digest = new DataView((await sha256(data ?? Uint8Array.of(0xff))).buffer);
+    words = [digest.getUint32(0), digest.getUint32(4)];
+  }
+  return [cohort, ...words].reduce(absorb, 0) % buckets.g;
+}
+
+// Checks and prices. The client works out each loss itself, from the very numbers that it samples with.
 
 function demand(condition, message) {
   if (!condition) throw new InputError(message);
@@ -158,37 +236,158 @@ function logRatio(a, b) {
   return b ? roundUp(Math.log1p(Number(((a - b) << 256n) / b + 1n) / 2 ** 256)) : Infinity;
 }
 
-function priceRappor(question, isOnce) {
-  const { k, h, m, hash, max_bytes: most } = question.rappor, listed = question.values ?? question.bins;
-  demand(isWhole(k, 1, 4096) && isWhole(h, 1, 8) && isWhole(m, 1, 65536) && isWhole(question.max_values, 1, 1000), "a RAPPOR number is out of range");
-  demand(!listed || (isLabels(listed, 4096) && !(question.values && question.bins) && listed.length + !!question.bins === k), "k does not fit the values");
-  demand(listed || k === 1 || hash === "sha256" || (hash === "tree" && k === 256 && isWhole(most, 1, 128)), 'a browser needs hash "sha256" or "tree"');
-  const [[p, q], one] = toCommonParts([question.rappor.p, question.rappor.q].map(readChance));
-  const [flip, half] = readChance(question.rappor.f), keep = 2n * half - flip, whole = 2n * half * one;
-  demand(isOnce || (flip && p - q !== one && q - p !== one), 'one-time RAPPOR needs period "once"');
-  const loss = (set, unset, all) => k === 1
-    ? Math.max(logRatio(set, unset), logRatio(all - set, all - unset))
-    : roundUp(h * logRatio(set * (all - unset), unset * (all - set)));
-  const report = loss(keep * q + flip * p, keep * p + flip * q, whole);
-  return [report, isOnce ? report : roundUp((question.max_values + 1) * loss(keep, flip, 2n * half))];
-}
+// The kinds of question, each the twin of a file in the Python core. Nothing else asks which kind a question is.
+//   price(question, isOnce)           checks it, and gives the loss of one report and of all that it will ever send
+//   read(question, answer)            gives the value to randomize, or throws a Misfit that may carry a `standIn`
+//   randomize(question, value, keys)  gives a fresh answer, or null to leave the question out
+// The keys are { secret, collection, name, identity, fingerprint, slots, isOnce }, and fix the permanent noise.
 
-function priceDesign({ design, table, categories }, isOnce) {
-  demand(isOnce, 'a design needs period "once"');
-  demand(categories === undefined || isLabels(categories, 256), "the categories are not valid");
-  if (design === "direct") return [0, 0];
-  demand(isLabels(table?.truths, 256) && isLabels(table.reports, 256) && table.rows?.length === table.truths.length, "a design needs its table");
-  const rows = table.rows.map((row) => row.map(readChance));
-  for (const [parts, whole] of rows.map(toCommonParts)) {
-    demand(parts.length === table.reports.length && parts.reduce((a, b) => a + b) === whole, "a row of chances must add up to 1");
-  }
-  const loss = Math.max(...table.reports.map((_, report) => {
-    const column = rows.map((row) => row[report]).sort(([a, b], [c, d]) => Number(a * d > c * b) - Number(a * d < c * b));
-    const [[a, b], [c, d]] = [column[0], column.at(-1)];
-    return logRatio(c * b, a * d);
-  }));
-  return [loss, loss];
-}
+const BUCKETS = {
+  hasNoValue: true,
+
+  // What stands for each label. Unless they are hashed, label i is bucket i and the last bucket is "no value".
+  listTexts({ kind, values, bins, range: ends }) {
+    if (ends) return ["below", "above"];
+    if (bins) return range(bins.length + 1).map(String);
+    return kind === "yes-no" ? NO_YES : values;
+  },
+
+  price(question, isOnce) {
+    const { g, m, hash, max_bytes: most } = question.buckets, { kind, values, bins, range: ends } = question;
+    const domains = [kind, values, bins, ends].filter((each) => each !== undefined);
+    demand(domains.length === 1 && (["text", "yes-no"].includes(kind) || isLabels(values ?? bins ?? ends, 4096)), "its domain is not valid");
+    demand(isWhole(g, 2, 256) && isWhole(m, 1, 65536) && isWhole(question.most_members ?? 1, 1, 256), "a bucket number is out of range");
+    const isHashed = hash === "sha256" || (hash === "tree" && isWhole(most, 1, 128));
+    demand(isHashed || (hash === "index" && this.listTexts(question)?.length === g - 1), "the hash does not fit the domain");
+    const [a, b] = [question.buckets.a, question.buckets.b].map(readChance);
+    demand(isOnce || (a[0] < a[1] && b[0] < b[1]), 'a = 1 or b = 1 needs period "once"');
+    const loss = (keep, whole) => logRatio(whole + BigInt(g - 1) * keep, whole - keep);
+    const report = loss(a[0] * b[0], a[1] * b[1]);
+    return [report, isOnce ? report : roundUp(g * loss(...a))];
+  },
+
+  read({ kind, values, bins, range: ends }, answer) {
+    if (kind === "yes-no") return asYesNo(answer);
+    if (ends) return asNumber(answer);
+    return asOneOrMembers(answer, (one) => {
+      if (bins) return asNumber(one) === null ? null : String(findBin(bins, asNumber(one)));
+      return !values || values.includes(asText(one)) ? asText(one) : null;
+    });
+  },
+
+  async randomize(question, value, { secret, collection, name, identity }) {
+    const { buckets } = question, tag = (purpose, data) => deriveTag(secret, purpose, identity, name, data);
+    let text = value;
+    if (typeof value === "number") {
+      const [low, high] = question.range.map(readEdge);
+      const place = (parseInt((await tag("threshold", [])).slice(0, 8), 16) + 0.5) / 2 ** 32;
+      text = value > low + (high - low) * place ? "above" : "below";
+    } else if (Array.isArray(value) || (value !== null && question.most_members)) {
+      const members = [value].flat(), padding = range(Math.max((question.most_members ?? 1) - members.length, 0));
+      text = pickLowest(await Promise.all([
+        ...members.map(async (member) => [await tag("member", utf8(member)), member]),
+        ...padding.map(async (i) => [await tag("padding", [i]), null]),
+      ]));
+    }
+    const cohort = await deriveCohort(secret, "", collection, buckets.m);
+    const bucket = buckets.hash === "index" ? [...this.listTexts(question), null].indexOf(text) : await hashToBucket(buckets, text, cohort);
+    const permanent = await derivePermanentBucket(secret, identity, name, bucket, buckets);
+    return { cohort, bucket: await blur(permanent, readChance(buckets.b), buckets.g) };
+  },
+};
+
+const RAPPOR = {
+  hasNoValue: true,
+
+  price(question, isOnce) {
+    const { k, h, m, hash, max_bytes: most } = question.rappor, listed = question.values ?? question.bins;
+    demand(isWhole(k, 1, 4096) && isWhole(h, 1, 8) && isWhole(m, 1, 65536) && isWhole(question.max_values, 1, 1000), "a RAPPOR number is out of range");
+    demand([question.values, question.bins].every((list) => list === undefined || isLabels(list, 4096)), "its domain is not valid");
+    demand(!listed || (!(question.values && question.bins) && listed.length + !!question.bins === k), "k does not fit the values");
+    demand(listed || k === 1 || hash === "sha256" || (hash === "tree" && k === 256 && isWhole(most, 1, 128)), 'a browser needs hash "sha256" or "tree"');
+    const [[p, q], one] = toCommonParts([question.rappor.p, question.rappor.q].map(readChance));
+    const [flip, half] = readChance(question.rappor.f), keep = 2n * half - flip, whole = 2n * half * one;
+    demand(isOnce || (flip && p - q !== one && q - p !== one), 'one-time RAPPOR needs period "once"');
+    const loss = (set, unset, all) => k === 1
+      ? Math.max(logRatio(set, unset), logRatio(all - set, all - unset))
+      : roundUp(h * logRatio(set * (all - unset), unset * (all - set)));
+    const report = loss(keep * q + flip * p, keep * p + flip * q, whole);
+    return [report, isOnce ? report : roundUp((question.max_values + 1) * loss(keep, flip, 2n * half))];
+  },
+
+  read({ rappor, values, bins }, answer) {
+    if (rappor.k > 1 || values) return asOneOrMembers(answer, bins ? asNumber : asText);
+    if (isAbsent(answer)) throw new Misfit("was not answered, which with one bit reads as no. A bucket question tells them apart.");
+    return asYesNo(answer);
+  },
+
+  async randomize(question, value, { secret, name, fingerprint, slots, isOnce }) {
+    const { k, m } = question.rappor, [p, q, f] = ["p", "q", "f"].map((key) => readChance(question.rappor[key]));
+    const tag = (purpose, data) => deriveTag(secret, purpose, fingerprint, name, data);
+    const cohort = await deriveCohort(secret, fingerprint, name, m);
+    if (Array.isArray(value)) value = pickLowest(await Promise.all(value.map(async (member) => [await tag("member", utf8(String(member))), member])));
+    const wanted = (await locate(question, value, cohort)).reduce((bits, bit) => bits | (1n << BigInt(bit)), 0n);
+    const bloom = isOnce || (await this.claimSlot(question, wanted, slots, tag)) ? wanted : 0n;
+    const permanent = await derivePermanentBits(secret, fingerprint, name, bloom, k, f);
+    const bits = (permanent & (await biasedBits(q, k))) | (~permanent & (await biasedBits(p, k)));
+    return { cohort, bits: bits.toString(2).padStart(k, "0") };
+  },
+
+  // Whether these bits may be reported. A free slot holds a tag too, so the record hides how many are taken.
+  async claimSlot({ rappor, values, bins, max_values: most }, bloom, slots, tag) {
+    if ((values || bins || rappor.k === 1) && rappor.k <= most) return true;
+    const free = await Promise.all(range(most).map((i) => tag("free", word(i))));
+    if (!slots.length) slots.push(...free);
+    const used = await tag("used", toLittleEndian(bloom, rappor.k));
+    if (!bloom || slots.includes(used)) return true;
+    const place = free.findIndex((each, i) => slots[i] === each);
+    if (place >= 0) slots[place] = used;
+    return place >= 0;
+  },
+};
+
+const DESIGN = {
+  hasNoValue: false,
+  isDirect: ({ design }) => design === "direct",
+
+  price(question, isOnce) {
+    const { table, categories } = question;
+    demand(isOnce, 'a design needs period "once"');
+    demand(categories === undefined || isLabels(categories, 256), "the categories are not valid");
+    if (this.isDirect(question)) return [0, 0];
+    demand(isLabels(table?.truths, 256) && isLabels(table.reports, 4096) && table.rows?.length === table.truths.length, "a design needs its table");
+    const rows = table.rows.map((row) => row.map(readChance));
+    for (const [parts, whole] of rows.map(toCommonParts)) {
+      demand(parts.length === table.reports.length && parts.reduce((a, b) => a + b) === whole, "a row of chances must add up to 1");
+    }
+    const loss = Math.max(...table.reports.map((_, report) => {
+      const column = rows.map((row) => row[report]).sort(([a, b], [c, d]) => Number(a * d > c * b) - Number(a * d < c * b));
+      const [[a, b], [c, d]] = [column[0], column[column.length - 1]];
+      return logRatio(c * b, a * d);
+    }));
+    return [loss, loss];
+  },
+
+  read(question, answer) {
+    const truths = this.isDirect(question) ? question.categories ?? NO_YES : question.table.truths;
+    if (answer === undefined || answer === null) return null;
+    const truth = question.categories || truths.includes(answer) ? answer : NO_YES[Number(readYesNo(answer))];
+    if (truths.includes(truth)) return truth;
+    // Leaving it out would tell a collector, with no noise at all, that the answer is not on its list.
+    const standIn = this.isDirect(question) ? null : truths[Number(uniformBelow(BigInt(truths.length)))];
+    throw Object.assign(new Misfit(`takes one of the ${truths.length} answers that it lists`), { standIn });
+  },
+
+  randomize(question, value) {
+    if (value === null || this.isDirect(question)) return value;
+    const { truths, reports, rows } = question.table;
+    return reports[choose(rows[truths.indexOf(value)].map(readChance))];
+  },
+};
+
+const KINDS = { buckets: BUCKETS, rappor: RAPPOR, design: DESIGN };
+
+// Definitions.
 
 function toCanonicalJson(value) {
   if (Array.isArray(value)) return `[${value.map(toCanonicalJson)}]`;
@@ -198,16 +397,52 @@ function toCanonicalJson(value) {
 
 const computeFingerprint = async (value) => toHex(await sha256(utf8(toCanonicalJson(value))));
 
+async function readQuestion(collection, period, name, table) {
+  const { text, event = false, weight = 1, ...mechanism } = table ?? {};
+  const named = Object.keys(KINDS).filter((key) => mechanism[key]), kind = KINDS[named[0]];
+  demand(NAME.test(name) && named.length === 1 && isWhole(weight, 1, 16) && !(event && period === "once"), "its questions are not valid");
+  const [epsilonOne, epsilonLifetime] = kind.price(mechanism, period === "once");
+  demand(epsilonOne < Infinity && epsilonLifetime < Infinity, "one report could prove an answer");
+  return {
+    event, weight, epsilonOne, epsilonLifetime,
+    hasNoValue: kind.hasNoValue,
+    isDirect: kind.isDirect?.(mechanism) ?? false,
+    // What it is known by in every revision. It changes with its mechanism or domain.
+    identity: await computeFingerprint({ collection, period, question: name, mechanism }),
+    read: (answer) => kind.read(mechanism, answer),
+    randomize: (value, keys) => kind.randomize(mechanism, value, { ...keys, collection, name, isOnce: period === "once" }),
+  };
+}
+
 // Takes a definition in the canonical form that the collector serves.
 export async function readDefinition(given) {
-  const source = JSON.parse(JSON.stringify(given ?? null)), { name, period, questions } = source ?? {};
+  const source = copy(given ?? null), { name, period, ask = 64, together = [] } = source ?? {};
   demand(typeof name === "string" && NAME.test(name) && ["day", "week", "once"].includes(period), "a definition needs a name and a period");
-  const entries = Object.entries(questions ?? {});
-  demand(isWhole(entries.length, 1, 64) && entries.every(([key, x]) => NAME.test(key) && !x?.rappor !== !x?.design), "its questions are not valid");
-  const prices = entries.map(([, x]) => (x.rappor ? priceRappor : priceDesign)(x, period === "once"));
-  const [epsilonOne, epsilonLifetime] = [0, 1].map((which) => total(prices.map((price) => price[which])));
-  demand(epsilonLifetime < Infinity && epsilonOne < Infinity, "one report could prove an answer");
-  return { source, name, period, questions: new Map(entries), epsilonOne, epsilonLifetime, fingerprint: await computeFingerprint(source) };
+  const names = Object.keys(source.questions ?? {}), questions = new Map();
+  demand(isWhole(names.length, 1, 64) && isWhole(ask, 1, 64), "its questions are not valid");
+  for (const key of names) questions.set(key, await readQuestion(name, period, key, source.questions[key]));
+  demand(Array.isArray(together) && together.every((group) => isLabels(group, 64)), "its groups are not valid");
+  demand(together.flat().every((key, i, all) => questions.has(key) && all.indexOf(key) === i), "its groups are not valid");
+  const groups = [...new Set(names.map((key) => together.find((group) => group.includes(key)) ?? [key]))];
+  const identities = period === "once" ? [...questions.values()].map(({ identity }) => identity).sort() : [];
+  return {
+    source, name, period, ask, questions, groups,
+    waiting: groups.filter((group) => group.some((key) => questions.get(key).event)).flat(),
+    fingerprint: await computeFingerprint(source),
+    // What its revisions share. A one-off collection with other questions is another one.
+    series: await computeFingerprint({ name, period, questions: identities }),
+  };
+}
+
+const totalOf = (definition, names, loss) => total(names.map((name) => definition.questions.get(name)[loss]));
+
+// The groups in the order in which this client takes them: a group ranks by its questions' lowest ticket.
+export async function rankGroups(definition, secret) {
+  const ranked = await Promise.all(definition.groups.map(async (group) => {
+    const tickets = group.flatMap((name) => range(definition.questions.get(name).weight).map((i) => deriveTag(secret, "ticket", definition.name, name, [i])));
+    return [(await Promise.all(tickets)).sort()[0], group];
+  }));
+  return ranked.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
 }
 
 const toDay = (time) => new Date(time).toISOString().slice(0, 10);
@@ -217,55 +452,8 @@ export function periodAt(kind, now) {
   const day = Math.floor(now / DAY);
   if (kind === "day") return { label: toDay(now), expires: toDay((day + 1 + LIMITS.lateDays) * DAY) };
   const monday = day - ((day + 3) % 7), year = new Date((monday + 3) * DAY).getUTCFullYear();
-  const week = Math.floor((monday + 3 - Date.UTC(year) / DAY) / 7) + 1;
+  const week = Math.floor((monday + 3 - Date.UTC(year, 0) / DAY) / 7) + 1;
   return { label: `${year}-W${String(week).padStart(2, "0")}`, expires: toDay((monday + 7 + LIMITS.lateDays) * DAY) };
-}
-
-// From true answers to a report's answers. Nothing else looks at a true answer.
-
-async function pickMember(secret, fingerprint, name, members) {
-  const texts = members.map((member) => encodeValue(typeof member === "number" ? String(member) : member));
-  const tags = await Promise.all(texts.map((data) => data && deriveTag(secret, "member", fingerprint, name, data)));
-  return members[tags.indexOf(tags.filter(Boolean).sort()[0])];
-}
-
-// Whether these bits may be reported. A free slot holds a tag too, so the record hides how many are taken.
-async function claimSlot(slots, secret, definition, name, bloom) {
-  const { rappor, values, bins, max_values: most } = definition.questions.get(name), { fingerprint } = definition;
-  if (definition.period === "once" || ((values || bins || rappor.k === 1) && rappor.k <= most)) return true;
-  const free = await Promise.all(Array.from({ length: most }, (_, i) => deriveTag(secret, "free", fingerprint, name, word(i))));
-  if (!Object.hasOwn(slots, name)) slots[name] = [...free];
-  const tag = await deriveTag(secret, "used", fingerprint, name, toLittleEndian(bloom, rappor.k));
-  if (!bloom || slots[name].includes(tag)) return true;
-  const place = free.findIndex((each, i) => slots[name][i] === each);
-  if (place >= 0) slots[name][place] = tag;
-  return place >= 0;
-}
-
-export async function encodeAnswer(secret, definition, name, answer, slots = {}) {
-  const question = definition.questions.get(name), { fingerprint } = definition, { k, m } = question.rappor;
-  const [p, q, f] = ["p", "q", "f"].map((key) => readChance(question.rappor[key]));
-  const cohort = await deriveCohort(secret, fingerprint, name, m);
-  const value = Array.isArray(answer) ? await pickMember(secret, fingerprint, name, answer) : answer;
-  if (!question.bins && (k > 1 || question.values) && typeof (value ?? "") !== "string" && !Number.isSafeInteger(value)) {
-    warn(`${name} takes text or a whole number, so another type is sent as "no value"`);
-  }
-  const own = (await locate(question, value, cohort)).reduce((bits, bit) => bits | (1n << BigInt(bit)), 0n);
-  const bloom = (await claimSlot(slots, secret, definition, name, own)) ? own : 0n;
-  const permanent = await derivePermanentBits(secret, fingerprint, name, bloom, k, f);
-  const bits = (permanent & (await biasedBits(q, k))) | (~permanent & (await biasedBits(p, k)));
-  return { cohort, bits: bits.toString(2).padStart(k, "0") };
-}
-
-// Under a definition from the collector, an answer that raised an error would be given away by the missing
-// report. So `complain` throws only under one that the page shipped.
-function answerDesign({ design, table, categories }, fullName, answer, complain) {
-  const truths = design === "direct" ? categories ?? ["no", "yes"] : table.truths;
-  let place = truths.indexOf(categories ? answer : { false: "no", true: "yes" }[readYesNo(answer)]);
-  if (place < 0) complain(`the answer to ${fullName} must be one of the ${truths.length} that it lists`);
-  if (design === "direct") return truths[place];
-  if (place < 0) place = Number(uniformBelow(BigInt(truths.length)));
-  return table.reports[choose(table.rows[place].map(readChance))];
 }
 
 // What a response means. tests/vectors/retries.json holds the table that both clients follow.
@@ -273,6 +461,12 @@ function answerDesign({ design, table, categories }, fullName, answer, complain)
 const isTemporary = ({ status }) => [0, 408, 429].includes(status) || status >= 500;
 const requestedWait = ({ retryAfter }) => (/^\d+$/.test(retryAfter) ? Math.min(Number(retryAfter), LIMITS.maxBackoffSeconds) : 0);
 const jitter = (seconds) => seconds * (1 - Number(randomBits(16)) / 2 ** 17);
+
+function describe({ status }) {
+  if (status === 200) return "the answer was not a collector's";
+  if (status === 409) return "the collector answered 409: it does not have this definition, which may not be published yet";
+  return status ? `the collector answered ${status}` : "no answer from the collector: the browser's console may say why";
+}
 
 function readJson({ status, body }) {
   try {
@@ -285,8 +479,8 @@ function readJson({ status, body }) {
 function readReceipt(response, ids) {
   const { accepted, duplicates, rejected } = readJson(response);
   if (!Array.isArray(rejected) || ![accepted, duplicates].every((count) => isWhole(count, 0, ids.length))) return null;
-  const refused = new Set(rejected.map((each) => each?.id).filter((id) => ids.includes(id)));
-  return refused.size === rejected.length && accepted + duplicates + refused.size === ids.length ? [...refused] : null;
+  const reasons = new Map(rejected.filter((each) => ids.includes(each?.id)).map(({ id, reason }) => [id, reason]));
+  return reasons.size === rejected.length && accepted + duplicates + reasons.size === ids.length ? reasons : null;
 }
 
 export function chooseAction(response, ids) {
@@ -301,46 +495,109 @@ export function backoffSeconds(failures) {
 }
 
 async function exchange(url, body, deadline) {
+  const stopper = new AbortController(), timer = setTimeout(() => stopper.abort(), deadline - performance.now());
   try {
-    const signal = AbortSignal.timeout(Math.max(Math.ceil(deadline - performance.now()), 1));
     const options = { redirect: "manual", credentials: "omit", referrerPolicy: "no-referrer", cache: "no-store" };
-    const reply = await fetch(url, { method: body ? "POST" : "GET", body, signal, ...options });
+    const reply = await fetch(url, { method: body ? "POST" : "GET", body, signal: stopper.signal, ...options });
     if (reply.type === "opaqueredirect") return { status: 302 };
-    let text = "";
-    for (const reader = reply.body?.pipeThrough(new TextDecoderStream()).getReader(); reader; ) {
-      const { done, value } = await reader.read();
-      if (done) break;
-      if ((text += value).length > LIMITS.responseBytes) return reader.cancel().then(() => ({ status: 0 }));
+    const chunks = [], reader = reply.body?.getReader();
+    for (let size = 0, chunk; (chunk = (await reader?.read())?.value); chunks.push(chunk)) {
+      if ((size += chunk.length) > LIMITS.responseBytes) return { status: 0 };
     }
-    return { status: reply.status, body: text, retryAfter: reply.headers.get("Retry-After") };
+    return { status: reply.status, body: await new Blob(chunks).text(), retryAfter: reply.headers.get("Retry-After") };
   } catch {
     return { status: 0 };
+  } finally {
+    clearTimeout(timer);
+    stopper.abort();
   }
 }
 
 // The state: one record in IndexedDB, changed under a lock that every tab of the origin shares.
+// Its parts are those of the Python client's, where state.py explains them.
 
-const settled = (request, event = "onsuccess") => new Promise((resolve, reject) => {
-  request[event] = () => resolve(request.result);
-  request.onerror = request.onabort = () => reject(request.error);
+// Ranks are compared as text. An event's is random hex digits, which sort between these.
+const RECORDED = "", UNANSWERED = "none";
+
+const newState = () => ({
+  consent: null, secret: null, secretCheck: null, memberships: {}, refusals: {}, fetched: {}, wanted: {}, drafts: [], outbox: [], history: [], backoff: {},
 });
 
-function transact(key, change) {
-  return navigator.locks.request(`deniable:${key}`, { signal: AbortSignal.timeout(1000 * LIMITS.lockSeconds) }, async () => {
+// From format 1, in which a membership held its own draft, with one rank for all the answers.
+function migrate(old) {
+  const state = { ...newState(), ...old, fetched: Object.fromEntries(old.fetched.map((source) => [source.name, source])), backoff: {} };
+  for (const [key, { draft, ...membership }] of Object.entries(old.memberships)) {
+    state.memberships[key] = { ...membership, series: null, questions: {} };
+    if (!draft) continue;
+    membership.reported.push(draft.queued.report.period);
+    const parts = mapValues(draft.queued.report.answers, (_, name) => ({ membership: key, rank: draft.rank, slots: own(draft.slots, name) ?? [] }));
+    state.drafts.push({ membership: key, queued: draft.queued, parts, waits: true, isDue: false });
+  }
+  return state;
+}
+
+// A damaged state is never replaced: starting again would forget what has been spent.
+async function loadState(stored) {
+  if (stored === undefined) return newState();
+  if (![1, STATE_VERSION].includes(stored?.version) || stored.checksum !== (await computeFingerprint(stored.state ?? null))) {
+    throw new StateError("the stored state is damaged, or is of a later version. It was left as it is");
+  }
+  return stored.version === 1 ? migrate(stored.state) : stored.state;
+}
+
+function within(seconds, promise, problem) {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new StateError(problem)), 1000 * seconds);
+    promise.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+const settled = (request, event = "onsuccess") => within(LIMITS.storageSeconds, new Promise((resolve, reject) => {
+  request[event] = () => resolve(request.result);
+  request.onerror = request.onabort = () => reject(request.error ?? new StateError("the browser's storage refused a change"));
+}), "the browser's storage does not answer");
+
+// A refusal of consent is also kept in memory and in localStorage, which need no lock and no sound state.
+const unstoredRefusals = new Set();
+
+function isRefused(key) {
+  try {
+    return unstoredRefusals.has(key) || localStorage.getItem(`deniable-refused:${key}`) !== null;
+  } catch {
+    return false;
+  }
+}
+
+function markRefusal(key, refused) {
+  unstoredRefusals.delete(key);
+  try {
+    if (refused) localStorage.setItem(`deniable-refused:${key}`, "");
+    else localStorage.removeItem(`deniable-refused:${key}`);
+  } catch {
+    if (refused) unstoredRefusals.add(key);
+  }
+}
+
+// What has been reserved stays reserved: a queued report may already have reached the collector.
+const discardUnsent = (state) => Object.assign(state, { drafts: [], outbox: [], wanted: {} });
+
+async function transact(key, change) {
+  if (!Client.isSupported) throw new StateError("this page has no Web Crypto, locks or IndexedDB");
+  const stopper = new AbortController(), timer = setTimeout(() => stopper.abort(new StateError("another tab keeps the state locked")), 1000 * LIMITS.lockSeconds);
+  return navigator.locks.request(`deniable:${key}`, { signal: stopper.signal }, async () => {
+    clearTimeout(timer);
     const opening = indexedDB.open("deniable", 1);
     opening.onupgradeneeded = () => opening.result.createObjectStore("states");
     const database = await settled(opening);
     try {
-      const stored = await settled(database.transaction("states").objectStore("states").get(key));
-      if (stored !== undefined && (stored?.version !== STATE_VERSION || stored.checksum !== (await computeFingerprint(stored.state)))) {
-        throw new StateError("the stored state is damaged, or is of a later version. It was left as it is.");
-      }
-      const state = stored?.state ?? { consent: null, secret: null, secretCheck: null, memberships: {}, fetched: [], outbox: [], history: [], backoff: [] };
-      const before = stored?.checksum ?? (await computeFingerprint(state)), result = await change(state);
-      const checksum = await computeFingerprint(state);
-      if (checksum !== before) {
+      const state = await loadState(await settled(database.transaction("states").objectStore("states").get(key)));
+      const before = toCanonicalJson(state);
+      if (isRefused(key)) discardUnsent(state).consent = false;
+      const result = await change(state);
+      if (toCanonicalJson(state) !== before) {
+        const record = { version: STATE_VERSION, checksum: await computeFingerprint(state), state };
         const writing = database.transaction("states", "readwrite", { durability: "strict" });
-        writing.objectStore("states").put({ version: STATE_VERSION, checksum, state }, key);
+        writing.objectStore("states").put(record, key);
         await settled(writing, "oncomplete");
       }
       return result;
@@ -350,36 +607,348 @@ function transact(key, change) {
   });
 }
 
-const listDrafts = (state) => Object.values(state.memberships).flatMap(({ draft }) => (draft ? [draft.queued] : []));
+// The outbox. The device's clock may be wrong, so it alone never removes a report. One that looks expired is
+// held back, and is given up only when a receipt confirms the date or when its room is needed.
 
-function enqueue(state, membership, { queued, slots }) {
-  state.outbox.push(queued);
-  const reported = [...membership.reported, queued.report.period].slice(-LIMITS.rememberedPeriods);
-  Object.assign(membership, { reported, slots, draft: null });
-}
+const hasExpired = ({ expires }, now) => expires <= toDay(now);
+const listIds = (reports) => reports.map(({ report }) => report.id);
 
 function settle(state, ids, outcome) {
   for (const { collection, report, direct } of state.outbox.filter(({ report }) => ids.includes(report.id))) {
-    const answers = { ...report.answers, ...Object.fromEntries(direct.map((name) => [name, null])) };
+    const answers = mapValues(report.answers, (answer, name) => (direct.includes(name) ? null : answer));
     state.history = [...state.history, { collection, outcome, report: { ...report, answers } }].slice(-LIMITS.historyReports);
   }
   state.outbox = state.outbox.filter(({ report }) => !ids.includes(report.id));
 }
 
-function closeDraft(state, membership, moment) {
-  const { draft } = membership;
-  if (draft && draft.queued.report.period !== periodAt(membership.period, moment).label) enqueue(state, membership, draft);
+// When a collector begins to take this report: a day before its period.
+function findOpening({ report: { period }, expires }) {
+  return period === "once" ? 0 : Date.parse(expires) - (LIMITS.lateDays + (period.includes("W") ? 7 : 1) + 1) * DAY;
 }
 
-function advanceTo(state, now) {
-  for (const membership of Object.values(state.memberships)) closeDraft(state, membership, now);
-  settle(state, state.outbox.filter(({ expires }) => expires <= toDay(now)).map(({ report }) => report.id), "expired");
+// The collector took this report, so its period is open: give up what had expired by then.
+function expireBefore(state, accepted) {
+  settle(state, listIds(state.outbox.filter((each) => hasExpired(each, findOpening(accepted)))), "expired");
+}
+
+function makeRoom(state, drafts, now) {
+  for (;;) {
+    const waiting = [...state.outbox, ...[...state.drafts, ...drafts].map(({ queued }) => queued)];
+    if (waiting.length <= LIMITS.queuedReports && JSON.stringify(waiting).length <= LIMITS.queuedBytes) return true;
+    const expired = state.outbox.find((each) => hasExpired(each, now));
+    if (!expired) return false;
+    settle(state, [expired.report.id], "expired");
+  }
+}
+
+// From here on the report may be sent, so it never changes and its values count as spent.
+function closeDraft(state, draft) {
+  state.drafts = state.drafts.filter((each) => each !== draft);
+  for (const [name, { membership, slots }] of Object.entries(draft.parts)) if (slots.length) state.memberships[membership].slots[name] = slots;
+  if (Object.keys(draft.parts).length || draft.isDue) state.outbox.push(draft.queued);
+}
+
+function closeDrafts(state, now, withDue = false) {
+  for (const draft of state.drafts) {
+    const isOver = draft.queued.report.period !== periodAt(state.memberships[draft.membership].period, now).label;
+    if (isOver || (withDue && draft.isDue)) closeDraft(state, draft);
+  }
+}
+
+// The ledger: which questions an install has reserved epsilon for, through all of their revisions.
+
+const listReserved = (state) => Object.values(state.memberships).map(({ epsilonLifetime }) => epsilonLifetime);
+const findRelated = (state, { series }) => Object.keys(state.memberships).filter((key) => state.memberships[key].series === series);
+
+// Fills in a membership of format 1, which had paid for the whole of this definition.
+function recognize(state, { fingerprint, series, questions }) {
+  const membership = state.memberships[fingerprint];
+  if (!membership || membership.series) return;
+  Object.assign(membership, { series, questions: mapValues(Object.fromEntries(questions), ({ identity }) => identity) });
+}
+
+// For each of the definition's questions that is paid for, the fingerprint of its membership.
+function findPaid(state, definition) {
+  // Format 1 could pay for one question twice. A definition then keeps the noise that it had.
+  const related = findRelated(state, definition).sort((a, b) => (a === definition.fingerprint) - (b === definition.fingerprint));
+  return new Map(related.flatMap((key) => Object.entries(state.memberships[key].questions)
+    .filter(([name, identity]) => definition.questions.get(name)?.identity === identity)
+    .map(([name]) => [name, key])));
+}
+
+// The client's best groups if it can afford them, or else the best of what it has paid for already.
+function chooseQuestions(definition, ranked, paid, reserved, { maxEpsilon, maxLifetimeEpsilon }) {
+  function findExcess(names) {
+    const one = totalOf(definition, names, "epsilonOne");
+    const lifetime = total([...reserved, totalOf(definition, names.filter((name) => !paid.has(name)), "epsilonLifetime")]);
+    if (one > maxEpsilon) return `one report to ${definition.name} costs ε = ${one.toFixed(4)}, above maxEpsilon = ${maxEpsilon}`;
+    if (lifetime <= maxLifetimeEpsilon) return null;
+    return `with ${definition.name} this install would reserve ε = ${lifetime.toFixed(4)}, above maxLifetimeEpsilon = ${maxLifetimeEpsilon}`;
+  }
+  const takeBest = (groups) => [...definition.questions.keys()].filter((name) => groups.slice(0, definition.ask).flat().includes(name));
+  const assigned = takeBest(ranked), refusal = findExcess(assigned);
+  if (!refusal) return { names: assigned, refusal };
+  const kept = takeBest(ranked.map((group) => group.filter((name) => paid.has(name))).filter((group) => group.length));
+  return { names: findExcess(kept) ? [] : kept, refusal };
+}
+
+// Chooses the questions to answer under the last revision, and reserves all that they can ever cost.
+async function join(state, revisions, secret, ceilings) {
+  const definition = revisions[revisions.length - 1], { name: collection, period, series } = definition;
+  const paid = findPaid(state, definition);
+  const choice = chooseQuestions(definition, await rankGroups(definition, secret), paid, listReserved(state), ceilings);
+  const unpaid = choice.names.filter((name) => !paid.has(name));
+  if (unpaid.length && Object.keys(state.memberships).length >= LIMITS.memberships) {
+    return { names: [], refusal: `${collection} is one definition too many for this install` };
+  }
+  for (const name of unpaid) {
+    // The earliest revision that has it, so that devices with one secret agree on its noise.
+    const { identity } = definition.questions.get(name);
+    const first = revisions.find((each) => each.series === series && each.questions.get(name)?.identity === identity);
+    const membership = (state.memberships[first.fingerprint] ??= { name: collection, period, series, questions: {}, slots: {}, reported: [] });
+    membership.questions[name] = identity;
+    for (const loss of ["epsilonOne", "epsilonLifetime"]) membership[loss] = totalOf(first, Object.keys(membership.questions), loss);
+  }
+  return choice;
+}
+
+// One call to `record` or `observe`, or several of one day that wait for their definition. It holds true
+// answers, so it lives in memory only. Each event draws a random rank, and a question reports its lowest.
+class Entry {
+  constructor(answers, isEvent) {
+    const rank = isEvent ? toHex(randomBytes(16)) : RECORDED;
+    this.offers = new Map(Object.entries(answers).map(([name, x]) => [name, { rank, answer: x instanceof Set || Array.isArray(x) ? [...x] : x }]));
+    this.startsWithEvent = isEvent;
+    this.isRecorded = !isEvent;
+    this.isBare = isEvent && !this.offers.size; // it says only that the page ran
+  }
+
+  rankOf(name) {
+    return this.offers.get(name)?.rank ?? UNANSWERED;
+  }
+
+  // Takes in a later call, and says whether it counts.
+  absorb(later) {
+    const better = [...later.offers].filter(([name, { rank }]) => rank < this.rankOf(name));
+    const counts = better.length > 0 || !(this.isRecorded && later.isRecorded);
+    for (const [name, offer] of better) this.offers.set(name, offer);
+    this.isRecorded ||= later.isRecorded;
+    this.isBare ||= later.isBare;
+    return counts;
+  }
+}
+
+// One collection's drafts for one period. The period's first call fixes which questions are answered, and gives
+// each a "no value" answer. Later calls only replace answers, so no report's shape or timing depends on them.
+class Drafts {
+  constructor(state, definition, now, secret, makeId) {
+    Object.assign(this, { state, definition, now, secret, makeId, period: periodAt(definition.period, now) });
+  }
+
+  findAll() {
+    return this.state.drafts.filter(({ membership }) => this.state.memberships[membership].series === this.definition.series);
+  }
+
+  find() {
+    return this.findAll().filter(({ queued }) => queued.report.period === this.period.label);
+  }
+
+  get isBegun() {
+    return findRelated(this.state, this.definition).some((key) => this.state.memberships[key].reported.includes(this.period.label));
+  }
+
+  // Opens the period for these questions, if the outbox has room.
+  async begin(names, entry) {
+    const { state, definition: { waiting } } = this, late = names.filter((name) => waiting.includes(name));
+    // With no question marked as an event, the first call shows how the collection is used.
+    const drafts = [await this.make(names.filter((name) => !late.includes(name)), !waiting.length && entry.startsWithEvent)];
+    if (late.length) drafts.push(await this.make(late, true));
+    if (!makeRoom(state, drafts, this.now)) return false;
+    state.drafts.push(...drafts);
+    const membership = state.memberships[drafts[0].membership];
+    membership.reported = [...membership.reported, this.period.label].slice(-LIMITS.rememberedPeriods);
+    return true;
+  }
+
+  // Replaces the answers that the entry outranks, and says whether anything changed.
+  async offer(entry, values) {
+    const { questions, waiting } = this.definition, drafts = this.find();
+    let changed = false;
+    for (const draft of drafts) {
+      for (const [name, { membership, rank }] of Object.entries(draft.parts)) {
+        // The draft may be of an earlier revision, in which the name meant something else.
+        const isSame = this.state.memberships[membership].questions[name] === questions.get(name)?.identity;
+        if (!isSame || entry.rankOf(name) >= rank) continue;
+        await this.answer(draft, name, membership, values.get(name), entry.rankOf(name));
+        changed = true;
+      }
+    }
+    const facts = drafts.find(({ waits, isDue }) => !waits && !isDue);
+    if (!facts || !(entry.isRecorded || (entry.isBare && waiting.length === questions.size))) return changed;
+    const awaited = drafts.filter(({ waits }) => waits).flatMap(({ parts }) => Object.keys(parts));
+    if (awaited.length) facts.queued.report.awaits = awaited;
+    facts.isDue = true;
+    return true;
+  }
+
+  async make(names, waits) {
+    const { name: collection, fingerprint, questions } = this.definition, { label, expires } = this.period;
+    const report = { id: this.makeId(), period: label, answers: {} }, paid = findPaid(this.state, this.definition);
+    const queued = { collection, fingerprint, expires, direct: names.filter((name) => questions.get(name).isDirect), report };
+    const draft = { membership: [...paid.values()][0], queued, parts: {}, waits, isDue: false };
+    for (const name of names) await this.answer(draft, name, paid.get(name), null, UNANSWERED);
+    return draft;
+  }
+
+  async answer(draft, name, membership, value, rank) {
+    // A copy, since an answer that is replaced is never sent and must not use up a slot.
+    const slots = [...(own(this.state.memberships[membership].slots, name) ?? [])], { identity, randomize } = this.definition.questions.get(name);
+    const answer = await randomize(value, { secret: this.secret, identity, fingerprint: membership, slots });
+    draft.parts[name] = { membership, rank, slots };
+    if (answer !== null) draft.queued.report.answers[name] = answer;
+  }
+}
+
+// One flush: the requests, their retries, and what is noted of them in the state. It sees no true value.
+class Delivery {
+  result = { delivered: 0, rejected: 0, queued: 0, problems: [] };
+
+  constructor(url, key, timeout, force) {
+    Object.assign(this, { url, key, force, deadline: performance.now() + 1000 * timeout });
+  }
+
+  async run(now, afterFetching) {
+    this.now = now;
+    const tried = await this.fetchWanted([]);
+    await afterFetching();
+    const state = await transact(this.key, (state) => (closeDrafts(state, now, true), state));
+    // Newest first: an outdated definition's reports must not hold up its successor's.
+    for (const [fingerprint, name] of new Map(this.countQueued(state).reverse().map((each) => [each.fingerprint, each.collection]))) {
+      if (this.isDue(state, fingerprint)) await this.send(name, fingerprint);
+    }
+    await this.fetchWanted(tried); // the revisions of which the collector has just told
+  }
+
+  countQueued({ outbox }) {
+    const sendable = outbox.filter((each) => !hasExpired(each, this.now));
+    this.result.queued = sendable.length;
+    return sendable;
+  }
+
+  // A wait beyond the cap was set by a clock that has since been corrected.
+  isDue(state, key) {
+    const wait = this.force ? 0 : ((own(state.backoff, key)?.until ?? 0) - this.now) / 1000;
+    return !(wait > 0 && wait <= LIMITS.maxBackoffSeconds) && performance.now() < this.deadline;
+  }
+
+  backOff(key, collection, cause, response) {
+    const problem = `${collection}: ${cause}`;
+    this.result.problems.push(problem);
+    return transact(this.key, (state) => {
+      const recent = Object.entries(state.backoff).filter(([, { until }]) => until > this.now - LIMITS.lateDays * DAY);
+      state.backoff = Object.fromEntries(recent);
+      const failures = (own(state.backoff, key)?.failures ?? 0) + 1;
+      const until = Math.round(this.now + 1000 * Math.max(jitter(backoffSeconds(failures)), requestedWait(response)));
+      state.backoff[key] = { collection, failures, until, problem };
+    });
+  }
+
+  async fetchWanted(skipping) {
+    const state = await transact(this.key, (state) => state);
+    const due = Object.keys(state.wanted).filter((name) => !skipping.includes(name) && this.isDue(state, name));
+    for (const name of due) await this.fetch(name, state.wanted[name]);
+    return due;
+  }
+
+  // The latest definition, or an earlier one. The collector's fingerprint and epsilons are not read.
+  async fetch(name, earlier) {
+    const response = await this.request(earlier ? `${name}?fingerprint=${earlier}` : name), served = readJson(response).definition;
+    let definition = null, problem = describe(response);
+    try {
+      if (served) definition = await readDefinition(served);
+    } catch (error) {
+      problem = `the collector's definition is not valid: ${error.message}`;
+    }
+    if (definition && definition.name !== name) [definition, problem] = [null, "the collector sent the definition of another collection"];
+    await transact(this.key, (state) => {
+      if (!isTemporary(response)) delete state.wanted[name]; // an answer that still needs it asks again
+      if (!definition) return;
+      delete state.backoff[name];
+      recognize(state, definition);
+      if (earlier) state.memberships[earlier].series ??= ""; // the collector no longer has it
+      else state.fetched[name] = definition.source;
+    });
+    if (!definition) await this.backOff(name, name, problem, response);
+  }
+
+  async send(name, fingerprint) {
+    for (let most = LIMITS.batchReports; performance.now() < this.deadline; ) {
+      // Read afresh each time, as another tab may have sent them or withdrawn consent.
+      const waiting = this.countQueued(await transact(this.key, (state) => state)).filter((each) => each.fingerprint === fingerprint);
+      let size = 0;
+      const batch = waiting.slice(0, most).filter((each, i) => (size += JSON.stringify(each).length) <= LIMITS.batchBytes || !i);
+      if (!batch.length) return;
+      const response = await this.request(`${name}/reports`, JSON.stringify({ fingerprint, reports: batch.map(({ report }) => report) }));
+      if (response.status === 409 || readJson(response).latest) await this.noticeRevision(name, fingerprint);
+      const action = chooseAction(response, listIds(batch));
+      if (action === "split") {
+        most = batch.length >> 1;
+        continue;
+      }
+      if (action !== "settle") return this.backOff(fingerprint, name, describe(response), response);
+      // Too early for the collector, by a clock that is still fast. A stray date's report is let go.
+      const reasons = readReceipt(response, listIds(batch));
+      const early = batch.filter((each) => reasons.get(each.report.id) === "future_period" && this.now >= findOpening(each));
+      if (early.length < batch.length) await this.settle(batch.filter((each) => !early.includes(each)), reasons);
+      if (early.length) return this.backOff(fingerprint, name, "this device's clock is ahead of the collector's", response);
+    }
+  }
+
+  noticeRevision(name, fingerprint) {
+    return transact(this.key, async (state) => {
+      if ((await computeFingerprint(own(state.fetched, name) ?? null)) === fingerprint) state.wanted[name] = own(state.wanted, name) ?? "";
+    });
+  }
+
+  settle(batch, reasons) {
+    const accepted = batch.filter(({ report }) => !reasons.has(report.id));
+    const rejected = listIds(batch).filter((id) => reasons.has(id));
+    this.result.delivered += accepted.length;
+    this.result.rejected += rejected.length;
+    for (const id of rejected) {
+      this.result.problems.push(`${batch[0].collection}: the collector rejected a report: ${JSON.stringify(reasons.get(id) ?? null).slice(0, 200)}`);
+    }
+    return transact(this.key, (state) => {
+      if (accepted.length) expireBefore(state, accepted[accepted.length - 1]);
+      settle(state, rejected, "rejected");
+      settle(state, listIds(accepted), "delivered");
+      delete state.backoff[batch[0].fingerprint];
+      this.countQueued(state);
+    });
+  }
+
+  async request(path, body) {
+    let response = { status: 0 };
+    for (const pause of [0, ...LIMITS.quickRetrySeconds]) {
+      const wait = 1000 * Math.max(jitter(pause), requestedWait(response));
+      if (!isTemporary(response) || performance.now() + wait >= this.deadline) break;
+      if (wait) await new Promise((resume) => setTimeout(resume, wait));
+      if (!isRefused(this.key)) response = await exchange(`${this.url}/v1/collections/${path}`, body, this.deadline);
+    }
+    return response;
+  }
 }
 
 const warn = (message) => console.warn(`deniable: ${message}`);
+const isFault = (error) => error instanceof StateError || error instanceof DOMException;
 
+// No call throws because of the storage, the clock or the collector: the client is then off, and `status` says why.
 export class Client {
-  #url; #key; #options; #shipped; #held = new Map();
+  #url; #key; #options;
+  #revisions = new Map(); // of the shipped definitions, once they are read
+  #held = new Map(); // with no definition there is no way to randomize, and a true value may not be stored
+  #notes = new Set(); // the page's mistakes, each logged once
+  #fault = null; // why the last change to the state failed
 
   // Web Crypto and locks exist only on https pages and on localhost.
   static get isSupported() {
@@ -389,119 +958,150 @@ export class Client {
   constructor(url, options = {}) {
     const usual = {
       definitions: [], maxEpsilon: 2, maxLifetimeEpsilon: 20, secret: null, allowDirect: [], requireConsent: false,
-      obeyDoNotTrack: true, storageKey: "default", makeId: () => toHex(randomBytes(16)), clock: Date.now,
+      consent: null, obeyDoNotTrack: true, storageKey: "default", makeId: () => toHex(randomBytes(16)), clock: Date.now,
     };
-    for (const key of Object.keys(options)) demand(Object.hasOwn(usual, key), `there is no option ${key}`);
-    const { maxEpsilon, maxLifetimeEpsilon, secret, allowDirect, definitions } = (this.#options = { ...usual, ...options });
+    for (const key of Object.keys(options)) demand(Object.keys(usual).includes(key), `there is no option ${key}`);
+    this.#options = { ...usual, ...options };
+    const { maxEpsilon, maxLifetimeEpsilon, secret, allowDirect, definitions, consent } = this.#options;
     demand(/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/.test(url), "url must be the collector's address");
     demand([maxEpsilon, maxLifetimeEpsilon].every((x) => typeof x === "number" && x > 0), "the ceilings must be numbers above 0");
     demand(secret === null || (secret instanceof Uint8Array && secret.length >= 16), "secret must be at least 16 random bytes");
     demand(Array.isArray(allowDirect) && Array.isArray(definitions), "allowDirect and definitions must be arrays");
-    [this.#url, this.#key] = [url.replace(/\/+$/, ""), this.#options.storageKey];
-    this.#shipped = new Map(definitions.map((definition) => [definition.name, definition]));
+    demand([true, false, null, undefined].includes(consent), "consent must be true, false or null");
+    // A site that holds the choice and finds none has not been given consent.
+    if ("consent" in options) this.#options.requireConsent = true;
+    this.#url = url.replace(/\/+$/, "");
+    this.#key = this.#options.storageKey;
   }
 
-  // Randomizes this period's answers and queues them, with no request. False if the call does not count.
-  record(collection, answers = {}) {
-    return this.#take(collection, answers, null);
+  // Randomizes this period's facts and queues them, with no request. False if the call does not count.
+  async record(collection, answers = {}) {
+    return this.#take(collection, new Entry(answers, false));
   }
 
-  // Offers one event. The period sends the one that drew the lowest rank, or else "no value".
-  observe(collection, answers = {}) {
-    return this.#take(collection, answers, Object.keys(answers).length ? toHex(randomBytes(16)) : "none");
+  // Offers one event. When the period ends, each question sends one of its events, or else "no value".
+  async observe(collection, answers = {}) {
+    return this.#take(collection, new Entry(answers, true));
   }
 
+  // A refusal holds at once, and discards all that has not been sent. False if the choice may not last.
   async setConsent(given) {
     demand(typeof given === "boolean", "consent must be true or false");
-    await transact(this.#key, (state) => {
-      state.consent = given;
-      if (given) return;
-      state.outbox = [];
-      for (const membership of Object.values(state.memberships)) membership.draft = null;
+    const canForget = !given && !this.#options.requireConsent;
+    if (canForget) warn("a browser may erase this refusal. Pass the choice in as `consent`, or use `requireConsent`.");
+    this.#options.consent = given ? null : false;
+    if (!given) {
       this.#held.clear();
-    });
+      markRefusal(this.#key, true);
+    }
+    const isStored = await this.#change(() => true); // saves what a refusal discards, before any consent can bring it back
+    if (!given) return !canForget && (isStored || !unstoredRefusals.has(this.#key));
+    if (isStored) markRefusal(this.#key, false);
+    return isStored && this.#change((state) => (state.consent = true));
   }
 
-  status() {
-    return transact(this.#key, (state) => ({
-      offBecause: this.#findObjection(state),
-      consent: state.consent,
-      reservedEpsilon: total(Object.values(state.memberships).map((each) => each.epsilonLifetime)),
-      collections: Object.entries(state.memberships).map(([fingerprint, { name, period, epsilonOne, epsilonLifetime }]) => (
-        { name, fingerprint, period, epsilonOne, epsilonLifetime })),
-      reports: [...state.history, ...[["queued", state.outbox], ["draft", listDrafts(state)]].flatMap(([outcome, list]) => (
-        list.map(({ collection, report }) => ({ collection, outcome, report }))))],
-    }));
+  // What to show a user. The Python client's `Status` explains each field.
+  async status() {
+    let state = { ...newState(), consent: isRefused(this.#key) ? false : null }, now = 0, fault = this.#fault;
+    try {
+      state = await transact(this.#key, (state) => state);
+      if (state.secretCheck) await this.#loadSecret(state);
+      now = this.#readClock();
+    } catch (error) {
+      fault = error.message;
+    }
+    const ready = [...state.outbox, ...state.drafts.filter(({ isDue }) => isDue).map(({ queued }) => queued)];
+    const unsent = [
+      ...ready.map((queued) => [hasExpired(queued, now) ? "expired" : "queued", queued]),
+      ...state.drafts.filter(({ isDue, parts }) => !isDue && Object.keys(parts).length).map(({ queued }) => ["draft", queued]),
+    ];
+    const pending = unsent.filter(([outcome]) => outcome === "queued").map(([, { fingerprint }]) => fingerprint);
+    const failures = Object.entries(state.backoff).filter(([key, { collection }]) => key === collection || pending.includes(key));
+    const consent = this.#findConsent(state), objection = this.#findObjection(state);
+    return {
+      offBecause: consent === false ? objection : fault ?? objection,
+      consent,
+      reservedEpsilon: total(listReserved(state)),
+      maxLifetimeEpsilon: this.#options.maxLifetimeEpsilon,
+      collections: Object.entries(state.memberships).map(([fingerprint, { name, period, questions, epsilonOne, epsilonLifetime }]) => (
+        { name, fingerprint, period, questions: Object.keys(questions), epsilonOne, epsilonLifetime })),
+      reports: [...state.history, ...unsent.map(([outcome, { collection, report }]) => ({ collection, outcome, report }))],
+      problems: [...Object.values(state.refusals).map(({ reason }) => reason), ...failures.map(([, { problem }]) => problem), ...this.#notes],
+    };
   }
 
   // Sends what is due within `timeout` seconds. It returns its problems and never throws them.
   async flush({ timeout = 2, force = false } = {}) {
-    const run = { deadline: performance.now() + 1000 * timeout, force, result: { delivered: 0, rejected: 0, queued: 0, problems: [] } };
+    const seconds = Math.min(timeout, 86400), delivery = new Delivery(this.#url, this.#key, seconds, force);
+    const deliver = async () => (await this.#releaseHeld()) && delivery.run(this.#readClock(), () => this.#releaseHeld());
     try {
-      if (await transact(this.#key, (state) => this.#findObjection(state))) return run.result;
-      for (const name of new Set([...this.#held.values()].map(({ name }) => name))) await this.#releaseHeld(name, run);
-      const state = await transact(this.#key, (state) => (advanceTo(state, this.#options.clock()), state));
-      run.result.queued = state.outbox.length;
-      const due = state.outbox.filter(({ collection }) => this.#isDue(state, collection, run));
-      for (const [fingerprint, name] of [...new Map(due.map((x) => [x.fingerprint, x.collection]))].reverse()) {
-        await this.#send(name, fingerprint, run);
-      }
+      // A receipt that arrives at the deadline is still worth writing down.
+      await within(seconds + 0.5, deliver(), "the browser's storage did not answer in time");
     } catch (error) {
-      run.result.problems.push(error.message);
+      delivery.result.problems.push(error.message);
     }
-    return run.result;
+    return copy(delivery.result);
   }
 
-  #findObjection({ consent }) {
-    if (this.#options.obeyDoNotTrack && (navigator.doNotTrack === "1" || navigator.globalPrivacyControl)) return "the browser asks not to be tracked";
+  #findConsent(state) {
+    const choices = [this.#options.consent, state.consent];
+    return choices.includes(false) ? false : choices.includes(true) || null;
+  }
+
+  #findObjection(state) {
+    const { doNotTrack, globalPrivacyControl } = globalThis.navigator ?? {}, consent = this.#findConsent(state);
+    if (this.#options.obeyDoNotTrack && (doNotTrack === "1" || globalPrivacyControl)) return "the browser asks not to be tracked";
     if (consent === null) return this.#options.requireConsent ? "consent has not been given" : null;
     return consent ? null : "consent was refused";
   }
 
-  async #take(name, given, rank) {
-    demand(typeof name === "string" && NAME.test(name), "the collection's name is not valid");
-    const answers = new Map(Object.entries(given).map(([key, x]) => [key, x instanceof Set || Array.isArray(x) ? [...x] : x]));
+  // Whether the client is on. If the site says that consent is refused, that too discards what is unsent.
+  #admit(state) {
+    if (this.#findConsent(state) === false) discardUnsent(state);
+    if (this.#findObjection(state)) this.#held.clear();
+    return !this.#findObjection(state);
+  }
+
+  #readClock() {
+    const now = Number(this.#options.clock());
+    if (now >= 0 && now < Date.UTC(2990, 0)) return now;
+    throw new StateError("this device's clock is far from any possible date");
+  }
+
+  async #change(change) {
     try {
-      if (!Client.isSupported) throw new DOMException("this page has no Web Crypto, locks or IndexedDB");
-      return await transact(this.#key, async (state) => {
-        if (this.#findObjection(state)) return false;
-        const entry = { name, answers, rank, now: this.#options.clock() };
-        advanceTo(state, entry.now);
-        const source = this.#shipped.get(name) ?? state.fetched.find((each) => each.name === name);
-        return source ? this.#enter(state, await readDefinition(source), entry) : this.#hold(entry);
-      });
+      const result = await transact(this.#key, change);
+      this.#fault = null;
+      return result;
     } catch (error) {
-      if (!(error instanceof BudgetError || error instanceof DOMException)) throw error;
-      warn(`nothing is recorded for ${name}: ${error.message}`);
+      if (!isFault(error)) throw error;
+      const fault = error.message || error.name;
+      if (fault !== this.#fault) warn(`reporting is off: ${fault}`);
+      this.#fault = fault;
       return false;
     }
   }
 
-  // With no definition there is no way to randomize, and a true value may not be stored.
-  #hold(entry) {
-    const key = `${toDay(entry.now)} ${entry.name}`, rival = this.#held.get(key), isContest = Boolean(entry.rank && rival?.rank);
-    if (!rival && this.#held.size >= LIMITS.held) this.#held.delete(this.#held.keys().next().value);
-    if (!rival || (isContest && entry.rank < rival.rank)) this.#held.set(key, entry);
-    return !rival || isContest;
+  #take(name, entry) {
+    demand(typeof name === "string" && NAME.test(name), "the collection's name is not valid");
+    return this.#change((state) => {
+      if (!this.#admit(state)) return false;
+      // The clock is read under the lock, so that no caller enters a period that another has closed.
+      entry.now = this.#readClock();
+      closeDrafts(state, entry.now);
+      return this.#enter(state, name, entry, this.#isShipped(name));
+    });
   }
 
-  async #releaseHeld(name, run) {
-    const isKnown = (state) => state.fetched.find((each) => each.name === name), before = await transact(this.#key, (state) => state);
-    if (!isKnown(before) && !this.#isDue(before, name, run)) return;
-    const response = isKnown(before) ? null : await this.#request(name, undefined, run);
-    try {
-      await transact(this.#key, async (state) => {
-        const definition = await readDefinition(isKnown(state) ?? readJson(response).definition);
-        demand(definition.name === name, "the collector sent another collection's definition");
-        const entries = [...this.#held].filter(([, entry]) => entry.name === name);
-        for (const [key] of entries) this.#held.delete(key);
-        if (this.#findObjection(state)) return;
-        for (const [, entry] of entries) await this.#enter(state, definition, entry);
-        if (!isKnown(state)) state.fetched.push(definition.source);
-      });
-    } catch (error) {
-      await this.#backOff(name, error.message, response ?? {}, run);
-    }
+  // Enters the answers that were held, and says whether the client is on. Those that must still wait are held again.
+  #releaseHeld() {
+    return transact(this.#key, async (state) => {
+      if (!this.#admit(state)) return false;
+      const held = [...this.#held].sort(([a], [b]) => (a < b ? -1 : 1));
+      this.#held.clear();
+      for (const [, { name, entry }] of held) await this.#enter(state, name, entry, false);
+      return true;
+    });
   }
 
   async #loadSecret(state) {
@@ -511,96 +1111,98 @@ export class Client {
     return secret;
   }
 
-  #join(state, { name, period, fingerprint, epsilonOne, epsilonLifetime }) {
-    const { maxEpsilon, maxLifetimeEpsilon } = this.#options;
-    if (epsilonOne > maxEpsilon) throw new BudgetError(`one report costs ε = ${epsilonOne}, above maxEpsilon`);
-    state.memberships[fingerprint] ??= { name, period, epsilonOne, epsilonLifetime, reported: [], slots: {}, draft: null };
-    const reserved = total(Object.values(state.memberships).map((each) => each.epsilonLifetime));
-    if (reserved > maxLifetimeEpsilon) throw new BudgetError(`it would reserve ε = ${reserved}, above maxLifetimeEpsilon`);
-    return state.memberships[fingerprint];
+  #isShipped(name) {
+    return this.#options.definitions.some((each) => each.name === name);
   }
 
-  async #enter(state, definition, { answers: truths, rank, now }) {
-    const membership = this.#join(state, definition), secret = await this.#loadSecret(state);
-    closeDraft(state, membership, now); // its own only: a held entry's moment is past
-    const { draft } = membership;
-    const { label, expires } = periodAt(definition.period, now);
-    const complain = this.#shipped.has(definition.name) ? (message) => demand(false, message) : warn;
-    if (rank && label === "once") return complain(`${definition.name} has no period that ends, so use record`) ?? false;
-    if (membership.reported.includes(label) || (draft && !rank)) return false;
-    if (draft && draft.rank < rank) return true;
+  // Oldest first, so the last is the one to answer. None are found until one has been fetched.
+  async #findRevisions(state, name) {
+    if (!this.#isShipped(name)) return own(state.fetched, name) ? [await readDefinition(state.fetched[name])] : [];
+    if (!this.#revisions.has(name)) this.#revisions.set(name, Promise.all(this.#options.definitions.filter((each) => each.name === name).map(readDefinition)));
+    return this.#revisions.get(name);
+  }
 
-    for (const name of truths.keys()) if (!definition.questions.has(name)) complain(`${definition.name} has no question ${name}`);
-    const answers = {}, direct = [], slots = structuredClone(membership.slots);
-    for (const [name, question] of definition.questions) {
-      const truth = truths.get(name), fullName = `${definition.name}.${name}`, isDirect = question.design === "direct";
-      if (question.rappor) answers[name] = await encodeAnswer(secret, definition, name, truth, slots);
-      else if (isDirect && !this.#options.allowDirect.includes(fullName)) warn(`${fullName} has no noise, so it is left out`);
-      else if (truth !== undefined && truth !== null) {
-        const answer = answerDesign(question, fullName, truth, complain);
-        if (answer !== undefined) answers[name] = answer;
-        if (answer !== undefined && isDirect) direct.push(name);
+  // Few mistakes throw, and only if `isStrict`: under a definition from the collector, the missing report would
+  // give an answer away with no noise at all.
+  async #enter(state, name, entry, isStrict) {
+    const secret = await this.#loadSecret(state), revisions = await this.#findRevisions(state, name);
+    if (!revisions.length) return this.#hold(state, name, entry, "");
+    for (const revision of revisions) recognize(state, revision);
+    const definition = revisions[revisions.length - 1], { waiting } = definition;
+    const complain = (problem) => (isStrict ? demand(false, problem) : this.#note(problem));
+    if (definition.period === "once" && !entry.isRecorded) {
+      complain(`${name} has no period that ends, so it takes record, and not observe`);
+      return false;
+    }
+    const values = this.#readAnswers(definition, entry, complain), drafts = new Drafts(state, definition, entry.now, secret, this.#options.makeId);
+    if (!drafts.isBegun) {
+      // Paying for a question again would draw its permanent noise again, so look for it first.
+      const earlier = Object.keys(state.memberships).find((key) => state.memberships[key].name === name && state.memberships[key].series === null);
+      if (earlier && findPaid(state, definition).size < definition.questions.size) return this.#hold(state, name, entry, earlier);
+      for (const draft of drafts.findAll()) closeDraft(state, draft); // two drafts could each take a question's last slot
+      let choice = await join(state, revisions, secret, this.#options);
+      if (choice.names.length && !(await drafts.begin(choice.names, entry))) {
+        choice = { names: [], refusal: `the outbox is full, so ${name} must wait for a delivery` };
       }
+      this.#rememberRefusal(state, name, choice, entry.now);
+      await drafts.offer(entry, values);
+      return choice.names.length > 0;
     }
-    const report = { id: this.#options.makeId(), period: label, answers };
-    const queued = { collection: definition.name, fingerprint: definition.fingerprint, expires, direct, report };
-    const waiting = [...state.outbox, ...listDrafts(state), queued];
-    if (!draft && (waiting.length > LIMITS.queuedReports || JSON.stringify(waiting).length > LIMITS.queuedBytes)) {
-      return warn(`the outbox is full, so nothing is recorded for ${definition.name}`) ?? false;
+    const changed = await drafts.offer(entry, values);
+    if (entry.isRecorded) return changed;
+    const missed = [...values.keys()].find((key) => !waiting.includes(key));
+    if (missed && !drafts.find().some(({ waits }) => !waits || !waiting.length)) {
+      this.#note(`${name}.${missed} was observed after its report had gone. Give it event = true.`);
+      return false;
     }
-    if (rank) membership.draft = { rank, queued, slots };
-    else enqueue(state, membership, { queued, slots });
+    return waiting.length + drafts.find().length > 0;
+  }
+
+  // Every answer is read, whether or not this install is asked it, so that a mistake shows to the page's author.
+  #readAnswers({ name: collection, questions }, { offers, isRecorded }, complain) {
+    for (const name of offers.keys()) if (!questions.has(name)) this.#note(`${collection} has no question ${name}`);
+    const readOne = (fullName, { isDirect, hasNoValue, read }, answer) => {
+      if (isDirect && !this.#options.allowDirect.includes(fullName)) {
+        this.#note(`${fullName} has no noise and is not in allowDirect, so it is left out`);
+        return null;
+      }
+      try {
+        return read(answer);
+      } catch (error) {
+        if (!(error instanceof Misfit)) throw error;
+        if (hasNoValue) this.#note(`${fullName} ${error.message}`);
+        else complain(`${fullName} ${error.message}`);
+        return error.standIn ?? null;
+      }
+    };
+    const given = [...questions].filter(([name, { event }]) => offers.has(name) || (isRecorded && !event));
+    return new Map(given.map(([name, question]) => [name, readOne(`${collection}.${name}`, question, offers.get(name)?.answer)]));
+  }
+
+  #hold(state, name, entry, wanted) {
+    state.wanted[name] = wanted;
+    const key = `${toDay(entry.now)} ${name}`;
+    if (this.#held.has(key)) return this.#held.get(key).entry.absorb(entry);
+    if (this.#held.size >= LIMITS.held) this.#held.delete(this.#held.keys().next().value);
+    this.#held.set(key, { name, entry });
     return true;
   }
 
-  #isDue(state, name, { force, deadline }) {
-    const wait = force ? 0 : ((state.backoff.find((each) => each.name === name)?.until ?? 0) - this.#options.clock()) / 1000;
-    return !(wait > 0 && wait <= LIMITS.maxBackoffSeconds) && performance.now() < deadline;
+  #rememberRefusal(state, name, { names, refusal }, now) {
+    const before = own(state.refusals, name), day = toDay(now);
+    delete state.refusals[name];
+    if (!refusal) return;
+    const reason = `${refusal}. ${names.length ? `It goes on answering ${names.join(", ")}.` : "Nothing is recorded."}`;
+    state.refusals[name] = { day, reason };
+    if (before?.day === day && before.reason === reason) return;
+    warn(reason);
+    // With no report there is no receipt to tell of a revision, so look for one once a day.
+    if (before && !names.length && !this.#isShipped(name)) state.wanted[name] = "";
   }
 
-  #backOff(name, problem, response, run) {
-    run.result.problems.push(`${name}: ${problem}`);
-    return transact(this.#key, (state) => {
-      const failures = (state.backoff.find((each) => each.name === name)?.failures ?? 0) + 1;
-      const until = Math.round(this.#options.clock() + 1000 * Math.max(jitter(backoffSeconds(failures)), requestedWait(response)));
-      state.backoff = [...state.backoff.filter((each) => each.name !== name), { name, failures, until }];
-    });
-  }
-
-  async #send(name, fingerprint, run) {
-    for (let most = LIMITS.batchReports; performance.now() < run.deadline; ) {
-      const waiting = await transact(this.#key, ({ outbox }) => outbox.filter((each) => each.fingerprint === fingerprint));
-      let size = 0;
-      const reports = waiting.slice(0, most).map(({ report }) => report)
-        .filter((report, i) => (size += JSON.stringify(report).length) <= LIMITS.batchBytes || !i);
-      if (!reports.length) return;
-      const ids = reports.map(({ id }) => id), response = await this.#request(name, JSON.stringify({ fingerprint, reports }), run);
-      const action = chooseAction(response, ids);
-      if (action === "split") most = ids.length >> 1;
-      else if (action !== "settle") return this.#backOff(name, `no receipt (status ${response.status})`, response, run);
-      else {
-        const refused = readReceipt(response, ids);
-        await transact(this.#key, (state) => {
-          settle(state, refused, "rejected");
-          settle(state, ids, "delivered");
-          state.backoff = state.backoff.filter((each) => each.name !== name);
-          run.result.queued = state.outbox.length;
-        });
-        run.result.delivered += ids.length - refused.length;
-        run.result.rejected += refused.length;
-      }
-    }
-  }
-
-  async #request(name, body, { deadline }) {
-    const url = `${this.#url}/v1/collections/${name}${body ? "/reports" : ""}`;
-    let response = await exchange(url, body, deadline);
-    for (const pause of LIMITS.quickRetrySeconds) {
-      const wait = 1000 * Math.max(jitter(pause), requestedWait(response));
-      if (!isTemporary(response) || performance.now() + wait >= deadline) break;
-      await new Promise((resume) => setTimeout(resume, wait));
-      response = await exchange(url, body, deadline);
-    }
-    return response;
+  #note(problem) {
+    if (this.#notes.has(problem) || this.#notes.size >= LIMITS.notes) return;
+    this.#notes.add(problem);
+    warn(problem);
   }
 }

@@ -1,0 +1,252 @@
+"""What a period's calls send, in both clients."""
+
+import logging
+import math
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from deniable.client import Definition, InputError
+from tests.clients import ANY, FAINT, FAINT_STEPS, LETTERS, list_reports, read_letters, read_vectors, serve
+from tests.servers import EXAMS, PAGES
+from tests.statistical import assert_rate
+
+LISTED = {"values": list("abcd"), "buckets": FAINT_STEPS}
+FLAG = {"kind": "yes-no", "buckets": FAINT_STEPS}
+EVENT = LISTED | {"event": True}
+BITS = {"values": list("abcd"), "rappor": FAINT}
+MARKED = {"name": "tool", "period": "day", "questions": {"os": LISTED, "command": EVENT, "crash": EVENT}}
+UNMARKED = MARKED | {"questions": {"os": BITS, "command": BITS}}
+
+
+def read(reports):
+    """Each report's letters by question, with - for "no value"."""
+
+    def letter(answer):
+        return (
+            "abcd-"[answer["bucket"]] if "bucket" in answer else "-abcd"[int(answer["bits"], 2).bit_length()]
+        )
+
+    return [{name: letter(answer) for name, answer in report["answers"].items()} for report in reports]
+
+
+@pytest.mark.parametrize(
+    "case", read_vectors("clients")["collections"], ids=lambda x: x["definition"]["name"]
+)
+def test_the_shared_vectors(app, case):
+    definition = Definition.from_mapping(case["definition"])
+    assert (definition.fingerprint, definition.epsilon_one, definition.epsilon_lifetime) == (
+        case["fingerprint"],
+        case["epsilon_one"],
+        case["epsilon_lifetime"],
+    )
+    for number, person in enumerate(case["people"] or [{"answers": {}}]):
+        secret = bytes(range(person.get("start", 0), person.get("start", 0) + 32))
+        client = app(case["definition"], folder=str(number), secret=secret, **ANY)
+        assert client.record(definition.name, **person["answers"])
+        assert "sent" not in person or list_reports(client)[0]["answers"] == person["sent"]
+        (joined,) = client.status().collections
+        assert joined["fingerprint"] == case["fingerprint"]
+        for loss in ("epsilon_one", "epsilon_lifetime") if definition.ask is None else ():
+            assert case[loss] <= joined[loss] <= case[loss] * (1 + 1e-11)
+
+
+def test_values_past_max_values_are_reported_as_no_value(app, clock):
+    for value in "ab?cadb":
+        app(LETTERS, **ANY).record("pages", page=value)
+        clock.advance(1)
+    assert read_letters(list_reports(app())) == "ab--a-b"
+
+
+def test_a_bucket_question_never_runs_out_and_costs_no_more(app, clock):
+    client, reserved = app(PAGES | {"questions": {"page": LISTED}}, **ANY), set()
+    for value in "abcd?dcba":
+        client.record("pages", page=value)
+        reserved.add(client.status().reserved_epsilon)
+        clock.advance(1)
+    assert "".join(each["page"] for each in read(list_reports(client))) == "abcd-dcba" and len(reserved) == 1
+
+
+def test_the_first_record_of_a_period_counts(app, scripted):
+    client = app(MARKED, **ANY)
+    assert [client.record("tool", os="a"), client.record("tool", os="b")] == [True, False]
+    client.flush(10)
+    assert not app(MARKED, **ANY).record("tool", os="c")
+    assert read(scripted.reports) == [{"os": "a"}]
+
+
+@pytest.mark.parametrize("calls", ["rfcx", "crfx", "xcrf"])
+def test_facts_go_at_once_and_each_event_when_the_period_is_over(app, scripted, clock, calls):
+    client = app(MARKED, **ANY)
+    steps = {
+        "r": lambda: client.record("tool", os="a"),
+        "f": lambda: client.flush(10).delivered == 1,
+        "c": lambda: client.observe("tool", command="b"),
+        "x": lambda: client.observe("tool", crash="c"),
+    }
+    assert all(steps[call]() for call in calls)
+    assert client.flush(10).delivered == 0
+    clock.advance(1)
+    assert client.flush(10).delivered == 1
+    assert read(scripted.reports) == [{"os": "a"}, {"command": "b", "crash": "c"}]
+    assert [(each["period"], each.get("awaits")) for each in scripted.reports] == [
+        ("2026-12-31", ["command", "crash"]),
+        ("2026-12-31", None),
+    ]
+
+
+def test_a_day_with_no_event_looks_like_a_day_with_one(app, scripted, clock):
+    client, shapes = app(MARKED, **ANY), []
+    for events in ([], [{"command": "b"}]):
+        for event in events:
+            client.observe("tool", **event)
+        client.record("tool", os="a")
+        for _ in range(2):
+            scripted.requests.clear()
+            client.flush(10)
+            shapes.append([(*report["answers"], report.get("awaits")) for report in scripted.reports])
+            clock.advance(1)
+    assert shapes[:2] == shapes[2:] == [[("os", ["command", "crash"])], [("command", "crash", None)]]
+
+
+def test_a_collection_of_events_alone_is_announced_when_the_app_starts(app, scripted):
+    client = app(MARKED | {"questions": {"command": EVENT}}, **ANY)
+    client.observe("tool", command="a")
+    assert client.flush(10).delivered == 0
+    client.observe("tool")
+    client.flush(10)
+    assert [(each["answers"], each["awaits"]) for each in scripted.reports] == [({}, ["command"])]
+
+
+def test_a_fact_that_is_asked_together_with_an_event_shares_its_report(app, scripted, clock):
+    client = app(MARKED | {"together": [["os", "command"]]}, **ANY)
+    assert client.record("tool", os="a") and client.observe("tool", command="b")
+    clock.advance(1)
+    client.flush(10)
+    assert read(scripted.reports) == [{}, {"os": "a", "command": "b", "crash": "-"}]
+
+
+@pytest.mark.parametrize("calls", [("record", "observe"), ("observe", "record"), ("observe", "observe")])
+def test_facts_and_events_both_count_where_no_question_is_marked(app, scripted, clock, calls):
+    client = app(UNMARKED, **ANY)
+    assert getattr(client, calls[0])("tool", os="a") and getattr(client, calls[1])("tool", command="b")
+    clock.advance(1)
+    client.flush(10)
+    assert read(scripted.reports) == [{"os": "a", "command": "b"}]
+
+
+def test_an_unmarked_event_that_comes_too_late_is_named_with_its_remedy(app):
+    client = app(UNMARKED, **ANY)
+    client.record("tool", os="a")
+    client.flush(10)
+    assert not client.observe("tool", command="b")
+    assert client.status().problems == [
+        "tool.command was observed after its report had gone. Give it event = true."
+    ]
+
+
+def test_an_unmarked_event_waits_for_its_period_to_end(app, scripted, clock):
+    client = app(LETTERS, **ANY)
+    for events in ([{}, {"page": "b"}, {}], [{}]):
+        assert all(client.observe("pages", **event) for event in events)
+        assert client.flush(10).delivered == 0
+        clock.advance(1)
+        assert client.flush(10).delivered == 1
+    assert read_letters(scripted.reports) == "b-"
+
+
+def test_a_set_reports_one_member_steadily_and_events_one_at_random(python_app, clock):
+    members, events, installs = Counter(), Counter(), 240
+    for install in range(installs):
+        client = python_app(LETTERS, LETTERS | {"name": "events"}, folder=str(install), **ANY)
+        client.record("pages", page={"a", "b", "c"})
+        for event in "aabc":
+            client.observe("events", page=event)
+        assert client.status().reports[-1]["outcome"] == "draft"
+        clock.advance(1)
+        client.record("pages", page=["c", "b", "a"])
+        first, event, second = read_letters(list_reports(client))
+        assert first == second
+        members[first] += 1
+        events[event] += 1
+    assert_rate([members[x] for x in "abc"], installs, 1 / 3)
+    assert_rate([events[x] for x in "abc"], installs, [1 / 2, 1 / 4, 1 / 4])
+
+
+def test_absent_is_not_no_and_what_does_not_fit_is_logged_without_its_value(app):
+    questions = {"on": FLAG, "ms": {"bins": [100], "buckets": FAINT_STEPS}, "os": LISTED}
+    cases = [
+        ({"on": False, "ms": 250, "os": "b"}, [0, 1, 1]),
+        ({}, [2, 2, 4]),
+        ({"on": "onward", "ms": "25017", "os": 3.11, "oz": "a"}, [2, 2, 4]),
+    ]
+    for number, (answers, buckets) in enumerate(cases):
+        client = app(MARKED | {"questions": questions}, folder=str(number), **ANY)
+        client.record("tool", **answers)
+        assert [each["bucket"] for each in list_reports(client)[0]["answers"].values()] == buckets
+    problems = client.status().problems
+    assert len(problems) == app.log.count("tool") == 4 and all(problem in app.log for problem in problems)
+    assert not any(value in app.log for value in ("onward", "25017", "3.11"))
+
+
+def test_a_mistake_is_logged_even_where_its_question_is_not_asked(python_app):
+    definition = MARKED | {
+        "ask": 1,
+        "questions": {"version": LISTED, "ms": {"range": [0, 9], "buckets": FAINT_STEPS}},
+    }
+    client = python_app(definition, **ANY)
+    client.record("tool", version=(3, 11), ms=timedelta(seconds=1))
+    assert [problem.split()[0] for problem in client.status().problems] == ["tool.version", "tool.ms"]
+
+
+@pytest.mark.parametrize(
+    "value", ["SECRET", "SECRET" * 10**5, None, math.nan, {"SECRET": 1}, ["SECRET"], b"SECRET"], ids=type
+)
+def test_no_true_value_reaches_a_request_file_log_or_error(app, scripted, caplog, value):
+    if app.name == "browser" and isinstance(value, bytes | float):
+        value = [{"SECRET": 1}]
+    caplog.set_level(logging.DEBUG)
+    text = {"kind": "text", "buckets": {"g": 4, "m": 8, **FAINT_STEPS}}
+    client = app(
+        PAGES,
+        LETTERS | {"name": "letters"},
+        PAGES | {"name": "text", "questions": {"page": text}},
+        EXAMS,
+        **ANY,
+    )
+    assert all(client.record(name, page=value) for name in ("letters", "pages", "text", "unknown"))
+    with pytest.raises(InputError) as error:
+        client.record("exams", cheated=value or "SECRET")
+    scripted.reply = lambda *_: (400, "", {})
+    client.flush(10)
+    assert len(scripted.reports) == 3 and read_letters(list_reports(client)[:1]) == "-"
+    assert "SECRET" not in f"{scripted.requests}{app.read_state()}{app.log}{error.value}{client.status()}"
+
+
+def test_a_direct_question_is_answered_only_if_allowed(app):
+    for folder, allowed, sent in (("a", [], {}), ("b", ["exams.year"], {"year": "First"})):
+        (client := app(EXAMS, folder=folder, allow_direct=allowed)).record("exams", year="First")
+        assert list_reports(client)[0]["answers"] == sent
+    client.flush(10)
+    assert list_reports(client)[0]["answers"] == {"year": None}
+
+
+def test_answers_that_wait_for_their_definition_all_count(app, scripted, clock):
+    serve(scripted, MARKED)
+    client = app(**ANY)
+    assert client.observe("tool", command="b") and client.record("tool", os="a")
+    assert not client.record("tool", os="c")
+    assert client.flush(10).delivered == 1
+    clock.advance(1)
+    client.flush(10)
+    assert read(scripted.reports) == [{"os": "a"}, {"command": "b", "crash": "-"}]
+
+
+def test_a_held_answer_from_yesterday_leaves_todays_events_open(app, scripted, clock):
+    serve(scripted, LETTERS | {"name": "other"})
+    client = app(LETTERS, **ANY)
+    client.record("other", page="a")
+    clock.advance(1)
+    client.observe("pages")
+    assert client.flush(10).delivered == 1 and client.observe("pages", page="b")

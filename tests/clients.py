@@ -1,0 +1,187 @@
+"""One way to drive the Python client and the browser client, so that each rule is tested once for both."""
+
+import json
+import math
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import deniable
+from deniable.client import Client, Definition, Flushed, InputError, Status
+from tests.servers import PAGES, accept_all, canonical
+
+SCRIPT = Path(deniable.__file__).parent / "web/static/deniable.js"
+ANY = {"max_epsilon": math.inf, "max_lifetime_epsilon": math.inf}
+# So little noise that a test can read the value off a report. It is wrong once in 10¹² bits or buckets.
+FAINT = {"p": "1e-13", "q": "0.9999999999999", "f": "1e-13"}
+FAINT_STEPS = {"a": "0.9999999999999", "b": "0.9999999999999"}
+LETTERS = PAGES | {"questions": {"page": {"rappor": FAINT, "values": list("abcd"), "max_values": 2}}}
+
+_CALL = """async ([client, method, text, time]) => {
+  window.now = time;
+  try {
+    return { value: await client[method](...JSON.parse(text)) };
+  } catch (error) {
+    if (error instanceof InputError) return { refused: error.message };
+    throw error;
+  }
+}"""
+_STORE = """async ([key, record]) => {
+  const opening = indexedDB.open("deniable", 1);
+  opening.onupgradeneeded = () => opening.result.createObjectStore("states");
+  await new Promise((done) => (opening.onsuccess = done));
+  const store = opening.result.transaction("states", "readwrite").objectStore("states");
+  const request = record ? store.put(JSON.parse(record), key) : store.get(key);
+  await new Promise((done) => (request.onsuccess = done));
+  opening.result.close();
+  return JSON.stringify(request.result);
+}"""
+
+
+def read_vectors(name):
+    return json.loads((Path(__file__).parent / f"vectors/{name}.json").read_text())
+
+
+def read_letters(reports):
+    return "".join("-abcd"[int(report["answers"]["page"]["bits"], 2).bit_length()] for report in reports)
+
+
+def list_reports(client):
+    return [each["report"] for each in client.status().reports]
+
+
+def serve(scripted, definition, **claims):
+    """Make the scripted collector offer this definition, and accept every report."""
+    offered = Definition.from_mapping(definition)
+
+    def reply(path, body):
+        if not body:
+            return 200, {"definition": offered.canonical(), **claims}, {}
+        status, receipt, headers = accept_all(path, body)
+        if json.loads(body)["fingerprint"] != offered.fingerprint:
+            receipt["latest"] = offered.fingerprint
+        return status, receipt, headers
+
+    scripted.reply = reply
+
+
+class PythonApp:
+    """Each call starts the app afresh, with these definitions and the state in that folder."""
+
+    name = "python"
+
+    def __init__(self, url, clock, root, caplog):
+        self.url, self.clock, self.root, self._caplog = url, clock, root, caplog
+
+    def __call__(self, *definitions, folder="state", url=None, **options):
+        return Client(
+            url or self.url, self.root / folder, definitions=definitions, clock=self.clock, **options
+        )
+
+    @property
+    def log(self):
+        return self._caplog.text
+
+    def read_state(self):
+        return "".join(path.read_text("latin-1") for path in sorted((self.root / "state").iterdir()))
+
+    def write_state(self, record, secret=None):
+        (self.root / "state").mkdir(exist_ok=True)
+        (self.root / "state/state.json").write_text(json.dumps(record))
+        if secret:
+            (self.root / "state/secret").write_bytes(secret)
+
+
+class BrowserApp:
+    name = "browser"
+
+    def __init__(self, url, clock, page):
+        self.url, self.clock, self.page, self.log = url, clock, page, ""
+        page.on("console", lambda message: setattr(self, "log", f"{self.log}{message.text}\n"))
+
+    def __call__(self, *definitions, folder="state", url=None, secret=None, **options):
+        options = {re.sub("_(.)", lambda x: x[1].upper(), key): value for key, value in options.items()}
+        options |= {"definitions": [*map(canonical, definitions)], "storageKey": folder}
+        code = """([url, options, secret]) =>
+          new Client(url, { ...options, secret: secret && Uint8Array.from(secret), clock: () => now })"""
+        return _BrowserClient(
+            self, self.page.evaluate_handle(code, [url or self.url, options, secret and [*secret]])
+        )
+
+    def read_state(self):
+        return self.page.evaluate(_STORE, ["state", None])
+
+    def write_state(self, record, secret=None):
+        self.page.evaluate(_STORE, ["state", json.dumps(record)])
+
+
+class _BrowserClient:
+    def __init__(self, app, handle):
+        self._app, self._handle = app, handle
+
+    def _call(self, method, *arguments):
+        time = self._app.clock().timestamp() * 1000
+        outcome = self._app.page.evaluate(_CALL, [self._handle, method, json.dumps(arguments), time])
+        if "refused" in outcome:
+            raise InputError(outcome["refused"])
+        return outcome["value"]
+
+    def record(self, name, /, **answers):
+        return self._call("record", name, answers)
+
+    def observe(self, name, /, **answers):
+        return self._call("observe", name, answers)
+
+    def set_consent(self, given):
+        return self._call("setConsent", given)
+
+    def flush(self, timeout=2, force=False):
+        flushed = self._call("flush", {"timeout": timeout, "force": force})
+        return Flushed(**flushed | {"problems": tuple(flushed["problems"])})
+
+    def status(self):
+        return Status(**_snake(self._call("status")))
+
+
+def _snake(status):
+    def rename(table):
+        return {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in table.items()}
+
+    return rename(status) | {"collections": [*map(rename, status["collections"])]}
+
+
+@pytest.fixture
+def python_app(tmp_path, scripted, clock, caplog, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    return PythonApp(scripted.url, clock, tmp_path, caplog)
+
+
+@pytest.fixture
+def browser_app(visit, scripted, clock):
+    """A page on the scripted collector's origin, in which the module's exports are globals."""
+    files = {
+        "/": ("<link rel=icon href=data:,>", "text/html"),
+        "/deniable.js": (SCRIPT.read_text(), "text/javascript"),
+    }
+    scripted.reply = lambda path, _: (
+        200,
+        files[path][0],
+        {"Content-Type": f"{files[path][1]}; charset=utf-8"},
+    )
+    page = visit(scripted.url)
+    # The client may use nothing that Safari 15.2 lacks.
+    page.evaluate("""async () => {
+      delete AbortSignal.timeout;
+      delete window.TextDecoderStream;
+      delete window.structuredClone;
+      Object.assign(window, await import("/deniable.js"));
+    }""")
+    scripted.reply, scripted.requests = accept_all, []
+    return BrowserApp(scripted.url, clock, page)
+
+
+@pytest.fixture(params=["python", "browser"])
+def app(request):
+    return request.getfixturevalue(f"{request.param}_app")
