@@ -220,8 +220,8 @@ def parse_spec(text: str, categories: Sequence[str] | None = None) -> Spec:
         keys = [f"p{card + 1}" for card in range(max(2, len(settings)))]
     elif name == "forced" and labels is not None:
         return _parse_forced(settings, labels)
-    elif name == "forced" and len(settings) > 2:
-        raise InputError("forced has more than yes and no here, so it needs its categories listed")
+    elif name == "forced" and {_read_key(name, setting) for setting in settings} - {*keys}:
+        raise InputError("write forced:yes=NUMBER,no=NUMBER. With other answers, it needs its categories")
     numbers = _read_settings(name, settings, keys)
     shown = ",".join(f"{key}={format_fraction(x) if key in _AMOUNTS else x}" for key, x in numbers.items())
     return Spec(name, f"{name}:{shown}" if shown else name, tuple(numbers.values()), labels)
@@ -248,10 +248,7 @@ def _read_settings(name: str, settings: Sequence[str], keys: Sequence[str]) -> d
     usage = f"write {name}:" + ",".join(f"{key}=NUMBER" for key in keys) if keys else f"write just {name}"
     given: dict[str, Fraction] = {}
     for setting in settings:
-        key, _, number = setting.partition("=")
-        key = key.strip().lower()
-        if key not in keys:
-            key = _OTHER_KEYS.get((name, key), key)
+        key, number = _read_key(name, setting), setting.partition("=")[2]
         if key not in keys:
             raise InputError(f"{name} has no setting {key[:40]!r}; {usage}")
         if key in given:
@@ -262,6 +259,11 @@ def _read_settings(name: str, settings: Sequence[str], keys: Sequence[str]) -> d
     if missing := [key for key in keys if key not in given]:
         raise InputError(f"{name} needs {' and '.join(missing)}; {usage}")
     return {key: given[key] for key in keys}
+
+
+def _read_key(name: str, setting: str) -> str:
+    key = setting.partition("=")[0].strip().lower()
+    return _OTHER_KEYS.get((name, key), key)
 
 
 def _parse_amount(text: str, name: str) -> Fraction:
