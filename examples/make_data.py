@@ -15,7 +15,7 @@ rng, folder = np.random.default_rng(0), Path("data")
 folder.mkdir(exist_ok=True)
 
 
-def answer(truths: np.ndarray, if_no: float, if_yes: float) -> np.ndarray:
+def answer(truths: np.ndarray, if_no: np.ndarray | float, if_yes: np.ndarray | float) -> np.ndarray:
     """Seeded, which is fine only because these people do not exist."""
     return rng.random(len(truths)) < np.where(truths, if_yes, if_no)
 
@@ -76,3 +76,32 @@ reports = rappor.encode(editors[editor], folder / "editor-params.csv").tidy()
 is_dark = rng.random(len(editor)) < np.array([0.8, 0.5, 0.2])[editor]
 pairs = {"editor_cohort": reports.cohort, "editor": reports.irr, "dark": spell(answer(is_dark, 1 / 4, 3 / 4))}
 pd.DataFrame(pairs).to_csv(folder / "pairs.csv", index=False)
+
+# A study of three techniques. 30% have copied, 15% plagiarized and 8% used drugs, men more often than women.
+# Asked directly, only half of them admit it. The crosswise arm has two harmless questions, with two rates.
+rng, n = np.random.default_rng(16), 3600
+technique, is_male = rng.choice(["direct", "forced", "crosswise"], n), rng.random(n) < 0.5
+is_crosswise, rate = technique == "crosswise", rng.choice([0.16, 0.25], n)
+study = pd.DataFrame(
+    {
+        "id": range(1, n + 1),
+        "gender": spell(is_male, "male", "female"),
+        "year": rng.choice(["First", "Second", "Third"], n),
+        "technique": technique,
+        "rate": np.where(is_crosswise, rate, np.nan),
+    }
+)
+if_no = np.select([is_crosswise, technique == "forced"], [1 - rate, 1 / 6], 0)
+if_yes = np.select([is_crosswise, technique == "forced"], [rate, 5 / 6], 1 / 2)
+leaning = 0.6 * is_male + rng.normal(size=n)
+intercepts = {"copied": -1.33, "plagiarized": -2.37, "drugs": -3.18}
+for item, intercept in intercepts.items():
+    given = answer(rng.random(n) < expit(intercept + leaning), if_no, if_yes)
+    study[item] = np.where(is_crosswise, spell(given, "Same", "Different"), spell(given))
+study.to_csv(folder / "study.csv", index=False)
+
+# The same study with a row for each answer, and each row's design beside it.
+study["design"] = study.technique.replace({"forced": "forced:yes=1/6,no=1/6"})
+study.loc[is_crosswise, "design"] = "crosswise:p=" + study.rate.astype(str)
+answers = study.melt(["id", "gender", "technique", "design"], list(intercepts), "item", "answer")
+answers.to_csv(folder / "answers.csv", index=False)

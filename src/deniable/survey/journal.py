@@ -28,6 +28,7 @@ _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "bic": ("BIC", lambda value: _format(value, 1)),
 }
 _BY_SUFFIX = {".tex": "latex", ".html": "html", ".htm": "html"}
+_PENALIZED = "The likelihood has no finite maximum or interval, so the fit uses Jeffreys' penalty."
 _DIRECT = "Direct"
 _DIFFERENCE = "Difference from direct: "
 _PER_ESTIMATE = "Answers per estimate"
@@ -80,7 +81,8 @@ class Tabulation(Result):
         return self.rows
 
     def _present(self) -> Presentation:
-        return Presentation(self.journal.caption, self.journal.notes[0], [self.journal.to_table()])
+        legend = self.journal.notes[: len(self.journal.notes) - len(self.warnings)]
+        return Presentation(self.journal.caption, " ".join(legend), [self.journal.to_table()])
 
     def to_latex(self) -> str:
         """A `table` environment, for a document that uses the booktabs package."""
@@ -159,9 +161,8 @@ def tabulate(
         for label in [*(label for label, _ in _FACTS.values()), _PER_ESTIMATE]
         if any(label in column.facts for column in columns)
     ]
-    journal = JournalTable(
-        caption, [x.heading for x in columns], body, footer, [legend, *map(visible, warnings)]
-    )
+    notes = [legend, *map(visible, [*(note for each in read for note in each.notes), *warnings])]
+    journal = JournalTable(caption, [column.heading for column in columns], body, footer, notes)
     table = Tabulation(rows=entries, journal=journal, warnings=warnings)
     if output is not None:
         render = {"text": table.summary, "latex": table.to_latex, "html": table.to_html}
@@ -181,6 +182,7 @@ class _Read:
     columns: Sequence[_Column]
     warnings: Sequence[Caveat]
     level: float
+    notes: Sequence[str]
 
 
 def _lay_out_body(
@@ -215,8 +217,11 @@ def _read_result(result: Result | Saved | Source, name: str, is_alone: bool) -> 
         codes = saved.get("warning_codes") or ["saved-warning"] * len(texts)
         prefix = "" if is_alone and len(columns) > 1 else f"{name}: "
         warnings = [Caveat(str(code), prefix + text) for code, text in zip(codes, texts, strict=True)]
+        notes = [f"{name}: {_PENALIZED}"] if saved.get("penalized") else []
+        if saved.get("null") is not None:
+            notes.append(f"{prefix}The p-value of each estimate tests it against {saved['null']:g}.")
         if any(entry.estimate is not None for column in columns for entry in column.entries.values()):
-            return _Read(columns, warnings, float(saved.get("level") or 1 - saved.get("alpha", 0.05)))
+            return _Read(columns, warnings, float(saved.get("level") or 1 - saved.get("alpha", 0.05)), notes)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         pass
     raise InputError(f"{source}: is not a result of survey regress, estimate, correlate or lift")
@@ -252,6 +257,8 @@ def _list_entries(saved: Saved) -> Iterator[tuple[str | None, int, str, Saved]]:
     """Each estimate with its arm, its section and its row's label."""
     for row in saved.get("terms", ()):
         yield None, _FOOT if row["term"] == "Intercept" else 0, row["term"], row
+    for row in saved.get("anchor_terms") or ():
+        yield None, _FOOT, f"Answers with care: {row['term']}", row
     for row in saved.get("random_effects") or ():
         yield None, _FOOT, f"Variance of intercepts: {row['group']}", {**row, "estimate": row["variance"]}
     for row in saved.get("correlations", ()):

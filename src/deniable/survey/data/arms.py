@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from deniable.files.tables.cells import list_values, quote
-from deniable.files.tables.reader import DataTable
+from deniable.files.tables.reader import DataTable, Labels
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Mask
@@ -53,7 +53,7 @@ class Assignment:
         if len(examples) > MAX_DESIGNS:
             raise table.error(f"gives more than the limit of {MAX_DESIGNS:,} designs", table.find(names[0]))
         places = []
-        for row in chosen[examples].tolist():
+        for code, row in enumerate(chosen[examples].tolist()):
             cells = [column.names[column.codes[row]] for column in columns]
             if template != "{}":
                 cells = [cell.replace(",", ".") for cell in cells]  # a decimal comma
@@ -61,7 +61,8 @@ class Assignment:
                 design = load_spec(template.format(*cells), self.categories)
                 _ = design.score_table  # refuses a design that says nothing, here where the row is known
             except InputError as error:
-                raise table.error(str(error), table.find(names[0]), row) from None
+                first = int(chosen[np.argmax(codes == code)])
+                raise table.error(str(error), table.find(names[0]), first) from None
             places.append(self._place(design))
         self.kinds[chosen] = np.array(places, np.int64)[codes]
 
@@ -107,10 +108,7 @@ def _read_arms(
 ) -> tuple[list[str], Codes, dict[int, DesignSpec]]:
     """The arms' names, each row's arm, and the designs that some arms have of their own."""
     given = [*(layout.arm_design or {}).items(), *((label, DIRECT) for label in as_labels(layout.direct))]
-    labels, refuse = (
-        table.labels(column, keep=[str(x) for x, _ in given]),
-        partial(table.error, column=column),
-    )
+    labels, refuse = label_arms(table, layout), partial(table.error, column=column)
     if len(labels.names) > MAX_ARMS:
         raise refuse(f"has {len(labels.names):,} different values, more than the limit of {MAX_ARMS} arms")
     if (lacking := answered & (labels.codes < 0)).any():
@@ -136,6 +134,12 @@ def _read_arms(
             else f"the arm {listed} has no design. Give it one with {argument('arm_design')}."
         )
     return names, codes, own
+
+
+def label_arms(table: DataTable, layout: Layout) -> Labels:
+    """The column of arms. An arm that the user names may be called NA."""
+    named = as_labels([*(layout.arm_design or ()), *as_labels(layout.direct)])
+    return table.labels(layout.arm or layout.group or "", keep=named)
 
 
 def find_filled(table: DataTable, layout: Layout, column: str) -> Mask:

@@ -15,7 +15,7 @@ from deniable.survey.designs.specs import Categories, DesignSpec, load_design, s
 Given = str | int | float | bool | Iterable[str | int | float | bool] | None  # one label or several
 Rates = Number | Sequence[Number] | None
 FROM_COLUMN = re.compile(r"(?<==)\s*@([^,]+)")  # a number of a spec that each row gives
-ITEM = "{item}"
+ITEM, ARM = "{item}", "{arm}"  # in a column's name
 
 
 def as_labels(given: Given) -> tuple[str, ...]:
@@ -77,9 +77,23 @@ class Layout:
         return [f"crosswise:p={rate}" for rate in self.anchor_rates]
 
     @property
+    def arm_columns(self) -> dict[str, list[str]]:
+        """Each arm's own columns, if `{arm}` in their names stands for its label."""
+        if not any(ARM in name for name in self.columns):
+            return {}
+        if not self.arm_design or self.design is not None or self.direct_column is not None:
+            raise InputError(
+                f"with {ARM} in a column's name, name every arm with {argument('arm_design')} or "
+                f"{argument('direct')}, and leave out {argument('design')} and {argument('direct_column')}"
+            )
+        labels = as_labels([*self.arm_design, *as_labels(self.direct)])
+        return {label: [name.replace(ARM, label) for name in self.columns] for label in labels}
+
+    @property
     def answers(self) -> list[str]:
         """The columns that hold answers."""
-        return [name for name in (*self.columns, self.direct_column, self.anchor) if name is not None]
+        main = [name for columns in self.arm_columns.values() for name in columns] or self.columns
+        return [name for name in (*main, self.direct_column, self.anchor) if name is not None]
 
     @property
     def names(self) -> list[str]:

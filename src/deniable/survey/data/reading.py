@@ -1,7 +1,8 @@
 """From a table's columns to one question's responses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import parse_probability
 from deniable.mechanisms.yes_no import read_yes_no
 from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.survey.data.arms import Assignment, assign_designs, find_filled
+from deniable.survey.data.arms import Assignment, assign_designs, find_filled, label_arms
 from deniable.survey.data.coding import Answers, choose_column, code_answers, code_numbers, code_yes_no
 from deniable.survey.data.layout import Layout, as_labels, list_columns
 from deniable.survey.data.responses import Responses, list_impossible
@@ -22,55 +23,74 @@ from deniable.survey.designs.specs import split_list
 
 
 def read_responses(table: DataTable, layout: Layout) -> Responses:
-    columns = [table.find(name) for name in layout.columns] or [choose_column(table, None)]
-    answered = _find_answered(table, layout, columns)
+    own_columns = {label: [*map(table.find, names)] for label, names in layout.arm_columns.items()}
+    columns = next(iter(own_columns.values()), None) or [*map(table.find, layout.columns)]
+    columns = columns or [choose_column(table, None)]
+    answered = _find_answered(table, layout, own_columns or {None: columns})
     assignment, arms, arm_codes = assign_designs(table, layout, answered)
     if not (designs := assignment.list_designs()):
         raise table.error("there are no answers: the column is blank in every row used")
     reports, groups = np.full(len(table), np.nan), np.zeros(len(table), np.int64)
-    found = Responses(columns[0], designs, assignment.kinds, reports, groups, tuple(arms), arm_codes)
+    name = layout.columns[0] if own_columns else columns[0]
+    found = Responses(name, designs, assignment.kinds, reports, groups, tuple(arms), arm_codes)
     _check_columns(found.randomized, layout, columns)
     if answered.any() and found.is_direct[answered].all():
         raise table.error("every answer is in the direct arm, so none was randomized")
 
-    # Arms may label their answers differently, so each is coded by itself.
-    forms = [(design.reports, design.group_count) for design in designs]
-    batches = []
-    for form in dict.fromkeys(forms):
-        rows = answered & ~found.is_direct & np.array([form == other for other in forms])[found.kinds]
-        batches += [(form, own) for code in range(len(arms)) if (own := rows & (arm_codes == code)).any()]
-    for (labels, group_count), rows in batches:
-        part = _keep(table, rows)
-        own = _choose_labels(part, layout, columns) if len(batches) > 1 else layout
-        reports[rows], in_group = _read_randomized(part, own, columns, labels, group_count)
+    arm_columns = {label_arms(table, layout).index(label): names for label, names in own_columns.items()}
+    batches = _list_batches(found, answered)
+    is_mixed = sum(not is_direct for _, _, is_direct, _ in batches) > 1
+    for arm, design, is_direct, rows in batches:
+        part, names = _keep(table, rows), arm_columns.get(arm, columns)
+        if is_direct:
+            reports[rows] = _read_direct(part, design, layout, layout.direct_column or names[0])
+            continue
+        own = _choose_labels(part, layout, names) if is_mixed else layout
+        reports[rows], in_group = _read_randomized(part, own, names, design)
         if in_group is not None:
             groups[rows] = in_group
-    if (rows := answered & found.is_direct).any():
-        reports[rows] = _read_direct(
-            table.keep(rows), found.design, layout, layout.direct_column or columns[0]
-        )
     for kind, design in enumerate(designs):
         impossible = list_impossible(design)
         if len(impossible) and (rows := (found.kinds == kind) & np.isin(reports, impossible)).any():
-            raise table.error(f"{design.spec} cannot produce this answer", columns[0], int(rows.argmax()))
+            raise table.error(f"{design.spec} cannot produce this answer", name, int(rows.argmax()))
     return found if layout.anchor is None else replace(found, anchor=_read_anchor(table, layout, found))
+
+
+def _list_batches(found: Responses, answered: Mask) -> list[tuple[int, Design, bool, Mask]]:
+    """Rows whose answers are labelled alike: their arm, one of their designs, and whether it is direct."""
+    forms = [(x.reports, x.group_count, x.is_crosswise, x.is_direct) for x in found.designs]
+    batches = []
+    for form, design in dict(zip(forms, found.designs, strict=True)).items():
+        rows = answered & np.array([form == other for other in forms])[found.kinds]
+        for arm in range(len(found.arms)):
+            if (own := rows & (found.arm_codes == arm)).any():
+                batches.append((arm, design, design.is_direct and not found.design.is_direct, own))
+    return batches
 
 
 def _keep(table: DataTable, rows: Mask) -> DataTable:
     return table if rows.all() else table.keep(rows)
 
 
-def _find_answered(table: DataTable, layout: Layout, columns: Sequence[str]) -> Mask:
+def _find_answered(table: DataTable, layout: Layout, arms: Mapping[Any, Sequence[str]]) -> Mask:
     """The rows that need a design. Where all share one, their cells need not be looked at."""
-    if len(layout.names) == len(layout.columns):
-        return np.ones(len(table), bool)
-    answered: Mask = np.any([find_filled(table, layout, column) for column in columns], axis=0)
+    answered: Mask = np.full(len(table), len(layout.names) == len(layout.columns))
+    if answered.all():
+        return answered
+    for label, columns in arms.items():
+        filled = np.any([find_filled(table, layout, column) for column in columns], axis=0)
+        if label is not None:
+            labels = label_arms(table, layout)
+            if (stray := filled & (labels.codes != labels.index(label))).any():
+                cause = f"has an answer, though this row is not in the arm {quote(label)}"
+                raise table.error(cause, columns[0], int(stray.argmax()))
+        answered |= filled
     if layout.direct_column is None:
         return answered
     asked = find_filled(table, layout, layout.direct_column)
     if not as_labels(layout.direct):
-        _refuse_two_answers(table, answered & asked, [columns[0], layout.direct_column])
-    return answered | asked
+        _refuse_two_answers(table, answered & asked, [arms[None][0], layout.direct_column])
+    return np.asarray(answered | asked)
 
 
 def _check_columns(designs: Sequence[Design], layout: Layout, columns: Sequence[str]) -> None:
@@ -100,15 +120,16 @@ def _choose_labels(table: DataTable, layout: Layout, columns: Sequence[str]) -> 
 
 
 def _read_randomized(
-    table: DataTable, layout: Layout, columns: Sequence[str], labels: Sequence[str], group_count: int
+    table: DataTable, layout: Layout, columns: Sequence[str], design: Design
 ) -> tuple[Floats, Codes | None]:
+    labels = design.reports
     first, *second = (
         _as_reports(code_answers(table, column, labels, layout.yes, layout.no), len(labels))
         if labels
         else code_numbers(table, column, layout.valid)
         for column in dict.fromkeys(columns)
     )
-    if group_count == 1:
+    if design.group_count == 1:
         return first + 2 * second[0] if second else first, None
     if layout.group is not None:
         return first, _read_groups(table, layout.group, layout)

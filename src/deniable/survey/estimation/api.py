@@ -78,7 +78,8 @@ def estimate(
     Args:
         data: A file's path, a DataFrame, a mapping of columns, a list of answers, or `CheckedAnswers`.
         column: The column of answers, which a table of one column does not need. A design with two answers,
-            or with a column for each of its two groups, takes two.
+            or with a column for each of its two groups, takes two. `{arm}` in a name stands for each arm's
+            label, where the arms have columns of their own.
         design: How the answers were randomized: a spec such as "crosswise:p=1/4", a TOML file or a mapping.
             A number in a spec may be `@COLUMN`, to take each row's own.
         count: In place of data, the yeses and the total, as (380, 1000) or "380/1000". For categories it is
