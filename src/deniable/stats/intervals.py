@@ -5,12 +5,22 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from deniable.mechanisms.arguments import argument
+from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_within
 
 
 def parse_level(level: Number) -> float:
     """A confidence level, such as 0.95."""
     return parse_within(level, argument("level"), 0, 1)
+
+
+def parse_alpha(alpha: Number | None, level: Number | None) -> float:
+    """The chance of a false alarm, from itself or from the confidence level. It is 0.05 without either."""
+    if level is None:
+        return 0.05 if alpha is None else parse_within(alpha, argument("alpha"), 1e-9, 0.5)
+    if alpha is not None:
+        raise InputError(f"give {argument('alpha')} or {argument('level')}, but not both")
+    return round(1 - parse_within(level, argument("level"), 0.5, 1 - 1e-9), 12)
 
 
 def normal_quantile(confidence: float = 0.95) -> float:

@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from benchmarks.experiments import EXPERIMENTS, measure_lift
 from deniable import InputError, survey
-from deniable.stats.comparisons import OneLook, Tally
+from deniable.stats.comparisons import OneLook, Tally, match_strata
 
 FLIP = "flip:p=0.05"
 SUMS = {"arm": "arm", "control": "a", "successes": "yes", "trials": "n", "design": FLIP}
@@ -49,9 +52,8 @@ def test_several_arms_get_holms_correction():
 
 
 def test_looking_daily_without_a_sequence_finds_false_winners():
-    yes = np.random.default_rng(0).binomial(4000, 0.068, (4000, 28, 3)).cumsum(axis=1)
-    tally = Tally(yes, np.broadcast_to(4000 * np.arange(1, 29)[:, None], yes.shape))
-    p_values = OneLook(0.05).p_value(tally[..., :1], tally[..., 1:])
+    yes = np.random.default_rng(0).binomial(4000, 0.068, (4000, 28, 3))
+    p_values = OneLook(0.05).p_value(*match_strata(Tally(yes, np.full(yes.shape, 4000))))
     assert (p_values < 0.05).any(axis=(1, 2)).mean() == pytest.approx(0.44, abs=0.03)
 
 
@@ -130,3 +132,54 @@ def test_counts_can_be_pairs_and_errors_name_the_argument_as_its_caller_spells_i
         "--day-first or --month-first"
         in cli("survey", "lift", "-", *options, "--day", "day", stdin=table).refusal
     )
+
+
+RAMP = Path(__file__).parents[2] / "data/ramp_no_effect.csv"
+RAMP_SUMS = SUMS | {"successes": "conversions", "trials": "users", "control": "control"}
+
+
+def test_a_ramp_in_traffic_makes_no_winner():
+    found = survey.lift(RAMP, day="day", **RAMP_SUMS)
+    (arm,) = found.arms
+    assert (arm.difference.estimate, arm.relative.estimate, arm.p_value) == pytest.approx((0, 0, 1))
+    assert (arm.matched_share, arm.matched_control_share) == pytest.approx((0.03, 0.03))
+    assert found.ramped and not found.warnings
+
+
+def test_a_ramp_is_not_pooled_because_its_days_were_not_named():
+    with pytest.raises(InputError, match=r"split between arms changes.*day='day'"):
+        survey.lift(RAMP, **RAMP_SUMS)
+
+
+def test_the_comparison_within_days_is_mantel_and_haenszels():
+    table = {
+        "day": [1, 1, 2, 2, 3],
+        "arm": [*"ababa"],
+        "yes": [90, 14, 30, 130, 999],
+        "n": [900, 100, 200, 600, 1000],
+    }
+    (arm,) = survey.lift(table, day="day", sequential=False, **SUMS).arms
+    assert arm.difference.estimate == pytest.approx((90 * 0.04 + 150 * (130 / 600 - 0.15)) / 240 / 0.9)
+
+
+def test_arms_that_never_ran_together_are_not_compared():
+    table = {"day": [1, 2], "arm": ["a", "b"], "yes": [700, 900], "n": [10_000, 10_000]}
+    with pytest.raises(InputError, match="'b' shares too few days"):
+        survey.lift(table, day="day", **SUMS)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_intervals_are_neither_too_narrow_nor_too_wide(name):
+    experiment = EXPERIMENTS[name]
+    found = measure_lift(experiment, 200)
+    assert min(found.absolute, found.relative) >= 0.9  # at a true 95%, once in 1,000 seeds
+    assert experiment.factor != 1 or found.alarms <= 0.1
+    assert found.width == pytest.approx(1.7 if experiment.sequential else 1, rel=0.2)
+
+
+def test_the_level_sets_every_interval():
+    counts = {"control_count": (7000, 50_000), "treated_count": (7900, 50_000), "design": FLIP}
+    found = survey.lift(**counts, level=0.9)
+    assert found == survey.lift(**counts, alpha=0.1)
+    for row in (found.control, found.arms[0].difference, found.arms[0].relative):
+        assert row.ci_high - row.ci_low == pytest.approx(2 * 1.645 * row.std_error, rel=0.01)

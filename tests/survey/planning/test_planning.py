@@ -2,8 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from deniable import survey
+from benchmarks.experiments import PLANS, measure_power
+from deniable import InputError, survey
 
 FLIP = "flip:p=0.05"
 
@@ -93,3 +95,65 @@ def test_no_design_at_the_same_epsilon_beats_the_best(share):
 def test_a_plan_gives_the_designs_own_instructions(design, words):
     script = survey.plan(design=design, share=0.1, margin=0.05, instructions=True).instructions
     assert all(each in " ".join([script.title, *script.steps]) for each in words)
+
+
+@pytest.mark.parametrize(
+    ("design", "a", "b", "share", "null"),
+    [("forced:yes=0.05,no=0.05", 0.05, 0.95, 0.1, 0), ("crosswise:p=1/4", 0.75, 0.25, 0.4, 0.1)],
+)
+def test_power_against_a_stated_share_is_exact_for_the_test_that_estimate_offers(design, a, b, share, null):
+    planned = survey.plan(design=design, share=share, null=null)
+    n = planned.n
+    rejects = [
+        survey.estimate(count=(yes, n), design=design, null=null).estimates[0].p_value <= 0.05
+        for yes in range(n + 1)
+    ]
+    assert stats.binom.pmf(range(n + 1), n, a + (b - a) * share) @ rejects == pytest.approx(planned.power)
+    powers = [
+        survey.plan(design=design, share=share, null=null, n=size).power for size in range(n - 1, n + 40)
+    ]
+    assert powers[0] < 0.8 <= min(powers[1:])
+
+
+def test_the_size_that_the_normal_approximation_gives_falls_short():
+    assert round(survey.plan(design="forced:yes=0.05,no=0.05", share=0.1, null=0, n=64).power, 2) == 0.69
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_estimate_achieves_the_planned_power(name):
+    planned, achieved = measure_power(PLANS[name], 200)
+    assert achieved == pytest.approx(planned.power, abs=0.085)  # three standard errors
+
+
+def test_a_direct_arm_has_the_size_that_needs_the_fewest_people():
+    options = {"design": "two-coin", "share": 0.2, "direct_share": 0.1}
+    assert survey.plan(**options).total < min(
+        survey.plan(**options, control_ratio=x).total for x in (0.15, 0.6, 1)
+    )
+
+
+def test_at_the_break_even_point_both_ways_of_asking_have_the_same_error():
+    planned = survey.plan(design="two-coin", share=0.3, n=1000)
+    admitted = 0.3 * (1 - planned.break_even)
+    assert (0.3 - admitted) ** 2 + admitted * (1 - admitted) / 1000 == pytest.approx(0.4 * 0.6 * 4 / 1000)
+    assert f"over {planned.break_even:.1%} of those" in planned.presentation.sentence
+    assert math.isnan(survey.plan(design="two-coin", share=0.01, n=1000).break_even)
+
+
+def test_the_level_sets_the_margin():
+    margins = [survey.plan(design="two-coin", share=0.3, n=1000, level=x).margin for x in (0.9, 0.95)]
+    assert margins[0] / margins[1] == pytest.approx(1.645 / 1.96, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cluster_size": 20}, "both `cluster_size` and `icc`"),
+        ({"anchor_rate": 0.15, "careful": 0.8}, "not one"),
+        ({"alpha": 0.1, "level": 0.9}, "not both"),
+        ({"direct_share": 0.1}, "no other test"),
+    ],
+)
+def test_a_plan_that_cannot_be_made_says_why(options, message):
+    with pytest.raises(InputError, match=message):
+        survey.plan(design="two-coin", share=0.2, null=0.1, **options)

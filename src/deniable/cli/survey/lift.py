@@ -44,7 +44,8 @@ def command(
     split: Annotated[
         str | None, text_option("--split", "ARM=PART,...", "The planned split, if uneven.")
     ] = None,
-    alpha: shared.Alpha = "0.05",
+    alpha: shared.Alpha = None,
+    level: shared.AlphaLevel = None,
     yes: shared.Yes = None,
     no: shared.No = None,
     missing: shared.Missing = None,

@@ -20,18 +20,34 @@ def command(
     versus: Annotated[
         str | None, text_option("--versus", "X", "The share in another arm, to detect.")
     ] = None,
+    direct_share: Annotated[
+        str | None, text_option("--direct-share", "X", "The share who admit it in a direct arm, to detect.")
+    ] = None,
     null: Annotated[str | None, text_option("--null", "X", "A stated share to test against.")] = None,
     n: Annotated[
         str | None, text_option("--n", "N", "A fixed size: give its power and smallest lift.")
     ] = None,
     power: Annotated[str, typer.Option(metavar="P", help="The chance of detecting the difference.")] = "0.8",
-    alpha: shared.Alpha = "0.05",
+    alpha: shared.Alpha = None,
+    level: shared.AlphaLevel = None,
     one_sided: Annotated[bool, typer.Option("--one-sided", help="Test in one direction only.")] = False,
     arms: Annotated[str | None, text_option("--arms", "N", "Arms, with the control. Two by default.")] = None,
     control_ratio: Annotated[
-        str, typer.Option(metavar="R", help="The control's size over another arm's.")
-    ] = "1",
+        str | None, text_option("--control-ratio", "R", "The control's or direct arm's size over another's.")
+    ] = None,
     sequential: Annotated[bool, typer.Option("--sequential", help="You will look every day.")] = False,
+    cluster_size: Annotated[
+        str | None, text_option("--cluster-size", "M", "The people in each sampled cluster.")
+    ] = None,
+    icc: Annotated[
+        str | None, text_option("--icc", "R", "The intraclass correlation of the true answers.")
+    ] = None,
+    anchor_rate: Annotated[
+        str | None, text_option("--anchor-rate", "P", "The yes-rate of an anchor's harmless question.")
+    ] = None,
+    careful: Annotated[
+        str | None, text_option("--careful", "X", "With an anchor, the share expected to take care.")
+    ] = None,
     other_rate: Annotated[
         str | None,
         text_option("--other-rate", "X", "A guess at the rate that a two-group design leaves unknown."),

@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
 
 from deniable.files.tables.reader import DecimalMark, TableSource
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import Number, parse_whole, parse_within
+from deniable.mechanisms.exact import Number, parse_whole
 from deniable.report.formats import count_of
-from deniable.stats.comparisons import EveryLook, OneLook
+from deniable.stats.comparisons import EveryLook, OneLook, Tally, drift_p_value, match_strata
+from deniable.stats.intervals import parse_alpha
 from deniable.stats.multiple_testing import adjust_holm
 from deniable.survey.data.counts import MAX_COUNT, Count
 from deniable.survey.data.layout import Given
 from deniable.survey.data.loader import load_survey
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
-from deniable.survey.experiments.arms import ArmColumns, gather_counts, read_experiment
+from deniable.survey.experiments.arms import ALARM, ArmColumns, gather_counts, read_experiment
 from deniable.survey.experiments.rates import FlipRates
 from deniable.survey.experiments.result import ArmLift, DayLift, LiftResult
 from deniable.survey.experiments.split import check_split
@@ -41,7 +45,8 @@ def lift(
     sequential: bool | None = None,
     planned_users: Number = USUAL_HORIZON,
     split: str | Mapping[str, Number] | None = None,
-    alpha: Number = 0.05,
+    alpha: Number | None = None,
+    level: Number | None = None,
     yes: Given = None,
     no: Given = None,
     missing: Given = None,
@@ -62,7 +67,8 @@ def lift(
         treated_count: The same for another arm, a list for several, or a mapping from their names.
         successes: The column of reported conversions, where rows are sums.
         trials: The column of users, where rows are sums.
-        day: The column with the day on which users entered the experiment.
+        day: The column with the day on which users entered the experiment. Arms are then compared
+            within days.
         day_first: Whether 01/02/2026 is in February. It is needed only where the file leaves that open.
         cumulative: Whether sums are running totals. It is needed only where they never fall.
         user: A column of user ids, to check that nobody counts twice.
@@ -72,7 +78,8 @@ def lift(
             narrowest. Choose it beforehand. A wrong one only makes them wider.
         split: The planned allocation if it is uneven, as in {"control": 2, "video": 1}. The arms' sizes are
             tested against it.
-        alpha: The chance of a false alarm.
+        alpha: The chance of a false alarm, which is 0.05 by default.
+        level: In place of `alpha`, the confidence level: 1 − alpha.
         yes: The value or values that mean a conversion.
         no: The value or values that mean none.
         missing: Values that mean no answer.
@@ -89,7 +96,7 @@ def lift(
         >>> round(found.arms[0].relative.estimate, 3), found.arms[0].significant
         (0.273, True)
     """
-    chosen, false_alarms = load_design(design), parse_within(alpha, argument("alpha"), 1e-9, 0.5)
+    chosen, false_alarms = load_design(design), parse_alpha(alpha, level)
     rates = FlipRates.of(chosen)
     notes: list[str] = []
     if data is None and control_count and treated_count and not any((column, arm, control, day, where)):
@@ -118,32 +125,57 @@ def lift(
     if experiment.missing:
         notes.append(f"Left out {count_of(experiment.missing, 'blank row')}.")
 
-    names, so_far = experiment.arms, experiment.tally.accumulate()
-    total, horizon = so_far[-1], parse_whole(planned_users, argument("planned_users"), 2, MAX_COUNT)
+    names, tally = experiment.arms, experiment.tally
+    total = Tally(tally.yes.sum(axis=0), tally.users.sum(axis=0))
     if total.users.min() < 2:
         raise InputError(f"arm {names[int(total.users.argmin())]!r} needs at least two users")
+    base, treated = match_strata(tally)
+    is_comparable = np.minimum(base.users, treated.users) >= 2 - 1e-9
+    if not is_comparable[-1].all():
+        raise InputError(
+            f"arm {names[1 + int(is_comparable[-1].argmin())]!r} shares too few days with the control, so "
+            "its lift cannot be told from a change over time"
+        )
     is_sequential = day is not None if sequential is None else sequential
+    horizon = parse_whole(planned_users, argument("planned_users"), 2, MAX_COUNT)
     every_look = EveryLook(false_alarms / (len(names) - 1), horizon)
-    first, *rest = (rates.describe(name, total[place]) for place, name in enumerate(names))
-    compared = rates.compare(total[:1], total[1:], every_look if is_sequential else OneLook(false_alarms))
+    first, *rest = map(
+        partial(rates.describe, alpha=false_alarms), names, total.yes.tolist(), total.users.tolist()
+    )
+    compared = rates.compare(base[-1], treated[-1], every_look if is_sequential else OneLook(false_alarms))
     adjusted = adjust_holm([each.p_value for each in compared]).tolist()
+    matched = rates.debias(np.transpose([base.value[-1], treated.value[-1]])).tolist()
     arms = tuple(
         ArmLift(
             **vars(rate) | vars(each) | {"p_value": p_value},
             unadjusted_p_value=each.p_value,
             significant=p_value <= false_alarms,
+            matched_control_share=shares[0],
+            matched_share=shares[1],
         )
-        for rate, each, p_value in zip(rest, compared, adjusted, strict=True)
+        for rate, each, p_value, shares in zip(rest, compared, adjusted, matched, strict=True)
     )
+    places = np.nonzero(is_comparable & bool(experiment.days))
     days = tuple(
-        DayLift(day=when if isinstance(when, int) else when.isoformat(), when=when, arm=name, **vars(each))
-        for place, when in enumerate(experiment.days)
-        if so_far.users[place].min() >= 2
-        for name, each in zip(
-            names[1:], rates.compare(so_far[place, :1], so_far[place, 1:], every_look), strict=True
+        DayLift(
+            day=when if isinstance(when, int) else when.isoformat(),
+            when=when,
+            arm=names[1 + arm],
+            **vars(each),
+        )
+        for when, arm, each in zip(
+            [experiment.days[place] for place in places[0].tolist()],
+            places[1].tolist(),
+            rates.compare(base[places], treated[places], every_look),
+            strict=True,
         )
     )
 
+    if is_ramped := drift_p_value(tally.users) < ALARM:
+        notes.append(
+            "The split between arms changed from day to day, so the arms' overall rates are from different "
+            "days. Lift compares them within days. If no such change was planned, users may have been lost."
+        )
     if is_sequential:
         notes.append("These intervals and p-values hold however often you look, for all arms together.")
     else:
@@ -164,6 +196,7 @@ def lift(
         control=first,
         arms=arms,
         days=days,
+        ramped=is_ramped,
         notes=tuple(notes),
-        warnings=(*check_split(experiment, split), *rates.check(names, total)),
+        warnings=(*check_split(experiment, split, is_ramped), *rates.check(names, total)),
     )

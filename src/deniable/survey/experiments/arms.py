@@ -1,10 +1,12 @@
 """An experiment's users and reported conversions, by arm and day, from whichever form they come in."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deniable.files.tables.cells import list_values, quote
 from deniable.files.tables.dates import Day, DayError, parse_days
@@ -12,12 +14,19 @@ from deniable.files.tables.reader import DataTable
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.stats.comparisons import Tally
+from deniable.stats.comparisons import Tally, drift_p_value
 from deniable.survey.data.coding import code_yes_no
 from deniable.survey.data.counts import MAX_COUNT, Count, list_counts, parse_count
 from deniable.survey.data.layout import Given
 
-MAX_ARMS, MAX_DAYS = 100, 5000
+MAX_ARMS = 100
+MAX_DAYS = 5000
+ALARM = 0.001  # the false-alarm rate of the checks on the experiment itself
+
+_CHUNK_ROWS = 2**16
+_NAMES_DAYS = re.compile(r"(?<![a-z])(day|date|week)s?(?![a-z])", re.IGNORECASE)
+
+Amounts = Floats | Mask  # what each row adds: a sum, or one user
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +86,13 @@ def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
     days, places = _read_days(table, columns, used)
     order = [control, *(code for code in range(len(labels.names)) if code != control)]
     shape = (max(len(days), 1), len(order))
-    cells = np.ravel_multi_index((places[used], np.argsort(order)[labels.codes[used]]), shape)
-    sums = [
-        np.bincount(cells, x[used], shape[0] * shape[1]).astype(np.int64).reshape(shape) for x in (yes, users)
-    ]
+    sums = [_add_up(x, places, labels.codes, shape)[:, order] for x in (yes, users)]
+    if columns.day is None:
+        _refuse_hidden_ramp(table, users, labels.codes, len(order))
     if columns.cumulative:
         sums = _undo_running_totals(table, *sums)
     elif columns.trials is not None:
-        outcomes = np.array([yes, users]).T
+        outcomes = np.array([yes, users], float).T
         rows = [np.flatnonzero(used & (labels.codes == code)) for code in order]
         series = [x[x[:, 1] > 0] for x in np.transpose(sums)] if days else [outcomes[x] for x in rows]
         if not days:  # with them, a row of totals has no day, and is refused for that
@@ -99,10 +107,34 @@ def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
     return Experiment([labels.names[code] for code in order], Tally(*sums), days, missing)
 
 
-def _read_outcomes(table: DataTable, columns: ArmColumns) -> tuple[Floats, Floats]:
+def _add_up(amounts: Amounts, days: NDArray[np.integer[Any]], arms: Codes, shape: tuple[int, int]) -> Codes:
+    """By day and arm. A row with no day or no arm has no amount."""
+    sums = np.zeros(shape[0] * shape[1])
+    step = max(_CHUNK_ROWS, len(sums))
+    for start in range(0, len(amounts), step):
+        rows = slice(start, start + step)
+        sums += np.bincount((days[rows] * shape[1] + arms[rows]).clip(0), amounts[rows], len(sums))
+    return sums.astype(np.int64).reshape(shape)
+
+
+def _refuse_hidden_ramp(table: DataTable, users: Amounts, arms: Codes, count: int) -> None:
+    """Pooling over days on which the split differed would compare one arm's days with another's."""
+    for column in filter(_NAMES_DAYS.search, table.columns):
+        days = table.cells(column)
+        if len(days.distinct) <= MAX_DAYS:
+            arrivals = _add_up(users * (days.codes >= 0), days.codes, arms, (len(days.distinct) or 1, count))
+            if arrivals.sum(axis=0).all() and drift_p_value(arrivals) < ALARM:
+                raise table.error(
+                    "the split between arms changes with this column, so pooled rates would compare "
+                    f"different days. Compare within them: {argument('day', column)}.",
+                    column,
+                )
+
+
+def _read_outcomes(table: DataTable, columns: ArmColumns) -> tuple[Amounts, Amounts]:
     if columns.column and columns.successes is None and columns.trials is None:
         codes = code_yes_no(table, columns.column, columns.yes, columns.no)
-        return np.asarray(codes == 1, float), np.asarray(codes >= 0, float)
+        return codes == 1, codes >= 0
     if columns.column or columns.successes is None or columns.trials is None:
         raise InputError(
             f"give {argument('column')} for a row a user, or else both {argument('successes')} and "
@@ -129,7 +161,7 @@ def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[
     if columns.day is None:
         if columns.cumulative:
             raise InputError(f"{argument('cumulative')} needs the column of days, {argument('day')}")
-        return [], np.zeros(len(table), np.int64)
+        return [], np.broadcast_to(0, len(table))
     labels, column = table.labels(columns.day), table.find(columns.day)
     if (lacking := used & (labels.codes < 0)).any():
         raise table.error("has no day", column, int(lacking.argmax()))

@@ -9,12 +9,11 @@ import numpy as np
 
 from deniable.report.formats import percent
 from deniable.report.result import Caveat
-from deniable.stats.comparisons import EveryLook, OneLook, Tally, effective_users, fieller
+from deniable.stats.comparisons import EveryLook, OneLook, Rate, Tally, effective_users, fieller
 from deniable.stats.intervals import clopper_pearson
 from deniable.survey.designs.base import Design
+from deniable.survey.experiments.arms import ALARM
 from deniable.survey.experiments.result import ArmRate, Effect
-
-ALARM = 0.001  # for the checks on the experiment itself
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,14 @@ class FlipRates:
     def debias(self, rate: Any) -> Any:
         return (rate - self.a) / (self.b - self.a)
 
-    def describe(self, arm: str, tally: Tally) -> ArmRate:
-        share, error = float(self.debias(tally.rate)), math.sqrt(tally.variance) / abs(self.b - self.a)
-        low, high = sorted(float(self.debias(x)) for x in clopper_pearson(tally.yes, tally.users))
-        n = int(tally.users)
+    def describe(self, arm: str, yes: int, n: int, alpha: float) -> ArmRate:
+        rate = yes / n
+        share, error = self.debias(rate), math.sqrt(rate * (1 - rate) / (n - 1)) / abs(self.b - self.a)
+        low, high = sorted(float(self.debias(x)) for x in clopper_pearson(yes, n, 1 - alpha))
         return ArmRate(
             arm=arm,
             n=n,
-            reported=int(tally.yes),
+            reported=yes,
             share=share,
             std_error=error,
             ci_low=low,
@@ -55,17 +54,17 @@ class FlipRates:
             variance_inflation=error**2 * (n - 1) / (share * (1 - share)) if 0 < share < 1 else math.nan,
         )
 
-    def compare(self, control: Tally, treated: Tally, look: OneLook | EveryLook) -> list[Comparison]:
+    def compare(self, control: Rate, treated: Rate, look: OneLook | EveryLook) -> list[Comparison]:
         scale = (self.b - self.a) ** 2
         critical = look.critical_value(effective_users(control.users, treated.users))
-        base, shares = self.debias(control.rate), self.debias(treated.rate)
-        base_variance, variance = (side.guarded_variance(critical) / scale for side in (control, treated))
+        base, shares = self.debias(control.value), self.debias(treated.value)
+        base_variance, variance = (side.variance(critical) / scale for side in (control, treated))
         gap, margin = shares - base, critical * np.sqrt(base_variance + variance)
         low, high = fieller(shares, variance, base, base_variance, critical)
         divisor = np.where(base > 0, base, np.nan)
-        error = np.sqrt((control.variance + treated.variance) / scale)
+        error = np.sqrt((control.variance() + treated.variance()) / scale)
         ratio_error = (
-            np.sqrt((treated.variance + (shares / divisor) ** 2 * control.variance) / scale) / divisor
+            np.sqrt((treated.variance() + (shares / divisor) ** 2 * control.variance()) / scale) / divisor
         )
         differences = np.transpose([gap, error, gap - margin, gap + margin]).tolist()
         ratios = np.transpose([shares / divisor - 1, ratio_error, low - 1, high - 1]).tolist()
@@ -79,9 +78,9 @@ class FlipRates:
         return [
             Caveat(
                 "contradicts-design",
-                f"The data contradict the design: {names[place]} reports {percent(total.rate[place])}, "
-                "which no true rate could give. Check the flip rate, and that the rows without a "
-                "conversion were flipped too.",
+                f"The data contradict the design: {names[place]} reports "
+                f"{percent(total.yes[place] / total.users[place])}, which no true rate could give. Check "
+                "the flip rate, and that the rows without a conversion were flipped too.",
             )
             for place in np.flatnonzero((sides.max(axis=0) < 0) | (sides.min(axis=0) > 1)).tolist()
         ]

@@ -71,6 +71,9 @@ class ArmLift(ArmRate):
         relative: The relative lift: the ratio of the two rates, less 1.
         unadjusted_p_value: The p-value before Holm's correction.
         significant: Whether `p_value` is at most alpha.
+        matched_share: The true rate that the lift is taken from. With days, it is weighted to the days that
+            the arm shares with the control, and without them it is `share`.
+        matched_control_share: The control's true rate, weighted in the same way.
     """
 
     p_value: float
@@ -78,6 +81,8 @@ class ArmLift(ArmRate):
     relative: Effect
     unadjusted_p_value: float
     significant: bool
+    matched_share: float
+    matched_control_share: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +120,7 @@ class LiftResult(Result):
         control: The control's rate.
         arms: The other arms, each compared with the control.
         days: Each arm's lift so far, for each day, if there is a column of days.
+        ramped: Whether the split between arms changed from day to day.
     """
 
     n: int
@@ -127,6 +133,7 @@ class LiftResult(Result):
     control: ArmRate
     arms: tuple[ArmLift, ...]
     days: tuple[DayLift, ...]
+    ramped: bool
 
     def _list_rows(self) -> Sequence[ArmLift]:
         return self.arms
@@ -168,7 +175,16 @@ def _lay_out_tables(result: LiftResult, level: str) -> list[Table]:
         Column(f"{level} interval", ("relative.ci_low", "relative.ci_high"), _signed_percent),
         Column("p (Holm)" if len(result.arms) > 1 else "p", "p_value", formats.p_value),
     ]
-    return [Table(arms, [result.control, *result.arms]), Table(lifts, result.arms)]
+    matched = [
+        Column("arm", "arm"),
+        Column("true rate", "matched_share", formats.percent),
+        Column("control's true rate", "matched_control_share", formats.percent),
+    ]
+    return [
+        Table(arms, [result.control, *result.arms]),
+        Table(matched, result.arms if result.ramped else (), "On the same days"),
+        Table(lifts, result.arms),
+    ]
 
 
 def _state_finding(result: LiftResult, level: str) -> str:
@@ -214,11 +230,13 @@ def _describe_methods(result: LiftResult, level: str) -> str:
             "two-sided pooled normal test on the reported rates, or Fisher's exact test where an arm "
             "expects fewer than five events"
         )
+    within = ", and arms were compared within days with Mantel–Haenszel weights" if result.days else ""
     holm = ", with Holm's correction" if len(result.arms) > 1 else ""
     return (
         f"The conversions of {result.n:,} users were each randomized once by the design {result.design}. "
-        f"Each arm's rate is the unbiased estimate from its reported rate. {inference}{holm}. Intervals take "
-        "their variance at Agresti and Coull's rate, and those for relative lift are Fieller's."
+        f"Each arm's rate is the unbiased estimate from its reported rate{within}. {inference}{holm}. "
+        "Intervals take their variance at Agresti and Coull's rate, and those for relative lift are "
+        "Fieller's."
     )
 
 

@@ -1,4 +1,4 @@
-"""Checks how users were split between the arms: for sample ratio mismatch, and for drift over time."""
+"""Tests the arms' sizes for sample ratio mismatch."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,33 +11,32 @@ from deniable.mechanisms.exact import Number, parse_fraction
 from deniable.report.formats import percent, state_p
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
-from deniable.stats.comparisons import drift_p_value, split_p_values
-from deniable.survey.experiments.arms import Experiment
-from deniable.survey.experiments.rates import ALARM
+from deniable.stats.comparisons import split_p_values
+from deniable.survey.experiments.arms import ALARM, Experiment
 
 
-def check_split(experiment: Experiment, split: str | Mapping[str, Number] | None) -> list[Caveat]:
+def check_split(
+    experiment: Experiment, split: str | Mapping[str, Number] | None, is_ramped: bool
+) -> list[Caveat]:
+    if is_ramped and split is None:  # no one split was planned
+        return []
     planned = np.ones(len(experiment.arms)) if split is None else _read_split(split, experiment.arms)
     planned /= planned.sum()
-    users, warnings = experiment.tally.users.sum(axis=0), []
+    users = experiment.tally.users.sum(axis=0)
     p_values = split_p_values(users, planned)
-    if p_values.min() < ALARM:
-        sizes = ", ".join(
-            f"{experiment.arms[i]} has {percent(users[i] / users.sum())} of users, not {percent(planned[i])}"
-            for i in np.flatnonzero(p_values < ALARM)[:5]
-        )
-        advice = (
-            f" If an uneven split was planned, state it with {argument('split')}." if split is None else ""
-        )
-        text = (
-            "Sample ratio mismatch: the arms' sizes contradict "
-            f"{'an even' if split is None else 'the planned'} split ({state_p(p_values.min())}): {sizes}. "
-            f"Users may have been lost or misassigned.{advice}"
-        )
-        warnings.append(Caveat("sample-ratio-mismatch", text))
-    if drift_p_value(experiment.tally.users) < ALARM:
-        warnings.append(Caveat("split-drifts", "The split between arms changed from day to day."))
-    return warnings
+    if p_values.min() >= ALARM:
+        return []
+    sizes = ", ".join(
+        f"{experiment.arms[i]} has {percent(users[i] / users.sum())} of users, not {percent(planned[i])}"
+        for i in np.flatnonzero(p_values < ALARM)[:5]
+    )
+    advice = f" If an uneven split was planned, state it with {argument('split')}." if split is None else ""
+    text = (
+        "Sample ratio mismatch: the arms' sizes contradict "
+        f"{'an even' if split is None else 'the planned'} split ({state_p(p_values.min())}): {sizes}. "
+        f"Users may have been lost or misassigned.{advice}"
+    )
+    return [Caveat("sample-ratio-mismatch", text)]
 
 
 def _read_split(split: str | Mapping[str, Number], arms: Sequence[str]) -> Floats:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import (
@@ -16,14 +18,25 @@ from deniable.mechanisms.exact import (
     round_up,
 )
 from deniable.report.result import Caveat
+from deniable.stats.intervals import parse_alpha
 from deniable.survey.designs.base import Design
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
 from deniable.survey.experiments.arms import MAX_ARMS
-from deniable.survey.planning.power import MAX_PEOPLE, Goal, Study, ask_directly, trust_curator
+from deniable.survey.planning.goal import MAX_PEOPLE, Goal
+from deniable.survey.planning.power import (
+    DIRECT,
+    Asking,
+    Study,
+    ask_directly,
+    correct_by_anchor,
+    trust_curator,
+)
 from deniable.survey.planning.result import DesignPlan, PlanResult, SmallestLift
 
-_LEAST_EPSILON, _MOST_EPSILON = 0.001, 30
+_LEAST_EPSILON = 0.001
+_MOST_EPSILON = 30
+_LEAST_DIRECT = 0.1  # as a part of the randomized arm, in case more admit it than expected
 
 
 def plan(
@@ -33,14 +46,20 @@ def plan(
     epsilon: Number | None = None,
     margin: Number | None = None,
     versus: Number | None = None,
+    direct_share: Number | None = None,
     null: Number | None = None,
     n: Number | None = None,
     power: Number = 0.8,
-    alpha: Number = 0.05,
+    alpha: Number | None = None,
+    level: Number | None = None,
     one_sided: bool = False,
     arms: Number | None = None,
-    control_ratio: Number = 1,
+    control_ratio: Number | None = None,
     sequential: bool = False,
+    cluster_size: Number | None = None,
+    icc: Number | None = None,
+    anchor_rate: Number | None = None,
+    careful: Number | None = None,
     other_rate: Number | None = None,
     compare: Sequence[DesignSpec] | None = None,
     instructions: bool = False,
@@ -54,14 +73,22 @@ def plan(
         epsilon: In place of a design, a privacy loss. The design with the least variance at it is chosen.
         margin: The margin of error wanted: half the width of the confidence interval.
         versus: The share in another arm, which a test should tell from `share`.
-        null: A stated share, which a test should tell from `share`.
+        direct_share: The share who would admit the trait in an arm that is asked directly, which a test
+            should tell from `share`.
+        null: A stated share, which the test of `estimate` should tell from `share`.
         n: A sample size that is fixed. The plan then gives its margin, power and smallest lift.
         power: The chance that the test detects the difference.
-        alpha: The chance of a false alarm.
+        alpha: The chance of a false alarm, which is 0.05 by default.
+        level: In place of `alpha`, the confidence level: 1 − alpha.
         one_sided: Whether the test looks in one direction only.
         arms: The number of arms with the control, if more than two.
-        control_ratio: The control's size divided by another arm's.
+        control_ratio: The size of the control or the direct arm, divided by another arm's. By default a
+            control is as large as the others, and a direct arm has the size that needs the fewest people.
         sequential: Whether you will look at the results every day.
+        cluster_size: The people in each cluster, if whole clusters such as classes are sampled.
+        icc: The intraclass correlation of the true answers within clusters.
+        anchor_rate: The yes-rate of the harmless question in an anchor, if a crosswise design has one.
+        careful: With an anchor, a guess at the share who answer with care.
         other_rate: A guess at the rate that a design with two groups or two answers leaves unknown.
         compare: Other designs to set beside this one.
         instructions: Whether to write what a respondent reads.
@@ -89,48 +116,69 @@ def plan(
     goal = Goal(
         None if margin is None else parse_within(margin, argument("margin"), 0, 1),
         _parse_share(versus, "versus"),
+        _parse_share(direct_share, "direct_share"),
         _parse_share(null, "null"),
         parse_within(power, argument("power"), 0.5 - 1e-9, 1),
         None if n is None else parse_whole(n, argument("n"), 2, MAX_PEOPLE),
     )
+    asking = _describe(chosen, rate)
+    if anchor_rate is not None or careful is not None:
+        asking = _add_anchor(asking, chosen, anchor_rate, careful)
+    if (cluster_size is None) != (icc is None):
+        raise InputError(f"clusters need both {argument('cluster_size')} and {argument('icc')}")
     study = Study(
-        chosen.predict_variance(rate),
+        asking,
         expected,
-        parse_within(alpha, argument("alpha"), 1e-9, 0.5),
+        parse_alpha(alpha, level),
         1 if one_sided else 2,
         parse_whole(2 if arms is None else arms, argument("arms"), 2, MAX_ARMS),
-        parse_within(control_ratio, argument("control_ratio"), 1e-3, 1e3),
+        parse_within(1 if control_ratio is None else control_ratio, argument("control_ratio"), 1e-3, 1e3),
         sequential,
+        parse_whole(1 if cluster_size is None else cluster_size, argument("cluster_size"), 1, 10**6),
+        _parse_share(icc, "icc") or 0.0,
     )
-    _check_goal(goal, study)
+    goal.check(study)
 
-    designs = [chosen, *map(load_design, [compare] if isinstance(compare, str) else compare or ())]
+    others = map(load_design, [compare] if isinstance(compare, str) else compare or ())
+    rivals = [asking, *(_describe(each, rate) for each in others)]
     if _LEAST_EPSILON < chosen.epsilon < _MOST_EPSILON:
-        best = choose_design(chosen.epsilon)
-        if best.predict_variance()(expected, 1) < 0.99 * study.variance(expected, 1):
-            designs.append(best)
-    rivals = {each.spec: (each.epsilon, each.predict_variance(rate)) for each in designs}
+        best = _describe(choose_design(chosen.epsilon), None)
+        if best.variance(expected, 1) < 0.99 * asking.variance(expected, 1):
+            rivals.append(best)
     if math.isfinite(chosen.epsilon):
-        rivals["trusted curator"] = chosen.epsilon, trust_curator(chosen.epsilon)
-    rivals["direct"] = math.inf, ask_directly
-    studies = {name: replace(study, variance=variance) for name, (_, variance) in rivals.items()}
-    comparison = tuple(_plan_design(name, rivals[name][0], each, goal) for name, each in studies.items())
+        rivals.append(Asking("trusted curator", chosen.epsilon, trust_curator(chosen.epsilon)))
+    distinct = {each.name: each for each in [*rivals, DIRECT]}
+    studies = [replace(study, asking=each) for each in distinct.values()]
+    if control_ratio is None:
+        studies = [_allocate(each, goal) for each in studies]
+    study, comparison = studies[0], tuple(_plan_design(each, goal) for each in studies)
     if (size := comparison[0].n) is None:
         raise InputError(f"this would take more than {MAX_PEOPLE:,} people. Ask for less precision.")
-    has_arms = goal.versus is not None or arms is not None
-    rough = Caveat("small-sample", "With so few people the normal approximation is rough.")
+    has_arms = goal.versus is not None or goal.direct is not None or arms is not None
+    total = study.control_users(size) + (study.arms - 1) * size
+    is_exact = study.is_exact and goal.null is not None and goal.versus is None
+    warnings = []
+    if size < 50 and not is_exact:
+        warnings.append(Caveat("small-sample", "With so few people the normal approximation is rough."))
+    elif size < 10 * study.cluster_size and cluster_size is not None:
+        warnings.append(Caveat("few-clusters", "With under ten clusters the plan is rough."))
     return PlanResult(
-        **{key: value for key, value in vars(comparison[0]).items() if key != "epsilon"},
+        **{key: value for key, value in vars(comparison[0]).items() if key not in ("design", "epsilon")},
+        design=chosen.spec,
         privacy=Privacy(epsilon=chosen.epsilon),
         share=expected,
         alpha=study.alpha,
+        break_even=study.break_even(size),
         comparison=comparison,
-        total=study.control_users(size) + (study.arms - 1) * size if has_arms else None,
+        total=total if has_arms else None,
+        clusters=None
+        if cluster_size is None
+        else math.ceil((total if has_arms else size) / study.cluster_size),
         instructions=chosen.write_script(device) if instructions or device else None,
         goal=goal,
         studies=studies,
         notes=("These are answers received: allow for people who do not answer.",),
-        warnings=(rough,) if size < 50 else (),
+        warnings=tuple(warnings),
     )
 
 
@@ -144,22 +192,42 @@ def _parse_share(given: Number | None, name: str) -> float | None:
     return None if given is None else float(parse_probability(given, argument(name)))
 
 
-def _check_goal(goal: Goal, study: Study) -> None:
-    if (goal.margin is None) != (goal.is_test or goal.n is not None):
-        raise InputError(
-            f"give {argument('margin')}, or else {argument('versus')} or {argument('null')} for a test, or "
-            f"{argument('n')} for a size that is fixed"
-        )
-    if study.share == (goal.null if goal.versus is None else goal.versus):
-        raise InputError("the two shares are equal, so there is no difference to detect")
-    if study.sequential and (study.sides == 1 or (goal.versus is None and goal.n is None)):
-        raise InputError(
-            f"{argument('sequential')} plans a two-sided experiment, so it needs {argument('versus')} or "
-            f"{argument('n')}, and cannot go with {argument('one_sided')}"
-        )
+def _describe(design: Design, other_rate: float | None) -> Asking:
+    variance = design.predict_variance(other_rate)
+    if design.score_table is None:
+        return Asking(design.spec, design.epsilon, variance)
+    is_binomial = design.score_table.shape == (1, 1, 2)
+    rates = (float(design.chances[0, 0, 1]), float(design.chances[0, 1, 1])) if is_binomial else None
+    return Asking(design.spec, design.epsilon, variance, rates, float(np.ptp(design.score_table)))
 
 
-def _plan_design(name: str, epsilon: float, study: Study, goal: Goal) -> DesignPlan:
+def _add_anchor(asking: Asking, design: Design, rate: Number | None, careful: Number | None) -> Asking:
+    if rate is None or careful is None:
+        raise InputError(
+            f"an anchor needs both {argument('anchor_rate')} and a guess at {argument('careful')}"
+        )
+    if not design.takes_anchor:
+        raise InputError(f"an anchor corrects a crosswise design, and {design.spec} is not one")
+    chance, care = (
+        float(parse_probability(rate, argument("anchor_rate"))),
+        parse_within(careful, argument("careful"), 0, 1 + 1e-9),
+    )
+    if chance == 0.5:
+        raise InputError(f"at {argument('anchor_rate', '1/2')}, careful answers look like random ones")
+    variance = correct_by_anchor(asking.variance, chance, care)
+    return Asking(f"{asking.name} with an anchor", asking.epsilon, variance, None, asking.step / care)
+
+
+def _allocate(study: Study, goal: Goal) -> Study:
+    """Neyman's allocation: each arm's size in proportion to the standard deviation of its answers."""
+    if goal.direct is None:
+        return study
+    ratio = math.sqrt(study.variance(goal.direct, 1, DIRECT) / max(study.variance(study.share, 1), 1e-12))
+    return replace(study, control_ratio=min(max(ratio, _LEAST_DIRECT), 1 / _LEAST_DIRECT))
+
+
+def _plan_design(study: Study, goal: Goal) -> DesignPlan:
+    name, epsilon = study.asking.name, study.asking.epsilon
     if (n := goal.find_size(study)) is None:
         return DesignPlan(design=name, epsilon=epsilon, n=None)
     rise, direct = study.smallest_rise(n, goal.power), ask_directly(study.share, n)

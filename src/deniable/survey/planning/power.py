@@ -1,15 +1,14 @@
-"""Margins, power and sample sizes by the normal approximation."""
+"""Margins and power, for the intervals and tests that `estimate` and `lift` use."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from scipy import optimize, special
+from scipy import special
 
+from deniable.stats.binomial import at_least, exact_power
 from deniable.stats.comparisons import EveryLook, effective_users
-from deniable.stats.searching import find_smallest
-
-MAX_PEOPLE = 10**13
+from deniable.stats.searching import find_root
 
 Variance = Callable[[float, float], float]  # of the estimated share, given the true share and n
 
@@ -23,30 +22,89 @@ def trust_curator(epsilon: float) -> Variance:
     return lambda share, n: ask_directly(share, n) + 2 / (epsilon * n) ** 2
 
 
+def correct_by_anchor(variance: Variance, anchor_rate: float, careful: float) -> Variance:
+    """By the delta method, for 1/2 + (estimate − 1/2)/careful. The careless are so on both questions."""
+    same = 0.5 + careful * (0.5 - anchor_rate)
+    care_variance = same * (1 - same) / (0.5 - anchor_rate) ** 2 - 2 * careful * (1 - careful)
+
+    def corrected(share: float, n: float) -> float:
+        pulled = 0.5 + careful * (share - 0.5)
+        return (variance(pulled, n) + (share - 0.5) ** 2 * care_variance / n) / careful**2
+
+    return corrected
+
+
+@dataclass(frozen=True)
+class Asking:
+    """One way of asking. `rates` are P(yes | no) and P(yes | yes), where the yeses are a binomial count."""
+
+    name: str
+    epsilon: float
+    variance: Variance
+    rates: tuple[float, float] | None = None
+    step: float = 1.0  # n times what one changed answer moves the estimate by
+
+
+DIRECT = Asking("direct", math.inf, ask_directly, (0.0, 1.0))
+
+
 @dataclass(frozen=True)
 class Study:
-    """What is known before any data: the expected share and how the data will be tested."""
+    """What is known before any data: the expected share, the sample design and how it will be tested."""
 
-    variance: Variance
+    asking: Asking
     share: float
     alpha: float
     sides: int = 2
     arms: int = 2
-    control_ratio: float = 1.0  # users in the control for each user in another arm
+    control_ratio: float = 1.0  # people in the control or direct arm for each in another
     sequential: bool = False
+    cluster_size: int = 1
+    icc: float = 0.0
+
+    def variance(self, share: float, n: float, asking: Asking | None = None) -> float:
+        """Clustering inflates the variance of the true answers, and not that of each person's own coins."""
+        clustering = (self.cluster_size - 1) * self.icc * ask_directly(share, n)
+        return (asking or self.asking).variance(share, n) + clustering
+
+    def _critical_value(self, tail: float, n: float) -> float:
+        if self.cluster_size == 1:
+            return float(-special.ndtri(tail))
+        return float(-special.stdtrit(max(n / self.cluster_size - 1, 1), tail))
+
+    def _half_step(self, n: float, asking: Asking) -> float:
+        """What an exact interval adds to the normal one on each side, at the effective sample size."""
+        return asking.step / (2 * n) * self.variance(0.5, n, asking) / asking.variance(0.5, n)
 
     def margin(self, n: float) -> float:
-        return _critical_value(self.alpha / 2) * math.sqrt(self.variance(self.share, n))
+        return self._critical_value(self.alpha / 2, n) * math.sqrt(self.variance(self.share, n))
 
-    def power_against(self, null: float, n: int) -> float:
-        """One group of n, tested against a stated share."""
+    @property
+    def is_exact(self) -> bool:
+        """Whether the test against a stated share is the exact binomial one."""
+        return self.asking.rates is not None and self.cluster_size == 1
+
+    def power_against(self, null: float, n: int, smooth: bool = False) -> float:
+        """One group of n, tested against a stated share.
+
+        Exact power rises with n like the teeth of a saw. `smooth` gives a lower bound that only rises.
+        """
+        tail = self.alpha / self.sides
+        if self.is_exact and self.asking.rates:
+            a, b = self.asking.rates
+            null_rate, rate = a + (b - a) * null, a + (b - a) * self.share
+            if self.sides == 2 and not smooth:
+                return exact_power(n, null_rate, rate, self.alpha)
+            if rate < null_rate:
+                null_rate, rate = 1 - null_rate, 1 - rate
+            edge = find_root(lambda yes: tail - float(at_least(yes, n, null_rate)), 0, n + 1)
+            return float(at_least(edge + 1 if smooth else max(math.ceil(edge), 1), n, rate))
         null_error, error = (math.sqrt(self.variance(share, n)) for share in (null, self.share))
-        return _power(
-            self.share - null, _critical_value(self.alpha / self.sides), null_error, error, self.sides == 2
-        )
+        threshold = self._critical_value(tail, n) * null_error + self._half_step(n, self.asking)
+        return _power(self.share - null, threshold, error, self.sides == 2)
 
     def control_users(self, n: int) -> int:
-        return max(2, math.ceil(round(n * self.control_ratio, 6)))
+        return self.cluster_size * max(2, math.ceil(round(n * self.control_ratio / self.cluster_size, 6)))
 
     def power_between(self, versus: float, n: int, null: float | None = None) -> float:
         """An arm of n at `versus`, against the control. Without a `null` share the test pools the two.
@@ -61,57 +119,53 @@ class Study:
         if self.sequential:
             critical = float(EveryLook(alpha, n).critical_value(effective_users(control, n)))
         else:
-            critical = _critical_value(alpha / self.sides)
+            critical = self._critical_value(alpha / self.sides, min(n, control))
+        # `lift` compares simple samples by the normal test, and `estimate` others by their intervals.
+        steps = 0.0 if self.is_exact else math.hypot(*(self._half_step(x, self.asking) for x in (n, control)))
         # The textbook formula for the pooled test does not count an alarm with the wrong sign as a find.
-        return _power(versus - self.share, critical, null_error, error, self.sides == 2 and null is not None)
+        both_tails = self.sides == 2 and null is not None
+        return _power(versus - self.share, critical * null_error + steps, error, both_tails)
+
+    def power_over_direct(self, admitted: float, n: int) -> float:
+        """A randomized arm of n, against a direct one in which the share `admitted` says yes."""
+        gap, direct = self.share - admitted, self.control_users(n)
+        error = math.sqrt(self.variance(self.share, n) + self.variance(admitted, direct, DIRECT))
+        randomized_side = self._measure_side(self.asking, self.share, n, -gap)
+        direct_side = self._measure_side(DIRECT, admitted, direct, gap)
+        return _power(gap, math.hypot(randomized_side, direct_side), error, False)
+
+    def _measure_side(self, asking: Asking, share: float, n: int, direction: float) -> float:
+        """How far an arm's interval extends one way. Its limit is set by the variance at that limit."""
+        critical, side = self._critical_value(self.alpha / self.sides, n), 0.0
+        for _ in range(8):
+            limit = min(max(share + math.copysign(side, direction), 0), 1)
+            side = critical * math.sqrt(self.variance(limit, n, asking)) + self._half_step(n, asking)
+        return side
 
     def smallest_rise(self, n: int, power: float) -> float:
         """The least rise in the share that arms of n detect. NaN if even a rise to 100% is too small."""
         if self.share == 1 or self.power_between(1.0, n) < power:
             return math.nan
+        return find_root(lambda rise: self.power_between(self.share + rise, n) - power, 0, 1 - self.share)
 
-        def shortfall(rise: float) -> float:
-            return self.power_between(self.share + rise, n) - power
+    def break_even(self, n: int) -> float:
+        """The share of carriers who must deny it for a direct question to have the larger mean squared error.
 
-        return float(optimize.brentq(shortfall, 0, 1 - self.share, xtol=1e-15))
+        NaN if it has the smaller one even when they all do.
+        """
+
+        def excess(denying: float) -> float:
+            admitted = self.share * (1 - denying)
+            direct = (self.share - admitted) ** 2 + self.variance(admitted, n, DIRECT)
+            return direct - self.variance(self.share, n)
+
+        if excess(0) > -1e-12 * self.variance(self.share, n):
+            return 0.0
+        return find_root(excess, 0, 1) if excess(1) > 0 else math.nan
 
 
-def _critical_value(tail: float) -> float:
-    return float(-special.ndtri(tail))
-
-
-def _power(gap: float, critical: float, null_error: float, error: float, both_tails: bool) -> float:
+def _power(gap: float, threshold: float, error: float, both_tails: bool) -> float:
     if error == 0:
-        return float(abs(gap) > critical * null_error)
+        return float(abs(gap) > threshold)
     signs = (1, -1) if both_tails else (1,)
-    return float(sum(special.ndtr((sign * abs(gap) - critical * null_error) / error) for sign in signs))
-
-
-@dataclass(frozen=True)
-class Goal:
-    """What the study must achieve: a margin, or a test's power, unless its size `n` is fixed."""
-
-    margin: float | None
-    versus: float | None
-    null: float | None
-    power: float
-    n: int | None
-
-    @property
-    def is_test(self) -> bool:
-        return self.versus is not None or self.null is not None
-
-    def measure_power(self, study: Study, n: int) -> float:
-        if self.versus is not None:
-            return study.power_between(self.versus, n, self.null)
-        return math.nan if self.null is None else study.power_against(self.null, n)
-
-    def find_size(self, study: Study) -> int | None:
-        def is_enough(n: int) -> bool:
-            return (
-                self.measure_power(study, n) >= self.power
-                if self.margin is None
-                else study.margin(n) <= self.margin
-            )
-
-        return self.n or find_smallest(is_enough, 2, MAX_PEOPLE)
+    return float(sum(special.ndtr((sign * abs(gap) - threshold) / error) for sign in signs))

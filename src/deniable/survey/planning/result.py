@@ -1,7 +1,7 @@
 """What `survey.plan` returns, and how it reads."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,12 +14,16 @@ from deniable.report.serialization import INTERNAL, OPTIONAL
 from deniable.report.table import Column, Table
 from deniable.survey.designs.scripts import Script
 from deniable.survey.estimation.rows import Privacy
-from deniable.survey.planning.power import Goal, Study
+from deniable.survey.planning.goal import Goal
+from deniable.survey.planning.power import Study
 
 _METHODS = (
-    "Margins and power come from the normal approximation, with the variance that the design gives at the "
+    "The power against a stated share is that of the exact binomial test, where the analysis can use it. "
+    "Other figures come from the normal approximation, with the variance that the design gives at the "
     "expected share. Two arms are compared by the pooled test on their reported rates, and each of several "
-    "comparisons gets an equal part of alpha. A trusted curator sees the true answers and adds Laplace noise."
+    "comparisons gets an equal part of alpha. Clustering multiplies the variance of the true answers by 1 "
+    "+ (m − 1)ρ for clusters of m. A trusted curator sees the true answers and adds Laplace noise. The "
+    "break-even point equates the mean squared errors of randomized and direct questioning."
 )
 
 
@@ -67,14 +71,17 @@ class PlanResult(Result):
         design: The spec of the design that is planned for.
         privacy: Its privacy loss.
         share: The expected share.
-        n: The answers needed, in each arm if there are several.
+        n: The answers needed, in each randomized arm if there are several arms.
         margin: The margin of error at that size.
         power: The power of the planned test, or NaN if none is planned.
         smallest_lift: The smallest lift that arms of that size detect.
         variance_inflation: The variance, as a multiple of that of a direct question answered honestly.
         alpha: The chance of a false alarm. The confidence level is 1 − alpha.
+        break_even: The share of those with the trait who would have to deny it to a direct question before
+            randomizing has the smaller mean squared error at this size. NaN if it never has.
         comparison: The same figures for this design and for other ways of asking.
         total: The answers needed in all arms, if there are several.
+        clusters: The clusters needed in all arms, if clusters are sampled.
         instructions: What a respondent reads, if it was asked for.
     """
 
@@ -87,11 +94,13 @@ class PlanResult(Result):
     smallest_lift: SmallestLift
     variance_inflation: float
     alpha: float
+    break_even: float
     comparison: tuple[DesignPlan, ...]
     total: int | None = field(default=None, metadata=OPTIONAL)
+    clusters: int | None = field(default=None, metadata=OPTIONAL)
     instructions: Script | None = field(default=None, metadata=OPTIONAL)
     goal: Goal = field(metadata=INTERNAL)
-    studies: Mapping[str, Study] = field(metadata=INTERNAL, compare=False)
+    studies: Sequence[Study] = field(metadata=INTERNAL, compare=False)
 
     def _list_rows(self) -> Sequence[DesignPlan]:
         return self.comparison
@@ -111,10 +120,10 @@ class PlanResult(Result):
                 Table([Column("", "step")], [{"step": step} for step in script.steps], script.title)
             )
         sizes = np.geomspace(max(self.n / 10, 2), self.n * 10, 30).tolist()
-        lines = {name: [study.margin(size) for size in sizes] for name, study in self.studies.items()}
+        lines = {study.asking.name: [study.margin(size) for size in sizes] for study in self.studies}
         chart = LineChart("Margin of error", sizes, lines, "People", "Margin", percent=True, log_x=True)
         title = f"Plan for {self.design} (ε {formats.state_epsilon(self.privacy.epsilon)})"
-        return Presentation(title, self._state(), tables, [chart], _METHODS)
+        return Presentation(title, " ".join([self._state(), *self._qualify()]), tables, [chart], _METHODS)
 
     def _state(self) -> str:
         goal, n, share = self.goal, f"{self.n:,}", formats.percent(self.share)
@@ -122,6 +131,11 @@ class PlanResult(Result):
             return (
                 f"{n} people in each arm ({self.total:,} in all) tell {formats.percent(goal.versus)} "
                 f"from a control at {share} with {self.power:.0%} power."
+            )
+        if goal.direct is not None and self.total is not None:
+            return (
+                f"{n} people asked with randomization and {self.total - self.n:,} asked directly tell "
+                f"{share} from an admitted {formats.percent(goal.direct)} with {self.power:.0%} power."
             )
         if goal.null is not None:
             return f"{n} people tell {share} from {formats.percent(goal.null)} with {self.power:.0%} power."
@@ -134,3 +148,16 @@ class PlanResult(Result):
             f"{sentence} With that many in each arm, the smallest lift detected with {goal.power:.0%} power "
             f"is to {formats.percent(self.share + self.smallest_lift.difference)}."
         )
+
+    def _qualify(self) -> Iterator[str]:
+        if self.clusters is not None:
+            yield f"That is {self.clusters:,} clusters of {self.studies[0].cluster_size:,}."
+        if self.goal.versus is not None or self.studies[0].sequential or self.break_even == 0:
+            return
+        if math.isnan(self.break_even):
+            yield "At this size a direct question is more accurate, even if all with the trait deny it."
+        else:
+            yield (
+                f"At this size, randomizing is more accurate than a direct question only if over "
+                f"{self.break_even:.1%} of those with the trait would deny it when asked directly."
+            )
