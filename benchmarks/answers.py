@@ -29,6 +29,7 @@ QUESTIONS = {
     "old_start_ms": {"bins": EDGES, "rappor": BITS, "max_values": 5},
 }
 VERSIONS = ["1.0", "2.0", "3.0"]
+PEER_COHORTS = 128
 CHURNS = ("same", "half", "new")  # the same installs each day; each on half of the days; new ones each day
 
 
@@ -104,11 +105,16 @@ def _start(rng, name, size, days, churn):
     names = VERSIONS if "version" in name else None
     installs = Installs(QUESTIONS[name], rng.integers(2**20, size=total), rng, names)
 
-    def observe(values, days):
-        tallies = [installs.tally(installs.report(values, who), who) for who in days]
-        return Window(tallies, installs.kind.map_candidates(names) if names else None)
+    # Other installs of the fleet answer a hashed question.
+    _, other_days = draw_days(rng, size, days, churn)
+    others = rng.integers(PEER_COHORTS, size=total)
 
-    return installs.kind, rng.random(total), active, observe
+    def observe(values, days=slice(None)):
+        tallies = [installs.tally(installs.report(values, who), who) for who in active[days]]
+        sizes = [np.bincount(others[who], minlength=PEER_COHORTS)[:, None] for who in other_days[days]]
+        return Window(tallies, installs.kind.map_candidates(names) if names else None, peer=Window(sizes))
+
+    return installs.kind, rng.random(total), observe
 
 
 def _choose(places, shares):
@@ -122,39 +128,39 @@ def _find(rows, value, group=None):
 
 
 def try_share(rng, name, days=1, churn="same", size=3000):
-    kind, places, active, observe = _start(rng, name, size, days, churn)
-    result = kind.analyse(observe(_choose(places, [0.45, 0.3, 0.15]), active))
+    kind, places, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, [0.45, 0.3, 0.15])))
     row = _find(result.estimates, (kind.labels or VERSIONS)[1])
     return 0.3, row.share, row.ci_low, row.ci_high
 
 
 def try_change(rng, name, days=1, churn="same", size=3000):
     """A quarter of the installs move from the first value to the second."""
-    kind, places, active, observe = _start(rng, name, size, 2 * days, churn)
-    before = observe(_choose(places, [0.55, 0.3, 0.15]), active[:days])
-    after = observe(_choose(places, [0.3, 0.55, 0.15]), active[days:])
+    kind, places, observe = _start(rng, name, size, 2 * days, churn)
+    before = observe(_choose(places, [0.55, 0.3, 0.15]), slice(days))
+    after = observe(_choose(places, [0.3, 0.55, 0.15]), slice(days, None))
     row = _find(kind.compare(after, before).changes, (kind.labels or VERSIONS)[1])
     return 0.25, row.difference, row.ci_low, row.ci_high
 
 
 def try_mean(rng, name, days=1, churn="same", size=3000):
-    kind, places, active, observe = _start(rng, name, size, days, churn)
+    kind, places, observe = _start(rng, name, size, days, churn)
     is_above = 300 * places > 600 * rng.random(len(places))
-    (row,) = kind.analyse(observe(np.where(rng.random(len(places)) < 0.2, -1, is_above), active)).estimates
+    (row,) = kind.analyse(observe(np.where(rng.random(len(places)) < 0.2, -1, is_above))).estimates
     return 150, row.mean, row.ci_low, row.ci_high
 
 
 def try_member(rng, name, days=1, churn="same", size=3000):
-    kind, places, active, observe = _start(rng, name, size, days, churn)
-    result = kind.analyse(observe(_choose(places, np.array([0.9, 0.5, 0.2]) / 4), active))
+    kind, places, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, np.array([0.9, 0.5, 0.2]) / 4)))
     row = _find(result.estimates, "lint")
     return 0.5, row.share, row.ci_low, row.ci_high
 
 
 def try_median(rng, name, days=1, churn="same", size=3000):
     """The hardest case, in which the median is just below an edge."""
-    kind, places, active, observe = _start(rng, name, size, days, churn)
-    result = kind.analyse(observe(_choose(places, 0.9 * np.array([0.2, 0.3001, 0.2999, 0.1, 0.1])), active))
+    kind, places, observe = _start(rng, name, size, days, churn)
+    result = kind.analyse(observe(_choose(places, 0.9 * np.array([0.2, 0.3001, 0.2999, 0.1, 0.1]))))
     row = next(row for row in result.quantiles if row.q == 0.5)
     return 99.98, row.estimate, row.ci_low, row.ci_high
 
@@ -176,7 +182,9 @@ def try_subgroup(rng, name, days=1, churn="same", size=3000):
         pairs.update(zip(own.list_answers(first, who), other.list_answers(second, who), strict=True))
     candidates = other.kind.map_candidates(VERSIONS)
     by = Grouping(other.kind, other.kind.analyse(Window(other_tallies, candidates)), candidates, pairs)
-    row = _find(own.kind.analyse(Window(tallies, by=by)).estimates, "macos", "1.0")
+    row = _find(
+        own.kind.analyse(Window(tallies, peer=Window(other_tallies), by=by)).estimates, "macos", "1.0"
+    )
     return 0.5, row.share, row.ci_low, row.ci_high
 
 

@@ -41,6 +41,12 @@ class Census:
             return installs * answered / asked
         return answered / _find_chance(self._revisions[revision], name)
 
+    def list_common_facts(self, span: Span) -> list[str]:
+        """The questions that every revision with reports in the span asks, and sends at once."""
+        active = [x for place, x in enumerate(self._revisions) if self.count(INSTALLS, span, place)]
+        names = active[0].questions if active else ()
+        return [name for name in names if all(name in x.questions and name not in x.waiting for x in active)]
+
     def are_grouped(self, first: str, second: str) -> bool:
         return any({first, second} <= set(group) for x in self._revisions for group in x.together)
 

@@ -102,7 +102,7 @@ class _Analysis:
         return f"{span.label} (unfinished)" if self.archive.is_unfinished(span.last.label) else span.label
 
     def _read(self, question: Question, span: Span) -> Window:
-        archive, window = self.archive, read_window(self.archive, question, span)
+        archive, window = self.archive, _read_window(self.archive, question, span)
         if twin := list_twins(archive).get(question.name):
             window = replace(window, direct_arm=self._read(archive.questions[twin], span))
         if (
@@ -112,16 +112,26 @@ class _Analysis:
         ):
             return window
         kind = kind_of(self.by)
-        groups = _with_candidates(self.by, read_window(archive, self.by, span))
+        groups = _with_candidates(self.by, _read_window(archive, self.by, span))
         pairs = archive.count_pairs(span, question, self.by)
         by = Grouping(kind, kind.analyse(groups), groups.candidates, pairs)
         return replace(_with_candidates(question, window), by=by)
 
 
-def read_window(archive: Archive, question: Question, span: Span) -> Window:
+def _read_window(archive: Archive, question: Question, span: Span) -> Window:
     tallies = list(archive.read_weighted(span, question).values())
     age = archive.census.count_periods(question.name, span.last.label)
-    return Window(tallies, archive.map_candidates(question), age)
+    return Window(tallies, archive.map_candidates(question), age, _read_peer(archive, question, span))
+
+
+def _read_peer(archive: Archive, question: Question, span: Span) -> Window | None:
+    """Installs that send events, or that have upgraded, may return more often than the others."""
+    if span.length == 1 or question.name not in (common := archive.census.list_common_facts(span)):
+        return None
+    peer = max((archive.questions[name] for name in common), key=lambda x: kind_of(x).cohorts)
+    if kind_of(peer).cohorts <= kind_of(question).cohorts:
+        return None
+    return Window(list(archive.read_weighted(span, peer).values()))
 
 
 def _with_candidates(question: Question, window: Window) -> Window:

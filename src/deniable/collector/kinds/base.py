@@ -44,21 +44,32 @@ class Window:
     tallies: Sequence[Tally]  # one for each period, of the same fleet
     candidates: CandidateMap | None = None
     age: int = 1  # how many periods the question has run, up to the last of these
+    # Another question, of the same fleet and periods, whose many cohorts show how often installs return.
+    peer: "Window | None" = None
     by: Grouping | None = None
     direct_arm: "Window | None" = None  # the true answers of those who were asked the question directly
 
     @cached_property
-    def _sizes(self) -> list[int]:
-        return [int(tally[:, 0].sum()) for tally in self.tallies]
+    def _sizes(self) -> Tally:
+        """By period and cohort."""
+        return np.array([tally[:, 0] for tally in self.tallies] or [[0]])
 
     @property
     def n(self) -> int:
-        return sum(self._sizes)
+        return int(self._sizes.sum())
 
     @cached_property
     def overlap(self) -> float:
-        """At most how many of the reports come from a typical report's client."""
-        return measure_overlap(self._sizes)
+        """How many of the reports come from an average report's client, or more."""
+        own = measure_overlap(self._sizes)
+        if self.peer is None or self.peer._most_overlap == 1:
+            return own
+        returning = (self.peer.overlap - 1) / (self.peer._most_overlap - 1)
+        return min(own, 1 + (self._most_overlap - 1) * returning)
+
+    @property
+    def _most_overlap(self) -> float:
+        return measure_overlap(self._sizes.sum(axis=1))
 
 
 @dataclass(frozen=True)

@@ -33,4 +33,9 @@ def remember(job: Hashable, window: Window, compute: Callable[[], T]) -> T:
     digest = hashlib.sha256()
     for tally in window.tallies:
         digest.update(tally.tobytes())
-    return cast(T, _look_up((job, digest.digest(), window.candidates and window.candidates.names), compute))
+    return cast(
+        T,
+        _look_up(
+            (job, digest.digest(), window.overlap, window.candidates and window.candidates.names), compute
+        ),
+    )
