@@ -6,20 +6,11 @@ import os
 import numpy as np
 import pytest
 
-from benchmarks.services import TOKEN
 from deniable import rappor
 from deniable.client import Definition, Encoder
 from tests.servers import EXAMS, NOISE, PAGES, make_report, on_both_databases
 
 LIGHT = {"p": "1/100", "q": "9/10", "f": "1/50"}
-
-
-@pytest.fixture
-def run(cli, server, monkeypatch, tmp_path):
-    monkeypatch.setenv("DENIABLE_ADMIN_TOKEN", TOKEN)
-    monkeypatch.setenv("DENIABLE_URL", server.url)
-    monkeypatch.chdir(tmp_path)
-    return lambda *words, **options: cli("collection", *words, **options)
 
 
 def collect(server, definition, people, period="2026-12-31"):
