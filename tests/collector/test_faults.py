@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ import psycopg
 import pytest
 
 from benchmarks.services import Replica, find_program, run_pgbouncer
+from deniable.collector.limits import DATABASE_WAIT_SECONDS
 from deniable.collector.storage import counting
 from deniable.mechanisms.collection.periods import utc_now
 from tests.servers import PAGES, Remote, Server, make_report, wait_for
@@ -41,6 +43,8 @@ def test_a_full_disk_fails_uploads_and_health_until_there_is_room(db):
             counted += 1000
         assert 0 < counted < 20_000 and remote.describe()["reports"] == counted
         assert (is_healthy(remote), remote.http.get("/livez").status_code) == (False, 200)
+        time.sleep(DATABASE_WAIT_SECONDS)
+        assert not is_healthy(remote)  # by a trial write now, although a small one would fit
         limit_files(replica, resource.RLIM_INFINITY)
         assert remote.upload(batch).json()["accepted"] == 1000
         assert is_healthy(remote)

@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 from sqlalchemy.schema import CreateTable
 
-from deniable.collector.limits import PROBE_BYTES
+from deniable.collector.limits import PROBE_BYTES, RECOVERY_PROBE_BYTES
 from deniable.collector.storage.calendar import read_confirmed_time
 from deniable.collector.storage.catalog import Collection, refresh
 from deniable.collector.storage.database import Database
@@ -46,9 +46,10 @@ class Counter:
         self._database = database
         self._clock = clock
         self._with_tables: set[tuple[int, str]] = set()  # collections and periods
+        self._probe_bytes = PROBE_BYTES
 
     def commit(self, offers: Sequence[Offer], probe: bool = False) -> set[int]:
-        """Returns the collections found deleted. A `probe` writes as much as an upload, and keeps none."""
+        """Returns the collections found deleted. A `probe` is a trial write, of which nothing is kept."""
         by_collection = defaultdict(list)
         for offer in offers:
             by_collection[offer.collection.id].append(offer)
@@ -56,7 +57,7 @@ class Counter:
         try:
             with self._database.writing() as connection:
                 if probe:
-                    connection.execute(health.insert(), {"filler": os.urandom(PROBE_BYTES)})
+                    connection.execute(health.insert(), {"filler": os.urandom(self._probe_bytes)})
                     connection.execute(health.delete())
                 shard = self._database.claim_shard(connection)
                 # Locks are taken in one order everywhere, so that replicas cannot deadlock.
@@ -65,7 +66,10 @@ class Counter:
                         deleted.add(key)
         except Exception:
             self._with_tables.clear()  # the new ones were rolled back
+            self._probe_bytes = RECOVERY_PROBE_BYTES
             raise
+        if probe:
+            self._probe_bytes = PROBE_BYTES
         return deleted
 
     def _store(self, connection: Connection, shard: int, offers: list[Offer]) -> bool:
