@@ -3,14 +3,18 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
 import pytest
+from fastapi import Request
 from sqlalchemy import event, exc
 
 from benchmarks.services import Replica
+from deniable.collector.storage.ids import add_id
+from deniable.collector.uploads import Upload
 from deniable.mechanisms.collection.periods import utc_now
-from tests.servers import PAGES, Remote, make_report, on_both_databases, wait_for
+from tests.servers import EXAMS, PAGES, Remote, make_report, on_both_databases, wait_for
 
 pytestmark = on_both_databases
 
@@ -151,3 +155,29 @@ def test_an_id_counts_once_in_each_period(server):
     report = make_report()
     receipt = server.upload([report, report | {"period": "2026-12-30"}, report]).json()
     assert (receipt["accepted"], receipt["duplicates"]) == (2, 1)
+
+
+async def answer_with_one_ticket(request: Request, report: dict):
+    collector = request.app.state.collector
+    collection = collector.find("exams")
+    spend = partial(add_id, collector.database, collection=collection.id, report_id="a" * 32)
+    return await collector.accept(collection, Upload(collection.definition.fingerprint, [report], 0), spend)
+
+
+def test_a_right_to_answer_is_spent_once_across_replicas_and_only_with_its_count(start):
+    replicas = [start(), start()]
+    for replica in replicas:
+        replica.create(EXAMS, page={"invitations": True})
+        replica.app.post("/answer")(answer_with_one_ticket)
+    reports = [make_report("once", cheated="yes") for _ in range(8)]
+    assert replicas[0].upload(reports[:1], "exams").json()["rejected"][0]["reason"] == "uninvited"
+    with ExitStack() as cleanup:
+        fail_the_commit(replicas[0].collector.database, cleanup)
+        assert replicas[0].http.post("/answer", json=reports[0]).status_code == 503
+    with ThreadPoolExecutor(16) as pool:
+        receipts = list(
+            pool.map(lambda i: replicas[i % 2].http.post("/answer", json=reports[i // 4]).json(), range(32))
+        )
+    assert (sum(x["accepted"] for x in receipts), sum(x["duplicates"] for x in receipts)) == (1, 3)
+    assert [x["reason"] for receipt in receipts for x in receipt["rejected"]] == ["spent"] * 28
+    assert replicas[1].describe("exams")["reports"] == 1
