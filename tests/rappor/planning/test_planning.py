@@ -106,7 +106,7 @@ def test_the_clients_needed_are_just_enough():
 def test_it_says_when_the_goal_is_out_of_reach_or_another_design_is_better(cli):
     found = cli("rappor", "plan", "--clients", 5000, "--candidates", 4, "--share", 0.001, "--epsilon", 2).out
     assert "Out of reach" in found
-    assert "k-ary:truth=0.709" in found
+    assert "k-ary:truth=0.71 " in found
     assert "k-ary" not in rappor.plan(clients=5000, candidates=100, epsilon=1).summary()
 
 

@@ -4,7 +4,8 @@ import math
 from fractions import Fraction
 from itertools import product
 
-from deniable.mechanisms.exact import round_up
+import numpy as np
+
 from deniable.mechanisms.rappor import tree
 from deniable.mechanisms.rappor.params import MAX_BITS, Params
 from deniable.rappor.decoding.problem import FEWEST_CELLS_A_CANDIDATE
@@ -16,6 +17,9 @@ _USUAL_COHORTS = 32
 _MOST_COHORTS = 128
 _COHORTS_A_BYTE = 4
 _GOOD_ENOUGH = 1.02  # times the least standard error, for which a shorter report is worth having
+_NEARLY_BEST = 1.015  # times the least variance, for which shorter fractions are worth having
+_MOST_DIGITS = 40
+_MOST_PRECISION = 1e9  # past this, less noise is no help to anyone
 _MARGIN = 1 - 1e-9  # keeps rounding from passing a ceiling
 
 Noise = tuple[Fraction, Fraction, Fraction]  # p, q, f
@@ -24,48 +28,44 @@ Noise = tuple[Fraction, Fraction, Fraction]  # p, q, f
 def choose_noise(
     hashes: int, epsilon_one: float, epsilon_infinity: float | None, is_yes_no: bool = False
 ) -> Noise:
-    """A rare value's variance is least near q* = 1/2 (Wang, Blocki, Li and Jha 2017). None: one-time.
+    """The noise that gives a rare value the least variance (Wang, Blocki, Li and Jha 2017). None: one-time.
 
     Two values differ in h bits each way, but yes and no in one bit only, which can then have less noise. The
-    choice suits any window, since the variance that periods share depends on f alone.
+    choice suits any window, since the variance that periods share depends on f alone. f, p* and q* are short
+    binary fractions, because a coin costs a random bit for each of their digits.
     """
-    odds = math.exp(_MARGIN * epsilon_one / hashes)
-    if epsilon_infinity is None:
-        p = round_up(1 / (odds + 1), _count_digits(odds))
-        return p, 1 - p if is_yes_no else Fraction(1, 2), Fraction(0)
-    lifetime_odds = math.exp(_MARGIN * epsilon_infinity / (1 if is_yes_no else 2 * hashes))
-    f = round_up(2 / (lifetime_odds + 1), _count_digits(lifetime_odds))
-    flip = float(f) / 2
+    odds, flip = math.exp(_MARGIN * epsilon_one / hashes), Fraction(0)
+    if epsilon_infinity is not None:
+        least = 1 / (math.exp(_MARGIN * epsilon_infinity / (1 if is_yes_no else 2 * hashes)) + 1)
+        scale = 2 ** (5 - math.floor(math.log2(min(least, 0.5 - least))))
+        flip = Fraction(math.ceil(least * scale), scale)
 
-    def rates(p: float, q: float) -> tuple[float, float]:
-        return p + flip * (q - p), q - flip * (q - p)
+    def search(digits: int) -> tuple[float, Fraction, Fraction]:
+        """The least variance with that many digits, and its p* and q*."""
+        scale, lean = 2.0**digits, float(flip / (1 - flip))
+        set_ = np.unique(np.ceil(np.arange(1, 1024) / 1024 * scale - 0.5).clip(1, scale - 1)) / scale
+        if is_yes_no:
+            allowed = np.maximum(set_ / odds, 1 - odds * (1 - set_))
+        else:
+            allowed = set_ / (set_ + odds * (1 - set_))
+        if flip:  # p above 0 and q below 1, so that both steps add noise
+            allowed = np.max([allowed, 1.001 * lean * set_, 1 - 0.999 * (1 - set_) / lean], axis=0)
+        unset = np.ceil(allowed * scale) / scale
+        variances = unset * (1 - unset) / np.maximum(set_ - unset, 1e-100) ** 2 + 1 / _MOST_PRECISION
+        best = variances.argmin()
+        return variances[best], Fraction(unset[best]), Fraction(set_[best])
 
-    def lowest_p(q: float) -> float:
-        low, high = q / 10**4, q  # above zero, so that both steps add noise
-        for _ in range(60):
-            unset, set_ = rates(middle := (low + high) / 2, q)
-            ratios = set_ / unset, (1 - unset) / (1 - set_)
-            low, high = (middle, high) if (max if is_yes_no else math.prod)(ratios) > odds else (low, middle)
-        return high
-
-    def variance(q: float) -> float:
-        unset, set_ = rates(lowest_p(q), q)
-        return unset * (1 - unset) / (set_ - unset) ** 2
-
-    q = Fraction(min(range(1, 100), key=lambda hundredths: variance(hundredths / 100)), 100)
-    return round_up(lowest_p(float(q)), _count_digits(odds)), q, f
-
-
-def _count_digits(odds: float) -> int:
-    """Odds near 1 need more digits, or rounding would use up the difference."""
-    return 3 + max(0, -math.floor(math.log10(2 * (odds - 1))))
+    options = [search(digits) for digits in range(1, _MOST_DIGITS + 1)]
+    _, unset, set_ = next(x for x in options if x[0] <= _NEARLY_BEST * options[-1][0])
+    shift = flip * (set_ - unset) / (1 - 2 * flip)
+    return unset - shift, set_ + shift, 2 * flip
 
 
 def forecast_best(
     clients: float, candidates: int, window: int, ceilings: tuple[float, float | None], open_list: bool
 ) -> Forecast:
     if candidates == 1 and not open_list:
-        return Forecast(Params(1, 1, 1, *choose_noise(1, *ceilings, is_yes_no=True)), 1, window)
+        return Forecast(Params(1, 1, 1, *choose_noise(1, *ceilings, is_yes_no=True), "sha256"), 1, window)
     noises = {hashes: choose_noise(hashes, *ceilings) for hashes in (1, 2)}
     if candidates <= MOST_BASIC_VALUES and not open_list:
         return Forecast(Params(candidates, 1, 1, *noises[1], "index"), candidates, window)
