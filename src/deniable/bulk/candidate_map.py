@@ -86,7 +86,7 @@ def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
 def digest_bits(messages: Sequence[bytes], params: Params) -> NDArray[np.int32]:
     """The h bits of each message, which is a cohort's 4 big-endian bytes and then a value."""
     rule = DIGEST_RULES[params.hash]
-    digest, word = rule.digest, np.dtype(">" + rule.word)
+    digest, word = rule.digest, np.dtype(rule.order + rule.word)
     words = np.frombuffer(b"".join([digest(message).digest() for message in messages]), word)
     words = words.reshape(-1, digest(b"").digest_size // word.itemsize)
     return (words[:, : params.h].astype(np.int64) % params.k).astype(np.int32)

@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+import re
 import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -89,14 +90,23 @@ def defuse_formula(cell: object) -> object:
     return "'" + cell if isinstance(cell, str) and cell.lstrip("' ").startswith(_FORMULA_STARTS) else cell
 
 
+def defuse_unless_number(cell: object) -> object:
+    """For files that programs read. Text such as -1 is no formula, so it stays as it is."""
+    return (
+        cell
+        if isinstance(cell, str) and re.fullmatch(r"[-+]\d+(\.\d+)?", cell, re.ASCII)
+        else defuse_formula(cell)
+    )
+
+
 def restore_text(cell: str) -> str:
     """Undo `defuse_formula`."""
     return cell[1:] if cell.startswith("'") and defuse_formula(cell[1:]) == cell else cell
 
 
-def format_csv(rows: Iterable[Sequence[object]]) -> str:
+def format_csv(rows: Iterable[Sequence[object]], defuse: Callable[[object], object] = defuse_formula) -> str:
     """CSV that is safe to open in a spreadsheet: text is quoted and never a formula."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows([defuse_formula(cell) for cell in row] for row in rows)
+    writer.writerows(map(defuse, row) for row in rows)
     return text.getvalue()

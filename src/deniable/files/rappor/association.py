@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from deniable.files.output import format_csv, write_folder
+from deniable.files.output import defuse_unless_number, format_csv, write_folder
 from deniable.files.sources import Source
 from deniable.files.tables.cells import quote
 from deniable.files.tables.reader import read_table
@@ -34,9 +34,10 @@ def write_association(
     rows: Iterable[tuple[str, str, float]],
     metrics: Mapping[str, object],
 ) -> None:
-    """Each row has the first variable's label, the second's and their share. The file has the
-    second first.
-    """
+    """Each row has the first variable's label, the second's and their share. The file swaps the labels."""
     lines = [(names[1], names[0], "proportion"), *((second, first, share) for first, second, share in rows)]
-    contents = format_csv(lines).encode(), (json.dumps(metrics, indent=2) + "\n").encode()
+    contents = (
+        format_csv(lines, defuse_unless_number).encode(),
+        (json.dumps(metrics, indent=2) + "\n").encode(),
+    )
     write_folder(folder, dict(zip(FILE_NAMES, contents, strict=True)))

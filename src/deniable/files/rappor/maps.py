@@ -16,7 +16,7 @@ from deniable.files.delimited import (
     is_row_of_numbers,
     read_rows,
 )
-from deniable.files.output import defuse_formula, restore_text
+from deniable.files.output import defuse_unless_number, restore_text
 from deniable.files.sources import Source, place_error
 from deniable.files.text import MAX_LINE, read_lines
 from deniable.mechanisms.rappor.params import Params
@@ -89,5 +89,5 @@ def format_map(candidates: CandidateMap) -> str:
     text = io.StringIO()
     rows = zip(candidates.names, candidates.cells + 1, strict=True)
     # The default line end, google/rappor's too, is what makes `csv` quote a name with a lone CR or LF.
-    csv.writer(text).writerows([defuse_formula(name), *positions.tolist()] for name, positions in rows)
+    csv.writer(text).writerows([defuse_unless_number(name), *positions.tolist()] for name, positions in rows)
     return text.getvalue()

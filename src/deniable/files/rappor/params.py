@@ -1,5 +1,8 @@
 """params.csv: `k,h,m,p,q,f`, and optionally `hash` and `max_bytes`."""
 
+import re
+from fractions import Fraction
+
 from deniable.files.delimited import TITLE_LINES, find_first_row, read_rows
 from deniable.files.sources import Source, place_error
 from deniable.files.text import MAX_LINE, read_text
@@ -9,6 +12,7 @@ from deniable.mechanisms.rappor.params import Params
 
 _REQUIRED = ("k", "h", "m", "p", "q", "f")
 _OPTIONAL = ("hash", "max_bytes")
+_PLACES = 40
 
 
 def read_params(source: Source) -> Params:
@@ -33,7 +37,9 @@ def read_params(source: Source) -> Params:
     if missing := [name for name in _REQUIRED if name not in given]:
         raise place_error(source, f"has no value for {', '.join(missing)}", line)
     k, h, m, *probabilities = (given.pop(name) for name in _REQUIRED)
-    p, q, f = (cell.replace(",", ".") for cell in probabilities)
+    p, q, f = (_restore_fraction(cell.replace(",", ".")) for cell in probabilities)
+    if k == "1" and h.isdecimal() and int(h):
+        h = "1"  # google/rappor's booleans share a file's h, and use none of the hashes
     try:
         return Params(k, h, m, p, q, f, given.get("hash", "md5").lower(), max_bytes=given.get("max_bytes"))
     except InputError as error:
@@ -59,10 +65,24 @@ def _check_names(source: Source, line: int, names: list[str]) -> None:
 
 def format_params(params: Params) -> str:
     """With md5, which needs no `hash` column, google/rappor reads the file too."""
+    spell = _format_decimal if params.hash == "md5" else format_fraction
     cells = {"k": str(params.k), "h": str(params.h), "m": str(params.m)}
-    cells |= {name: format_fraction(getattr(params, name)) for name in "pqf"}
+    cells |= {name: spell(getattr(params, name)) for name in "pqf"}
     if params.hash != "md5":
         cells["hash"] = params.hash
     if params.max_bytes is not None:
         cells["max_bytes"] = str(params.max_bytes)
     return f"{','.join(cells)}\n{','.join(cells.values())}\n"
+
+
+def _format_decimal(number: Fraction) -> str:
+    """google/rappor reads no fractions, so 1/3 is written with enough places to be restored exactly."""
+    short, long = format_fraction(number), f"0.{round(number * 10**_PLACES):0{_PLACES}}"
+    return long if "/" in short and Fraction(_restore_fraction(long)) == number else short
+
+
+def _restore_fraction(cell: str) -> str:
+    if not re.fullmatch(rf"0\.\d{{{_PLACES}}}", cell):
+        return cell
+    simple = Fraction(cell).limit_denominator(10 ** (_PLACES // 2 - 2))
+    return str(simple) if round(simple, _PLACES) == Fraction(cell) else cell

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 
-from deniable.files.output import format_csv, write_folder
+from deniable.files.output import defuse_unless_number, format_csv, write_folder
 from deniable.files.sources import Source
 
 FILE_NAMES = ("results.csv", "metrics.json", "residual.png")
@@ -20,7 +20,7 @@ def format_results(rows: Iterable[tuple[str, float, float]], reports: int) -> st
         share, error = count / reports, spread / reports or error
         return name, count, spread, share, error, max(0, share - 1.96 * error), min(1, share + 1.96 * error)
 
-    return format_csv([_HEADER, *(build_line(*row) for row in rows)])
+    return format_csv([_HEADER, *(build_line(*row) for row in rows)], defuse_unless_number)
 
 
 def write_results(folder: Source, results: str, metrics: Mapping[str, float], residual_png: bytes) -> None:

@@ -21,16 +21,18 @@ Locator = Callable[[object, int], Sequence[int]]
 
 
 class DigestRule(NamedTuple):
-    """Bit i is big-endian word i of the digest of (cohort as 4 big-endian bytes + value), mod k."""
+    """Bit i is word i of the digest of (cohort as 4 big-endian bytes + value), mod k."""
 
     digest: Callable[[bytes], Any]
     word: str  # a `struct` code
+    order: str = ">"  # of a word's bytes
 
 
 _md5 = partial(hashlib.md5, usedforsecurity=False)
 DIGEST_RULES = {
     "md5": DigestRule(_md5, "B"),
     "md5-java": DigestRule(_md5, "H"),
+    "md5-cpp": DigestRule(_md5, "H", "<"),
     "sha256": DigestRule(hashlib.sha256, "I"),
 }
 
@@ -50,10 +52,12 @@ def make_locator(params: Params) -> Locator:
     if params.hash == "md5" and params.k > 256:
         raise InputError(
             f"hash md5 reaches only 256 bits, but k is {params.k}. Name another in the params file's "
-            "hash column: sha256, or md5-java for google/rappor's Java client."
+            "hash column: sha256, or md5-java or md5-cpp for google/rappor's Java or C++ client."
         )
+    if params.hash == "md5-cpp" and params.k <= 256:
+        raise InputError("up to k = 256, google/rappor's C++ client uses hash md5, not md5-cpp")
     rule, k = DIGEST_RULES[params.hash], params.k
-    read_words = struct.Struct(f">{params.h}{rule.word}").unpack_from
+    read_words = struct.Struct(f"{rule.order}{params.h}{rule.word}").unpack_from
 
     def locate(value: object, cohort: int) -> Sequence[int]:
         data = encode_value(value)

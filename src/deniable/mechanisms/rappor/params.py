@@ -21,7 +21,7 @@ MAX_COHORTS = 65_536
 MAX_CELLS = 2**23  # k × m: a table of counts stays under 64 MiB
 MAX_LINKED_REPORTS = 10**12
 # How many hashes each mode's digest has room for.
-MAX_HASHES = {"md5": 16, "md5-java": 8, "sha256": 8, "index": 1, "tree": 1}
+MAX_HASHES = {"md5": 16, "md5-java": 8, "md5-cpp": 8, "sha256": 8, "index": 1, "tree": 1}
 
 _Exact = TypeVar("_Exact", Fraction, Decimal)
 

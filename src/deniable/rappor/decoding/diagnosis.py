@@ -117,7 +117,7 @@ def _find_better_hash(problem: Problem, regression: Regression) -> str:
         "with each report's bits in reverse order. A report is written bit k − 1 first": problem.matrix[order]
     }
     for mode in DIGEST_RULES:
-        if params.h <= MAX_HASHES[mode] and (mode != "md5" or params.k <= 256):
+        if params.h <= MAX_HASHES[mode] and mode != ("md5-cpp" if params.k <= 256 else "md5"):
             other = Params(params.k, params.h, params.m, params.p, params.q, params.f, mode)
             matrix = hash_candidates(names, other).build_matrix()[problem.cells]
             trials[f"with hash {mode}. Name it in the params file's hash column, and make any map anew"] = (
