@@ -9,6 +9,7 @@ from deniable import rappor
 from deniable.files.rappor.reports import write_reports
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
+from tests.rappor.blocks import shrink_blocks
 
 PARAMS = Params(4, 2, 2, 0.25, 0.75, 0.5)
 HEADER = "client,cohort,bloom,prr,irr\n"
@@ -59,7 +60,7 @@ def test_sum_and_map_reproduce_the_reference_files(cli, reference):
     ],
 )
 def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, content, block):
-    monkeypatch.setattr("deniable.files.sources.BLOCK_BYTES", block)
+    shrink_blocks(monkeypatch, block)
     assert total(content) == COUNTS
 
 
@@ -77,7 +78,7 @@ def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, co
     ],
 )
 def test_a_bad_report_is_refused_with_its_line(total, monkeypatch, row, message, block):
-    monkeypatch.setattr("deniable.files.sources.BLOCK_BYTES", block)
+    shrink_blocks(monkeypatch, block)
     with pytest.raises(InputError, match=message):
         total(HEADER + ROWS * 4 + "\n \n" + row + "\n" + ROWS)
 
@@ -161,3 +162,15 @@ def test_standard_input_is_read_and_a_failure_leaves_the_output_alone(cli, tmp_p
     run = cli("rappor", "sum", "-", "--params", params, "-o", output, stdin=b"a,0,,,1\n")
     assert "standard input, line 1" in run.refusal
     assert output.read_text() == "2,2,1,0,0\n1,0,0,1,1\n"
+
+
+@pytest.mark.parametrize("place", [0, 0.02, 0.5, 0.9])
+def test_parquet_with_zeroed_bytes_is_refused(tmp_path, place):
+    params, path = Params(128, 2, 16, 0.25, 0.75, 0.5), tmp_path / "r.parquet"
+    rappor.encode(["a"] * 20_000, params, output=path)
+    data = bytearray(path.read_bytes())
+    start = int(place * len(data))
+    data[start : start + 4096] = bytes(4096)
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        rappor.sum_reports(path, params)

@@ -14,20 +14,38 @@ from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
 _TABLE_WORDS = 2**23  # 64 MiB of Bloom filters, kept so that a value is hashed once a cohort
+_TABLE_CHARACTERS = 2**26
 
 Integers = NDArray[np.integer[Any]]
 
 
 class BulkEncoder:
-    """Encodes rows that name their value by its place in `distinct`."""
+    """Encodes rows that name their value by its place in the list last given to `use_values`."""
 
-    def __init__(self, params: Params, distinct: Sequence[object]) -> None:
+    def __init__(self, params: Params) -> None:
         params.require_noise()
-        self._params, self._distinct, self._locate = params, distinct, make_locator(params)
-        pairs, words = len(distinct) * params.m, count_words(params.k)
-        kept = pairs if pairs * words <= _TABLE_WORDS else 0
-        self._blooms, self._hashed = np.zeros((kept, words), np.uint64), np.zeros(kept, bool)
-        self._is_complete = False
+        self._params, self._locate = params, make_locator(params)
+        self._capacity = _TABLE_WORDS // (params.m * count_words(params.k))
+        self._forget()
+
+    def _forget(self) -> None:
+        self._places: dict[str | None, int] = {}
+        self._characters = 0
+        self._blooms = np.zeros((self._capacity * self._params.m, count_words(self._params.k)), np.uint64)
+        self._hashed = np.zeros(len(self._blooms), bool)
+
+    def use_values(self, values: Sequence[str | None], rows: int) -> None:
+        """Take the values of that many rows. Their Bloom filters are kept while there is room."""
+        new = [value for value in values if value not in self._places]
+        self._characters += sum(map(len, filter(None, new)))
+        if len(self._places) + len(new) > self._capacity or self._characters > _TABLE_CHARACTERS:
+            self._forget()
+        places = np.array([self._places.setdefault(value, len(self._places)) for value in values], np.intp)
+        self._values, self._starts = list(self._places), places * self._params.m
+        # With more rows than pairs of value and cohort, hashing every pair is quicker than checking each row.
+        self._is_complete = len(self._places) <= self._capacity and rows >= len(values) * self._params.m
+        if self._is_complete:
+            self._fill(np.add.outer(self._starts, np.arange(self._params.m)).ravel())
 
     def encode_once(self, codes: Integers, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients who never report again. Their two noisy steps are then one coin a bit, at p* or q*."""
@@ -39,9 +57,8 @@ class BulkEncoder:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""
         params = self._params
         if cohorts is None or NO_COHORT in cohorts:
-            cohorts = _prefer_given(cohorts, derive_cohorts(secrets, params.fingerprint, params.m)).astype(
-                np.int64
-            )
+            derived = derive_cohorts(secrets, params.fingerprint, params.m)
+            cohorts = _prefer_given(cohorts, derived).astype(np.int64)
         blooms = self._find_blooms(codes, cohorts)
         permanent = derive_permanent_words(secrets, params.fingerprint, blooms, params.k, params.f)
         return self._add_noise(cohorts.astype(np.uint16), permanent, params.p, params.q)
@@ -55,21 +72,22 @@ class BulkEncoder:
         return Reports(cohorts, words, k)
 
     def _find_blooms(self, codes: Integers, cohorts: Integers) -> Words:
-        # A negative code counts from the end, in the table as in `distinct`.
-        pairs = codes.astype(np.int64) * self._params.m + cohorts
-        if not len(self._hashed):
+        pairs = self._starts.take(codes, mode="wrap")  # so that −1 is the last value
+        pairs += cohorts
+        if len(self._places) > self._capacity:
             new, places = np.unique(pairs, return_inverse=True)
             return self._hash(new)[places]
-        if len(pairs) >= len(self._hashed) and not self._is_complete:
-            new, self._is_complete = np.flatnonzero(~self._hashed), True
-            self._blooms[new] = self._hash(new)
-        if not self._is_complete and (new := np.unique(pairs[~self._hashed.take(pairs)])).size:
-            self._blooms[new], self._hashed[new] = self._hash(new), True
-        return self._blooms.take(pairs, axis=0)
+        if not self._is_complete:
+            self._fill(pairs)
+        return self._blooms.take(pairs, axis=0, mode="clip")
+
+    def _fill(self, pairs: Integers) -> None:
+        new = np.unique(pairs[~self._hashed.take(pairs)])
+        self._blooms[new], self._hashed[new] = self._hash(new), True
 
     def _hash(self, pairs: Integers) -> Words:
         codes, cohorts = np.divmod(pairs, self._params.m)
-        located = list(map(self._locate, [self._distinct[code] for code in codes.tolist()], cohorts.tolist()))
+        located = list(map(self._locate, [self._values[code] for code in codes.tolist()], cohorts.tolist()))
         rows = np.repeat(np.arange(len(located)), [len(bits) for bits in located])
         bits = np.array([bit for bits in located for bit in bits], np.uint64)
         blooms = np.zeros((len(located), count_words(self._params.k)), np.uint64)

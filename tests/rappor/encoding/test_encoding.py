@@ -4,7 +4,10 @@ import io
 import stat
 
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from deniable import rappor
 from deniable.files.rappor import values as values_file
@@ -12,6 +15,7 @@ from deniable.files.rappor.secret import load_secret
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import Encoder
 from deniable.mechanisms.rappor.params import Params
+from tests.rappor.blocks import shrink_blocks
 
 # With p = 0 and q = 1 a report is the permanent bits themselves.
 PERMANENT = Params(256, 2, 16, 0, 1, 0.5, "sha256")
@@ -29,7 +33,7 @@ def encode(cli, tmp_path):
 
 def read(tmp_path, content):
     (tmp_path / "values").write_bytes(content.encode() if isinstance(content, str) else content)
-    return [value for batch in values_file.read_values(tmp_path / "values", 4) for value in batch.values]
+    return [x.distinct[code] for x in values_file.read_values(tmp_path / "values", 4) for code in x.codes]
 
 
 def test_reference_values_survive_encode_and_decode(reference):
@@ -100,8 +104,10 @@ def test_a_secret_file_needs_ids(encode, tmp_path):
         "Visits\n\nVALUE;Client\n a ;1\nNA;2\n001;3\ncafé;4\nb,c;5\n",
     ],
 )
-def test_values_are_read_exactly_as_given(tmp_path, monkeypatch, content):
+@pytest.mark.parametrize("block", [8, 2**20])
+def test_values_are_read_exactly_as_given(tmp_path, monkeypatch, content, block):
     monkeypatch.setattr(values_file, "_BATCH_ROWS", 2)
+    shrink_blocks(monkeypatch, block)
     assert read(tmp_path, content) == [" a ", "NA", "001", "café", "b,c"]
 
 
@@ -114,6 +120,9 @@ def test_values_are_read_exactly_as_given(tmp_path, monkeypatch, content):
         ("client,cohort,value\nc1,secret,0\n", "line 2, column cohort"),
         ("client,cohort,value\nc1,4,secret\n", "from 0 to 3"),
         ('client,cohort,value\nc1,0,"secret\n', "quote"),
+        ('client,value\nc1,"secret\nc2,x\nc3,secret"\n', "line 2: .* closes on line 4"),
+        ('value\n"secret\nsecret"\n', "stray quotes"),
+        ('client,value\nc1,"secret"s\n', "not valid CSV"),
         ("secreté\n".encode("cp1252"), "not UTF-8"),
         pytest.param("secret" * 2**18, "limit", id="endless line"),
     ],
@@ -144,3 +153,55 @@ def test_the_values_cannot_be_overwritten(tmp_path):
     (tmp_path / "values").write_text("a\n")
     with pytest.raises(InputError, match="input too"):
         rappor.encode(tmp_path / "values", PERMANENT, output=tmp_path / "values")
+
+
+TABLE = {
+    "Client": [1, 2, 3, 4],
+    "cohort": [3, None, 0, 3],
+    "value": ["x", "y", None, "x"],
+    "other": [0.5] * 4,
+}
+
+
+@pytest.mark.parametrize("form", ["polars", "categorical", "arrow", "parquet", "nullable"])
+def test_every_kind_of_table_gives_the_same_reports(tmp_path, form):
+    parquet.write_table(pa.table(TABLE), tmp_path / "values.parquet")
+    table = {
+        "polars": pl.DataFrame(TABLE),
+        "categorical": pl.DataFrame(TABLE).cast({"value": pl.Categorical}),
+        "arrow": pa.table(TABLE),
+        "parquet": tmp_path / "values.parquet",
+        "nullable": pd.DataFrame(TABLE).convert_dtypes(),
+    }[form]
+    given, plain = (rappor.encode(x, FAINT, secret_file=tmp_path / "secret") for x in (table, TABLE))
+    assert given.tidy().equals(plain.tidy())
+    assert given.outside_domain == 1
+    assert rappor.sum_reports(pl.DataFrame(given.tidy().to_dict("list")), FAINT) == rappor.sum_reports(
+        given, FAINT
+    )
+
+
+@pytest.mark.parametrize("column", [pl.Series, pa.array, lambda x: pa.chunked_array([x[:1], x[1:]])])
+def test_a_lone_column_holds_the_values(column):
+    params = Params(2, 1, 1, "1e-15", "0.999999999999999", 0, "index", ["a", "b"])
+    assert rappor.encode(column(["b", None, "a"]), params).tidy()["irr"].tolist() == ["10", "00", "01"]
+
+
+@pytest.mark.parametrize("room", [16, 2**20])
+def test_bloom_filters_stay_right_from_block_to_block(tmp_path, monkeypatch, room):
+    shrink_blocks(monkeypatch, 16)
+    monkeypatch.setattr("deniable.bulk.encoder._TABLE_WORDS", room)
+    params = Params(64, 2, 2, "1e-15", "0.999999999999999", 0, "sha256")
+    values = [str(row * row % (1 + row // 9)) for row in range(300)]
+    (tmp_path / "values").write_text("\n".join(values))
+    for value, (cohort, bits) in zip(
+        values, rappor.encode(tmp_path / "values", params).tidy().to_numpy(), strict=True
+    ):
+        assert int(bits, 2) == Encoder(params, bytes(32), cohort=cohort).bloom_bits(value)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", ""])
+def test_the_limit_on_a_line_is_exact(tmp_path, end):
+    assert len(read(tmp_path, "a\n" + "x" * 2**20 + end)) == 2
+    with pytest.raises(InputError, match="line 2: is longer than the limit"):
+        read(tmp_path, "a\n" + "x" * (2**20 + 1) + end)

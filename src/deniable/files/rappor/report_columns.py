@@ -8,11 +8,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from deniable.bulk.bits import Reports, Words, join_reports, pack_bytes, pack_characters
+from deniable.files.tables.columns import view_array
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
 
 COHORT_COLUMN = "cohort"
 BITS_COLUMNS = ("irr", "bits")
+_UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}  # polars has views
 
 
 class RowError(InputError):
@@ -44,8 +46,14 @@ def parse_reports(cohorts: Any, bits: Any, params: Params) -> Reports:
 
 
 def _plain(column: Any) -> Any:
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    array = column
+    if isinstance(column, pa.ChunkedArray):
+        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary.cast(_UNVIEWED.get(array.type.value_type, array.type.value_type)).take(
+            array.indices
+        )
+    return array.cast(_UNVIEWED.get(array.type, array.type))
 
 
 def _is_text(array: Any) -> bool:
@@ -63,7 +71,9 @@ def _parse_cohorts(array: Any, m: int) -> NDArray[np.uint16]:
         _require_all(pc.ascii_is_decimal(array), COHORT_COLUMN, cause)
     elif not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
         raise RowError(0, COHORT_COLUMN, cause)
-    numbers = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if array.null_count:
+        _require_all(array.is_valid(), COHORT_COLUMN, cause)
+    numbers = view_array(array.cast(pa.float64(), safe=False), np.float64)
     passed = (numbers >= 0) & (numbers < m) & (numbers == np.floor(numbers))
     if not passed.all():
         raise RowError(int(passed.argmin()), COHORT_COLUMN, cause)
@@ -92,7 +102,7 @@ def _parse_bits(array: Any, k: int) -> Words:
 def _as_rows(array: Any, width: int, unit: str, expected: str) -> NDArray[np.uint8]:
     if array.null_count:
         _require_all(array.is_valid(), BITS_COLUMNS[0], "the report is missing")
-    lengths = pc.binary_length(array).to_numpy()
+    lengths = view_array(pc.binary_length(array).cast(pa.int64()), np.int64)
     if (wrong := lengths != width).any():
         row = int(wrong.argmax())
         cause = f"the report has {lengths[row]:,} {unit}, but {expected}. Was it made with other parameters?"

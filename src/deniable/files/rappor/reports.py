@@ -10,11 +10,11 @@ import pyarrow as pa
 from deniable.bulk.bits import Reports
 from deniable.files.output import open_output
 from deniable.files.rappor import reports_csv
+from deniable.files.rappor.parquet import is_parquet
 from deniable.files.sources import Source, open_bytes, place_error
 from deniable.mechanisms.rappor.params import Params
 
 _CODECS = {".gz": "gzip", ".zst": "zstd"}
-_PARQUET = ".parquet"
 _WRITE_BITS = 2**24
 
 
@@ -40,14 +40,18 @@ def read_reports(source: Source, params: Params) -> Iterator[Reports]:
 def split_reports(source: Source, params: Params) -> Iterator[Callable[[], Reports]]:
     """The same batches, as tasks that can run on any thread."""
     ending = _get_ending(source)
-    if ending == _PARQUET:
-        from deniable.files.rappor.reports_parquet import split_parquet
+    if is_parquet(source):
+        from deniable.files.rappor.reports_parquet import split_reports_parquet
 
-        yield from split_parquet(source, params)
+        yield from split_reports_parquet(source, params)
         return
     with open_bytes(source) as raw:
         try:
-            text = io.BufferedReader(pa.input_stream(raw, compression=_CODECS.get(ending)))
+            text = (
+                io.BufferedReader(pa.input_stream(raw, compression=_CODECS[ending]))
+                if ending in _CODECS
+                else raw
+            )
             yield from reports_csv.split_csv(source, text, params)
         except OSError as error:
             raise place_error(source, f"is damaged or cut short ({error})") from None
@@ -57,7 +61,7 @@ def write_reports(target: Source | None, batches: Iterable[Reports], params: Par
     """Write all the batches or, if making one of them fails, nothing."""
     ending = _get_ending(target or "-")
     with open_output(target) as stream:
-        if ending == _PARQUET:
+        if is_parquet(target or "-"):
             from deniable.files.rappor.reports_parquet import write_parquet
 
             write_parquet(stream, batches, params)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from deniable.bulk.bits import Reports
-from deniable.files.delimited import TITLE_LINES, find_first_row
+from deniable.files.delimited import find_first_row
+from deniable.files.rappor.blocks import Block, read_blocks
 from deniable.files.rappor.report_columns import (
     COHORT_COLUMN,
     RowError,
@@ -22,11 +22,12 @@ from deniable.files.rappor.report_columns import (
     find_columns,
     parse_reports,
 )
-from deniable.files.sources import BLOCK_BYTES, PEEK_BYTES, Source, place_error, read_chunks
-from deniable.files.text import cut_blocks, decode_text
+from deniable.files.sources import Source, place_error
+from deniable.files.tables.columns import wrap_integers
 from deniable.mechanisms.rappor.params import Params
 
 HEADER = b"client,cohort,bloom,prr,irr\n"
+MAX_REPORT_LINE = 2**22
 _BY_POSITION = (1, 4)
 
 
@@ -39,19 +40,9 @@ class _Layout:
 
 def split_csv(source: Source, raw: io.BufferedReader, params: Params) -> Iterator[Callable[[], Reports]]:
     """A task for each block of lines, which parses it. Tasks can run on any thread."""
-    blocks = cut_blocks(decode_text(source, read_chunks(source, raw)), BLOCK_BYTES)
-    first = next(blocks, "")
-    head = list(itertools.islice(io.StringIO(first[:PEEK_BYTES], newline=""), TITLE_LINES))
+    head, blocks = read_blocks(source, raw, MAX_REPORT_LINE)
     above, layout = _find_layout(source, head)
-    newline = "\r" if head[0].endswith("\r") else "\n"
-    line = above + 1
-    for text in filter(None, itertools.chain([first[sum(map(len, head[:above])) :]], blocks)):
-        if len(text) > BLOCK_BYTES and newline not in text:
-            raise place_error(source, f"is longer than the limit of {BLOCK_BYTES // 2**20} MiB a line", line)
-        block = memoryview((text if text.endswith(newline) else text + newline).encode())
-        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(newline)))
-        yield partial(_parse_block, source, block, range(line, line + lines), layout, params)
-        line += lines
+    return (partial(_parse_block, source, block, layout, params) for block in blocks(above))
 
 
 def _find_layout(source: Source, head: list[str]) -> tuple[int, _Layout]:
@@ -69,8 +60,8 @@ def _looks_like_report(cells: list[str]) -> bool:
     return len(cells) == 5 and any(re.fullmatch(r"-?\d+", cells[index]) for index in _BY_POSITION)
 
 
-def _parse_block(source: Source, block: memoryview, lines: range, layout: _Layout, params: Params) -> Reports:
-    table, numbers = _split_fields(source, block, lines, layout)
+def _parse_block(source: Source, block: Block, layout: _Layout, params: Params) -> Reports:
+    table, numbers = _split_fields(source, block, layout)
     cohorts, bits = table.columns
     try:
         return parse_reports(cohorts, bits, params)
@@ -88,10 +79,9 @@ def _parse_block(source: Source, block: memoryview, lines: range, layout: _Layou
         raise place_error(source, error.cause, line, error.column) from None
 
 
-def _split_fields(
-    source: Source, block: memoryview, lines: range, layout: _Layout
-) -> tuple[Any, Iterator[int]]:
+def _split_fields(source: Source, block: Block, layout: _Layout) -> tuple[Any, Iterator[int]]:
     """The cohort and bits of each row as text, and each row's line number."""
+    lines = block.lines
     uneven: list[Any] = []
 
     def note_uneven(row: Any) -> str:
@@ -102,8 +92,8 @@ def _split_fields(
     wanted = [names[index] for index in layout.columns]
     try:
         table = csv.read_csv(
-            pa.py_buffer(block),
-            csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+            pa.py_buffer(block.data),
+            csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
             csv.ParseOptions(
                 delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven
             ),
@@ -125,6 +115,6 @@ def _split_fields(
 def format_rows(reports: Reports) -> Any:
     """The rows as bytes. `client`, `bloom` and `prr` stay empty: they would give the person away."""
     bits = build_column(reports.to_characters()).cast(pa.binary()).view(pa.string())
-    cohorts = pa.array(reports.cohorts).cast(pa.string())
+    cohorts = wrap_integers(reports.cohorts).cast(pa.string())
     rows = pc.binary_join_element_wise(",", cohorts, ",,,", bits, "\n", "")
     return rows.buffers()[2][: pc.sum(pc.binary_length(rows)).as_py()]

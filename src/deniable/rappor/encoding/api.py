@@ -12,16 +12,17 @@ from deniable.bulk.encoder import BulkEncoder
 from deniable.files.output import refuse_overwrite
 from deniable.files.rappor.reports import write_reports
 from deniable.files.rappor.secret import load_secret
+from deniable.files.rappor.values import ValueBatch
 from deniable.files.sources import Source
 from deniable.mechanisms import coins
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES
-from deniable.mechanisms.rappor.hashing import make_locator
+from deniable.mechanisms.rappor.hashing import encode_value, make_locator
 from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.yes_no import read_yes_no
 from deniable.rappor.encoding.result import Encoded
-from deniable.rappor.encoding.true_values import ValueBatch, ValuesInput, load_values
+from deniable.rappor.encoding.true_values import ValuesInput, load_values
 from deniable.rappor.epsilons import Epsilons
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of
@@ -42,8 +43,9 @@ def encode(
     """Randomize each value into a report, keeping their order.
 
     Args:
-        values: The true values: a file, a sequence, or a table with the column `value`, and optionally
-            `client` and `cohort`. A row without a client is a client that reports once.
+        values: The true values: a text or Parquet file, a sequence, or a pandas, polars or Arrow table
+            with the column `value`, and optionally `client` and `cohort`.
+            A row without a client is a client that reports once.
         params: The parameters, as `Params` or a params file.
         candidates: For Basic RAPPOR, the value that each bit stands for, or a file with one on each line.
         secret_file: A file that keeps each client's permanent noise between runs. It is made if it is
@@ -91,14 +93,14 @@ class _Run:
         progress: Callable[[int], None] | None,
     ) -> None:
         self._params, self._seen, self._progress = params, seen, progress
-        self._locate = make_locator(params)
+        self._locate, self._encoder = make_locator(params), BulkEncoder(params)
         self._keeps_secret = secret_file is not None
         self._master = coins.random_bytes(SECRET_BYTES) if secret_file is None else load_secret(secret_file)
         self._rows = self._blank_lines = self._outside = self._repeats = 0
 
     def encode(self, batches: Iterable[ValueBatch]) -> Iterator[Reports]:
         for batch in batches:
-            self._tally(batch)
+            self._encoder.use_values(self._tally(batch), len(batch.codes))
             yield from self._encode_batch(batch)
         if not self._rows:
             raise InputError("there are no values to encode")
@@ -115,7 +117,7 @@ class _Run:
             raise InputError(
                 f"{argument('secret_file')} keeps clients' permanent noise, so every row needs a client id"
             )
-        encoder, step = BulkEncoder(self._params, batch.distinct), _CHUNK_WORDS // count_words(self._params.k)
+        encoder, step = self._encoder, _CHUNK_WORDS // count_words(self._params.k)
         for start in range(0, len(batch.codes), step):
             rows = slice(start, start + step)
             codes, cohorts = batch.codes[rows], None if batch.cohorts is None else batch.cohorts[rows]
@@ -128,14 +130,22 @@ class _Run:
             if self._progress:
                 self._progress(len(codes))
 
-    def _tally(self, batch: ValueBatch) -> None:
+    def _tally(self, batch: ValueBatch) -> list[str | None]:
+        """Count the batch, and return its values for the encoder, with None last for the code −1."""
+        values = [*map(self._read, batch.distinct), None]
         self._rows += len(batch.codes)
         self._blank_lines += batch.blank_lines
-        outside = np.array([not self._is_in_domain(value) for value in batch.distinct], bool)
-        self._outside += int(np.count_nonzero(outside[batch.codes]))
+        if None in values[:-1] or batch.codes.min(initial=0) < 0:
+            self._outside += int(np.count_nonzero(np.array([x is None for x in values])[batch.codes]))
+        return values
 
-    def _is_in_domain(self, value: object) -> bool:
-        return read_yes_no(value) is not None if self._params.is_yes_no else bool(self._locate(value, 0))
+    def _read(self, value: object) -> str | None:
+        """None for a value outside the domain."""
+        if self._params.is_yes_no:
+            return None if (answer := read_yes_no(value)) is None else str(answer)
+        if self._params.is_basic:
+            return value if isinstance(value, str) and self._locate(value, 0) else None
+        return value if isinstance(value, str) and encode_value(value) is not None else None
 
     def describe(self, batches: Sequence[Reports] | None) -> Encoded:
         return Encoded(

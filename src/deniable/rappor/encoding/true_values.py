@@ -1,76 +1,56 @@
 """The forms in which `encode` takes true values, as batches of one shape."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from deniable.bulk.bits import NO_COHORT
-from deniable.files.rappor.values import COLUMNS, read_values
+from deniable.files.rappor.values import (
+    ValueBatch,
+    code_table,
+    parse_cohorts,
+    place_columns,
+    read_values,
+    trim_ids,
+)
 from deniable.files.sources import Source
-from deniable.mechanisms.errors import InputError
 from deniable.rappor.inputs import Frame
 
 ValuesInput = Source | Frame | Iterable[object]
 
 
-@dataclass(frozen=True, repr=False)
-class ValueBatch:
-    """Row i holds `distinct[codes[i]]`."""
-
-    distinct: Sequence[object]
-    codes: NDArray[np.integer[Any]]
-    clients: Sequence[str]  # empty if no row has an id
-    cohorts: NDArray[np.int64] | None  # NO_COHORT in a row that has none
-    blank_lines: int = 0
-
-
 def load_values(values: ValuesInput, m: int) -> Iterator[ValueBatch]:
-    if not isinstance(values, str | os.PathLike):
-        yield _from_memory(values, m)
-        return
-    for rows in read_values(values, m):
-        index: dict[str, int] = {}
-        codes = np.array([index.setdefault(value, len(index)) for value in rows.values], np.int64)
-        clients = rows.clients if any(rows.clients) else ()
-        yield ValueBatch(
-            list(index), codes, clients, np.array(rows.cohorts) if rows.cohorts else None, rows.blank_lines
-        )
+    if isinstance(values, str | os.PathLike):
+        yield from read_values(values, m)
+    elif hasattr(values, "__arrow_c_array__") or (
+        hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc")
+    ):
+        cells = pa.chunked_array(values)
+        is_table = pa.types.is_struct(cells.type)
+        yield code_table(pa.Table.from_struct_array(cells) if is_table else pa.table({"value": cells}), m)
+    else:
+        yield _code_with_pandas(values, m)
 
 
-def _from_memory(values: Any, m: int) -> ValueBatch:
+def _code_with_pandas(values: Any, m: int) -> ValueBatch:
     import pandas as pd
 
-    if isinstance(values, pd.DataFrame | Mapping):
-        table = pd.DataFrame(values).rename(columns=lambda name: str(name).strip().lower())
-    else:
-        table = pd.DataFrame(
-            {"value": values if hasattr(values, "dtype") else pd.Series(list(values), dtype=object)}
-        )
-    if "value" not in table or any(list(table).count(name) > 1 for name in COLUMNS):
-        raise InputError("a table of values needs one column named value, and may have client and cohort")
-    column = table["value"]
+    if not isinstance(values, pd.DataFrame | Mapping):
+        values = {"value": values if hasattr(values, "dtype") else pd.Series(list(values), dtype=object)}
+    table = pd.DataFrame(values, copy=False)
+    columns = {name: table.iloc[:, place] for name, place in place_columns(table.columns).items()}
+    column, cohorts = columns["value"], None
     try:
-        categories = column.array if isinstance(column.array, pd.Categorical) else None
+        is_coded = isinstance(column.array, pd.Categorical)
         codes, distinct = (
-            pd.factorize(column) if categories is None else (categories.codes, categories.categories)
+            (column.cat.codes.to_numpy(), column.cat.categories) if is_coded else pd.factorize(column)
         )
     except (TypeError, UnicodeError):  # lists, say, which count as no value
         codes, distinct = np.arange(len(column)), pd.Index(column, dtype=object)
-    clients = table["client"].astype("string").fillna("").str.strip().tolist() if "client" in table else ()
-    cohorts = _check_cohorts(table["cohort"], m) if "cohort" in table else None
-    # A missing value has the code −1, and so reads the None at the end.
-    return ValueBatch([*distinct.tolist(), None], codes, clients if any(clients) else (), cohorts)
-
-
-def _check_cohorts(column: Any, m: int) -> NDArray[np.int64]:
-    import pandas as pd
-
-    numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    if (wrong := column.notna() & ~numbers.isin(range(m))).any():
-        row = int(wrong.to_numpy().argmax()) + 1
-        raise InputError(f"row {row}: the cohort must be a whole number from 0 to {m - 1}, since m = {m}")
-    return np.asarray(numbers.fillna(NO_COHORT), np.int64)
+    if "cohort" in columns:
+        places, numbers = pd.factorize(columns["cohort"])
+        cohorts = parse_cohorts(numbers.tolist(), places, m)
+    ids = columns["client"].astype("string").fillna("").tolist() if "client" in columns else []
+    return ValueBatch(distinct.tolist(), codes, trim_ids(ids), cohorts)

@@ -108,9 +108,8 @@ def _tally_population(population: ValuesInput, params: Params) -> tuple[list[str
     tally: Counter[object] = Counter()
     for batch in load_values(population, params.m):
         codes, sizes = np.unique(batch.codes, return_counts=True)
-        tally.update(
-            {batch.distinct[code]: size for code, size in zip(codes.tolist(), sizes.tolist(), strict=True)}
-        )
+        for code, size in zip(codes.tolist(), sizes.tolist(), strict=True):
+            tally[batch.distinct[code] if code >= 0 else None] += size
         if len(tally) > MAX_VALUES:
             raise InputError(f"the population has more than the limit of {MAX_VALUES:,} distinct values")
     allowed = tally.keys() if params.values is None else set(params.values)
