@@ -197,7 +197,8 @@ class Client:
         """
         state = new_state()
         state["consent"] = False if self._folder.is_refused else None
-        now, fault = None, self._fault
+        now = None
+        fault = self._fault
         try:
             state = self._folder.peek()
             self._folder.require_writable()

@@ -125,9 +125,8 @@ class Delivery:
                 state["wanted"].pop(name, None)  # an answer that still needs it asks again
             if isinstance(found, Definition):
                 state["backoff"].pop(name, None)
-                if earlier:
+                if membership := state["memberships"].get(earlier):
                     recognize(state, found)
-                    membership = state["memberships"][earlier]
                     membership["series"] = membership["series"] or ""  # or the collector no longer has it
                 else:
                     store_fetched(self.folder, state, found)

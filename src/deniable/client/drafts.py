@@ -63,7 +63,8 @@ class Drafts:
 
     def offer(self, entry: Entry, values: Mapping[str, Value]) -> bool:
         """Replace the answers that the entry outranks, and say whether anything changed."""
-        drafts, changed = self.find(), False
+        drafts = self.find()
+        changed = False
         for draft in drafts:
             for name, part in draft["parts"].items():
                 # The draft may be of an earlier revision, in which the name meant something else.

@@ -60,7 +60,14 @@ class Definition:
 
     @classmethod
     def from_mapping(cls, mapping: object) -> Definition:
-        """Check the structure that TOML or JSON gives, as written by hand or in canonical form."""
+        """Check the structure that TOML or JSON gives, as written by hand or in canonical form.
+
+        Args:
+            mapping: The definition's table, such as `tomllib.loads` returns.
+
+        Returns:
+            The definition, with its fingerprint and its privacy losses.
+        """
         table = read_table(mapping, "the definition", _KEYS)
         name = read_name(table.get("name"), "the collection's name")
         period = str(table.get("period")).lower()
@@ -212,7 +219,8 @@ def _read_questions(value: object, once: bool) -> Mapping[str, Question]:
     table = read_table(value, "questions")
     if not 1 <= len(table) <= MAX_QUESTIONS:
         raise InputError(f"a collection needs 1 to {MAX_QUESTIONS} questions, each as [questions.NAME]")
-    questions, size = {}, 0
+    questions = {}
+    size = 0
     for name, entry in table.items():
         read_name(name, f"the question name {str(name)[:70]!r}")
         if name.isdigit():  # JavaScript would put it first, whatever the written order

@@ -23,7 +23,8 @@ def check_revision(earlier: Sequence[Definition], new: Definition) -> None:
     """Refuse a definition that cannot follow these, which are oldest first."""
     if not earlier:
         return
-    latest, known = earlier[-1], all_questions(earlier)
+    latest = earlier[-1]
+    known = all_questions(earlier)
     if new.name != latest.name:
         raise InputError(f"a revision of {latest.name} must keep its name, and this is called {new.name}")
     if new.period != latest.period:

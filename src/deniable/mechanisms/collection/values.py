@@ -61,7 +61,8 @@ def as_bin(answer: object, edges: Sequence[Fraction], labels: Sequence[str]) -> 
 
 def as_members(answer: Iterable[object], read: Callable[[object], str | None]) -> frozenset[str]:
     """A set's distinct members. If some do not fit, the others stand in for it."""
-    members, problem = set(), None
+    members = set()
+    problem = None
     for member in answer:
         try:
             members.add(read(member))

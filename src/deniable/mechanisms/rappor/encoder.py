@@ -29,6 +29,19 @@ class Encoder:
 
     Keep the secret: any number of reports of one value cost `params.epsilon_infinity` only while it stays
     the same. Outside a collection, the fingerprint is that of the parameters.
+
+    Args:
+        params: The RAPPOR parameters.
+        secret: 16 or more random bytes, which fix the client's cohort and its permanent noise.
+        question: A name for the question, so that two with the same parameters get independent noise.
+        fingerprint: The fingerprint of the collection that the question belongs to, if any.
+        cohort: The client's cohort, from 0 to m − 1. Without it the secret chooses one.
+
+    Examples:
+        >>> import secrets
+        >>> encoder = Encoder(Params(k=16, h=2, m=8, p=0.5, q=0.75, f=0.5), secrets.token_bytes(32))
+        >>> len(encoder.encode("example.com").bits)
+        16
     """
 
     def __init__(
@@ -57,7 +70,15 @@ class Encoder:
         return derive_permanent_bits(*self._key, self.bloom_bits(value), self.params.k, self.params.f)
 
     def encode(self, value: object) -> Report:
-        """A fresh report. Anything outside the question's domain is reported as "no value"."""
-        k, permanent = self.params.k, self.permanent_bits(value)
+        """Randomize one value.
+
+        Args:
+            value: The true value. Anything outside the question's domain is reported as "no value".
+
+        Returns:
+            A fresh report: the cohort, and the bits as text.
+        """
+        k = self.params.k
+        permanent = self.permanent_bits(value)
         bits = (permanent & biased_bits(self.params.q, k)) | (~permanent & biased_bits(self.params.p, k))
         return Report(self.cohort, format(bits, f"0{k}b"))

@@ -56,7 +56,8 @@ def make_locator(params: Params) -> Locator:
         )
     if params.hash == "md5-cpp" and params.k <= 256:
         raise InputError("up to k = 256, google/rappor's C++ client uses hash md5, not md5-cpp")
-    rule, k = DIGEST_RULES[params.hash], params.k
+    rule = DIGEST_RULES[params.hash]
+    k = params.k
     read_words = struct.Struct(f"{rule.order}{params.h}{rule.word}").unpack_from
 
     def locate(value: object, cohort: int) -> Sequence[int]:

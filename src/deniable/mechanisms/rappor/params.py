@@ -28,12 +28,26 @@ _Exact = TypeVar("_Exact", Fraction, Decimal)
 
 @dataclass(frozen=True, init=False)
 class Params:
-    """`h` of `k` bits are set, by the hashes of one of `m` cohorts.
+    """RAPPOR's parameters, as exact fractions. A number may be given as text, such as "1/3".
 
-    The permanent step flips each bit with chance `f`/2. Each report then sends a 1 with chance `q` where
-    that bit is 1, and `p` where it is 0. With `hash="index"` (Basic RAPPOR) bit i stands for `values[i]`.
-    With k = 1 and no `values`, the one bit answers a yes/no question. With `hash="tree"` the bits spell out
-    a value's first `max_bytes` bytes, so that it can be found without a list.
+    A value is encoded in a Bloom filter. The permanent step flips each of its bits with chance f/2, the same
+    way every time, and each report randomizes those bits again.
+
+    Args:
+        k: The bits of the Bloom filter. With k = 1 and no `values`, the one bit answers a yes/no question.
+        h: The number of hash functions, each of which sets one bit.
+        m: The number of cohorts. Each has hash functions of its own.
+        p: The chance that a report has a 1 where the permanent bit is 0.
+        q: The chance that a report has a 1 where the permanent bit is 1.
+        f: The chance that the permanent step replaces a bit by a fair coin.
+        hash: "sha256", "md5", "md5-java" or "md5-cpp"; "index" for Basic RAPPOR; or "tree", which spells a
+            value out so that it can be found without a list.
+        values: With hash "index", the value that each bit stands for.
+        max_bytes: With hash "tree", how many of a value's first bytes are spelt out.
+
+    Examples:
+        >>> round(Params(k=128, h=2, m=16, p=0.5, q=0.75, f=0.5).epsilon_one, 4)
+        1.0743
     """
 
     k: int

@@ -61,7 +61,8 @@ class Stream:
     """Blocks 0, 1, 2, … as one string of bits, the lowest bit of each byte first."""
 
     def __init__(self, secret: bytes, message: bytes) -> None:
-        self._secret, self._message = secret, message
+        self._secret = secret
+        self._message = message
         self._blocks = self._unread = self._unread_width = 0
 
     def take(self, width: int) -> int:
