@@ -35,6 +35,12 @@ def render(template: str, status: int = 200, /, **values: object) -> HTMLRespons
     return HTMLResponse(page.encode(errors="replace"), status)
 
 
+def locate(request: Request) -> str:
+    """The address that was asked for, without its host."""
+    query: str = request.scope["query_string"].decode("latin-1")
+    return f"{request.url.path}?{query}" if query else request.url.path
+
+
 async def read_form(request: Request, limit: int = MAX_BODY_BYTES) -> FormData:
     """Of a bounded size, and only from this site's own pages."""
     origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site")
@@ -54,13 +60,14 @@ async def read_form(request: Request, limit: int = MAX_BODY_BYTES) -> FormData:
     return await Request(request.scope, replay).form()
 
 
-async def _read_small_form(request: Request) -> FormData:
-    return await read_form(request)
-
-
-Form = Annotated[FormData, Depends(_read_small_form)]
-
-
 def get_text(form: FormData, name: str) -> str:
     value = form.get(name)
-    return value.strip() if isinstance(value, str) else ""
+    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else ""
+
+
+async def _read_fields(request: Request) -> dict[str, str]:
+    form = await read_form(request) if request.method == "POST" else FormData()
+    return {name: get_text(form, name) for name in form}
+
+
+Fields = Annotated[dict[str, str], Depends(_read_fields)]

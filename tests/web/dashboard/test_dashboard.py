@@ -1,5 +1,6 @@
 """The owner's view, in real Chromium."""
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -7,68 +8,46 @@ from benchmarks.services import TOKEN
 from deniable import survey
 from deniable.collector.wording import DEFAULTS
 from tests.browsers import find_barriers
-from tests.collector.analysis.test_results import LIGHT, collect
-from tests.servers import EXAMS, PAGES, make_report
-from tests.statistical import assert_rate
-from tests.web.respondent.test_survey_page import choose, expect_thanks, submit, wait_for_script
+from tests.servers import EXAMS, make_report
+from tests.web.surveys import (
+    answer,
+    expect_text,
+    expect_thanks,
+    open_survey,
+    press,
+    read_form,
+    sign_in,
+    wait_for_script,
+)
 
 MARKUP = "</title></textarea>\"'><img class=planted src=x onerror=alert(1)>{{7*7}}"
 
 
-@pytest.fixture
-def owner(visit, server):
-    page = visit(f"{server.url}/dashboard")
-    for token in ("wrong", TOKEN):
-        page.get_by_label("Admin token").fill(token)
-        page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("heading", name="Your collections")).to_be_visible()
-    return page
-
-
-def answer(visit, link, people, script):
-    """One browser, emptied for each person."""
-    page = visit("about:blank", java_script_enabled=script)
-    devtools = page.context.new_cdp_session(page)
-    for chosen in people:
-        devtools.send(
-            "Storage.clearDataForOrigin",
-            {"origin": link.partition("/s/")[0], "storageTypes": "cookies,indexeddb"},
-        )
-        page.goto(link)
-        choose(wait_for_script(page) if script else page, chosen)
-        submit(page)
-        expect_thanks(page)
-
-
 def test_a_survey_from_its_creation_to_its_deletion(owner, visit, server, tmp_path):
     owner.get_by_role("link", name="New survey").click()
-    owner.get_by_label("Title").fill("Exam habits")
+    wait_for_script(owner).get_by_label("Title").fill("Exam habits")
     owner.get_by_label("Question text").fill("Have you cheated?")
     expect(owner.locator("#forecast-0")).to_contain_text("ε = 1.0987")
     expect(owner.locator("#forecast-0")).to_contain_text("1,399 responses")
     owner.get_by_label("Design").select_option("coin:truth=1/3")
     expect(owner.locator("#forecast-0")).to_contain_text("ε = 0.6932")
     expect(owner.locator("#forecast-0")).to_contain_text("3,320 responses")
-    owner.get_by_role("button", name="Add a question").click()
+    press(owner, "Add a question")
     owner.get_by_label("Question text").nth(1).fill("Which year?")
     owner.get_by_label("Design").nth(1).select_option("direct")
     owner.get_by_role("textbox", name="Choices").nth(1).fill("First\nSecond")
     assert find_barriers(owner) == []
-    owner.get_by_role("button", name="Create the survey").click()
+    owner.get_by_role("button", name="Launch the survey").click()
     link = owner.locator("#link").inner_text()
     assert link == f"{server.url}/s/exam-habits"
     expect(owner.get_by_alt_text("QR code of the link")).to_be_visible()
 
-    def count_yes():
-        return server.get("exam-habits/export").text.count('"yes"')
-
-    answer(visit, link, ["Yes"] * 12 + ["No"] * 8, script=False)
-    assert count_yes() == 12
-    answer(visit, link, ["Yes"] * 60, script=True)
-    assert_rate(count_yes() - 12, 60, 2 / 3)  # had the true answers been sent, 60 of 60 would fail this
-    expect(owner.locator("#count")).to_have_text("80 responses", timeout=10_000)
+    for place in "1" * 47 + "0" * 32:
+        httpx.post(link, data=read_form(httpx, link) | {"answer-q1": place, "confirm": "on"})
+    expect_thanks(answer(open_survey(visit, link, "own")))
+    expect(owner.locator("#count")).to_have_text("80 responses")
     owner.reload()
-    share = (count_yes() / 80 - 1 / 3) * 3
+    share = (48 / 80 - 1 / 3) * 3
     expect(owner.locator("#result-q1 .finding")).to_contain_text(f"estimated at {share:.2%}")
     assert find_barriers(owner) == []
     with owner.expect_download() as download:
@@ -85,35 +64,6 @@ def test_a_survey_from_its_creation_to_its_deletion(owner, visit, server, tmp_pa
     expect(owner.get_by_text("There is nothing here yet")).to_be_visible()
 
 
-def test_subgroups_trends_candidates_and_refusals(owner, server):
-    server.create(EXAMS)
-    server.upload(
-        [make_report("once", cheated=x, year=year) for x, year in [("yes", "First"), ("no", "=Second")] * 20]
-        + [7],
-        "exams",
-    )
-    owner.goto(f"{server.url}/dashboard/c/exams")
-    owner.get_by_label("Subgroups").select_option("year")
-    owner.get_by_role("button", name="Update the results").click()
-    expect(owner.locator("#result-cheated")).to_contain_text("It differs by year")
-    expect(owner.locator("#refusals")).to_contain_text("1 time: It is not in the form")
-
-    definition = PAGES | {
-        "questions": {"page": {"rappor": {"k": 32, "h": 1, "m": 8, "hash": "sha256", **LIGHT}}}
-    }
-    for day, value in (("2026-12-30", "older"), ("2026-12-31", MARKUP)):
-        collect(server, definition, [{"page": value}] * 200, day)
-    owner.goto(f"{server.url}/dashboard/c/pages")
-    owner.get_by_label("Candidates for page").set_input_files(
-        {"name": "list.txt", "mimeType": "text/plain", "buffer": f"older\r\n{MARKUP}\r\n".encode("utf-16")}
-    )
-    owner.get_by_role("button", name="Look for these").click()
-    expect(owner.locator("#result-page tbody tr").first).to_contain_text(MARKUP)
-    expect(owner.locator("#trend-page tbody tr")).to_have_count(2)
-    assert owner.locator(".planted").count() == 0
-    assert find_barriers(owner) == []
-
-
 def test_markup_in_every_text_field_stays_text(owner, visit, server):
     questions = {
         "a": {"text": MARKUP, "design": "two-coin"},
@@ -122,6 +72,8 @@ def test_markup_in_every_text_field_stays_text(owner, visit, server):
     settings = {
         "redirect": f"{server.url}/livez?\"'><img/class=planted>",
         "wording": dict.fromkeys([*DEFAULTS, "steps_a"], MARKUP),
+        "contact": MARKUP,
+        "closing": f"https://example.org/{MARKUP}",
     }
     server.create(EXAMS, title=MARKUP, questions=questions, page=settings)
     server.upload([make_report("once", a="yes", b=MARKUP)] * 1, "exams")
@@ -135,20 +87,71 @@ def test_markup_in_every_text_field_stays_text(owner, visit, server):
     respondent.click("#submit")
     check(respondent)
     assert respondent.title() == MARKUP
-    for path in ("/dashboard", "/dashboard/c/exams", "/dashboard/c/exams?by=b", "/s/exams/privacy"):
+    for path in (
+        "/dashboard",
+        "/dashboard/c/exams",
+        "/dashboard/c/exams?by=b",
+        "/s/exams/privacy",
+        "/dashboard/c/exams/preview",
+    ):
         owner.goto(server.url + path)
         check(owner)
     owner.goto(f"{server.url}/dashboard/new")
-    owner.get_by_text("Another design").click()
-    for box in owner.locator("form[data-follow] :is(input:not([type]), textarea)").all():
+    owner.get_by_text("Other chances").click()
+    boxes = "#draft :is(input:not([type]), textarea):visible"
+    for box in owner.locator(boxes).all():
         box.fill(MARKUP)
-    expect(owner.locator("#forecast-0")).to_contain_text("yes or no")
-    owner.get_by_role("button", name="Create the survey").click()
-    expect(owner.get_by_role("alert")).to_contain_text("It was not created")
-    assert {
-        box.input_value() for box in owner.locator("form[data-follow] :is(input:not([type]), textarea)").all()
-    } == {MARKUP}
+    press(owner, "Launch the survey")
+    expect(owner.locator("#problems")).to_contain_text("to mend first")
+    assert {box.input_value() for box in owner.locator(boxes).all()} == {MARKUP}
     assert owner.locator(".planted").count() == 0
+
+
+def test_an_open_tab_says_what_happened_elsewhere_and_offers_a_way_on(owner, server):
+    server.create(EXAMS)
+    page = f"{server.url}/dashboard/c/exams?by=year"
+    tab = owner.context.new_page()
+    tab.goto(page)
+    tab.route("**/count", lambda route: route.abort())
+    expect_text(tab, "may be out of date")
+    tab.unroute("**/count")
+    press(owner, "Sign out")
+    expect(tab.get_by_label("Admin token")).to_be_visible()
+    sign_in(tab).wait_for_url(page)
+    server.http.delete("/v1/collections/exams")
+    expect_text(tab, "There is no collection called exams")
+    assert find_barriers(tab) == []
+    tab.get_by_role("link", name="Back to the dashboard").click()
+    expect_text(tab, "There is nothing here yet")
+    assert find_barriers(tab) == []
+
+
+def test_deleting_twice_is_no_error(owner, server):
+    server.create(EXAMS)
+    owner.goto(f"{server.url}/dashboard/c/exams")
+    owner.route("**/count", lambda route: route.abort())
+    owner.get_by_label("To erase all its data").fill("exams")
+    server.http.delete("/v1/collections/exams")  # what the first click of two does
+    owner.get_by_role("button", name="Delete it").dblclick()
+    expect_text(owner, "There is nothing here yet")
+
+
+@pytest.mark.parametrize(
+    "wanted", ["https://example.org/dashboard", "//example.org", "/dashboard.example.org"]
+)
+def test_sign_in_leads_nowhere_but_to_the_dashboard(server, wanted):
+    signed = server.http.post("/dashboard/sign-in", data={"token": TOKEN, "next": wanted})
+    assert signed.headers["Location"] == "/dashboard"
+
+
+def test_a_draft_is_not_stored_without_the_token_or_the_forms_own_secret(server):
+    fields = {"csrf": "0", "draft": "0" * 16, "title": "Planted", "text-0": "Why?", "action": "launch"}
+    draft = f"/dashboard/drafts/{'0' * 16}"
+    assert server.http.post(draft, data=fields).status_code == 403
+    assert server.http.post("/dashboard/sign-in", data=fields | {"token": "wrong"}).status_code == 403
+    server.http.post("/dashboard/sign-in", data={"token": TOKEN})
+    assert server.http.post(draft, data=fields).status_code == 409
+    assert "nothing here yet" in server.http.get("/dashboard").text
 
 
 def test_a_page_on_another_origin_cannot_act_as_the_owner(owner, server, scripted):

@@ -1,4 +1,6 @@
-"""The owner's pages."""
+"""The owner's list of collections, and what can be done with one."""
+
+from contextlib import suppress
 
 import segno
 from fastapi import APIRouter, Depends, Request, Response
@@ -6,71 +8,39 @@ from fastapi.responses import RedirectResponse
 
 from deniable.collector.analysis.archive import list_archives
 from deniable.collector.api.requests import NamedArchive, get_collector
-from deniable.collector.errors import Refusal
+from deniable.collector.errors import NotFound, Refusal
+from deniable.collector.statement import write_statement
+from deniable.collector.storage import drafts, invitations
 from deniable.collector.uploads import REASONS
-from deniable.files.toml import parse_toml
-from deniable.mechanisms.collection.definition import MAX_QUESTIONS, Definition
-from deniable.mechanisms.errors import InputError
-from deniable.web.dashboard import results
+from deniable.files.output import format_csv
+from deniable.mechanisms.exact import parse_whole
+from deniable.web.dashboard import editor, results
+from deniable.web.dashboard.definition_file import format_definition
+from deniable.web.dashboard.draft import Draft
 from deniable.web.dashboard.sign_in import FormToken, OwnForm, require_session
-from deniable.web.dashboard.survey_form import DESIGNS, QuestionFields, SurveyFields
 from deniable.web.pages import get_text, render
-from deniable.web.respondent.routes import has_page
+from deniable.web.respondent.flow import INVITATION
+from deniable.web.respondent.questionnaire import has_page
 
-router = APIRouter(prefix="/dashboard", dependencies=[Depends(require_session)])
-router.include_router(results.router)
+MAX_INVITATIONS = 100_000  # at a time, so that uploads never wait long for their commit
 
-
-def _go_to(name: str) -> Response:
-    return RedirectResponse(f"/dashboard/c/{name}", 303)
+router = APIRouter(prefix="/dashboard")
+_owner = APIRouter(dependencies=[Depends(require_session)])
 
 
 @router.get("")
 def list_collections(request: Request, csrf: FormToken) -> Response:
-    return render("collections.html", archives=list_archives(get_collector(request)), csrf=csrf)
+    collector = get_collector(request)
+    written = {key: Draft.from_fields(form) for key, form in drafts.list_drafts(collector.database).items()}
+    return render("collections.html", archives=list_archives(collector), drafts=written, csrf=csrf)
 
 
-def _show_form(csrf: str, fields: SurveyFields, problem: str = "", toml: str = "") -> Response:
-    return render(
-        "new.html",
-        400 if problem else 200,
-        csrf=csrf,
-        fields=fields,
-        designs=DESIGNS,
-        problem=problem,
-        toml=toml,
-    )
-
-
-@router.get("/new")
-def start_survey(csrf: FormToken) -> Response:
-    return _show_form(csrf, SurveyFields())
-
-
-@router.post("/new")
-def edit_survey(request: Request, csrf: FormToken, form: OwnForm) -> Response:
-    action, toml = get_text(form, "action"), get_text(form, "toml")
-    fields = SurveyFields() if action == "toml" else SurveyFields.read(form)
-    if action == "add" and len(fields.questions) < MAX_QUESTIONS:
-        fields.questions.append(QuestionFields())
-    if action not in ("create", "toml"):
-        return _show_form(csrf, fields)
-    try:
-        definition = (
-            fields.to_definition() if action == "create" else Definition.from_mapping(parse_toml(toml))
-        )
-        get_collector(request).create(definition)
-    except InputError as error:
-        return _show_form(csrf, fields, str(error), toml)
-    return _go_to(definition.name)
-
-
-@router.get("/c/{name}")
+@_owner.get("/c/{name}")
 def show_collection(
     request: Request, archive: NamedArchive, csrf: FormToken, view: results.ChosenView
 ) -> Response:
     definition = archive.definition
-    link = f"{request.base_url}s/{definition.name}" if has_page(definition) else None
+    link = _make_link(request, definition.name) if has_page(definition) else None
     return render(
         "collection.html",
         csrf=csrf,
@@ -79,27 +49,68 @@ def show_collection(
         link=link,
         code=link and segno.make(link, error="m", micro=False).svg_data_uri(scale=5, light="#fff"),
         is_local=request.url.hostname in ("127.0.0.1", "localhost", "::1"),
+        unused=invitations.count_unused(get_collector(request).database, archive.collection.id),
+        most_invitations=MAX_INVITATIONS,
         view=view,
         refusals=[(REASONS.get(reason, reason), count) for reason, count in archive.read_refusals().items()],
     )
 
 
-@router.get("/c/{name}/count")
-def show_count(archive: NamedArchive) -> Response:
-    return render("count.html", archive=archive)
+@_owner.get("/c/{name}/count")
+def show_count(request: Request, archive: NamedArchive) -> Response:
+    unused = invitations.count_unused(get_collector(request).database, archive.collection.id)
+    return render("count.html", archive=archive, unused=unused, is_polled=True)
 
 
-@router.post("/c/{name}/close")
+@_owner.get("/c/{name}/statement")
+def show_statement(archive: NamedArchive) -> Response:
+    return render("statement.html", result=write_statement(archive.definition))
+
+
+@_owner.get("/c/{name}/definition")
+def download_definition(archive: NamedArchive) -> Response:
+    definition = archive.definition
+    return _attach(format_definition(definition), f"{definition.name}.toml", "application/toml")
+
+
+@_owner.post("/c/{name}/invitations")
+def make_invitations(request: Request, archive: NamedArchive, form: OwnForm) -> Response:
+    definition = archive.definition
+    if not definition.page.invitations or archive.collection.closed:
+        raise Refusal(f"{definition.name} is not an open survey by invitation")
+    count = parse_whole(get_text(form, "count"), "the number of links", 1, MAX_INVITATIONS)
+    codes = invitations.make_invitations(get_collector(request).database, archive.collection.id, count)
+    link = f"{_make_link(request, definition.name)}?{INVITATION}="
+    table = format_csv([["link"], *([link + code] for code in codes)])
+    return _attach(table, f"{definition.name}-invitations.csv", "text/csv")
+
+
+@_owner.post("/c/{name}/close")
 def close_collection(request: Request, name: str, form: OwnForm) -> Response:
     if not get_text(form, "confirm"):
         raise Refusal("closing cannot be undone, so tick the box to confirm it")
     get_collector(request).close(name)
-    return _go_to(name)
+    return RedirectResponse(f"/dashboard/c/{name}", 303)
 
 
-@router.post("/c/{name}/delete")
+@_owner.post("/c/{name}/delete")
 def delete_collection(request: Request, name: str, form: OwnForm) -> Response:
     if get_text(form, "confirm") != name:
         raise Refusal("nothing was deleted: type the collection's name to confirm")
-    get_collector(request).delete(name)
+    with suppress(NotFound):  # a second click, or another tab, asked for what is now so
+        get_collector(request).delete(name)
     return RedirectResponse("/dashboard", 303)
+
+
+def _make_link(request: Request, name: str) -> str:
+    return f"{request.base_url}s/{name}"
+
+
+def _attach(text: str, name: str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(text, headers=headers, media_type=media_type)
+
+
+_owner.include_router(results.router)
+for part in (_owner, editor.router, editor.saving_router):
+    router.include_router(part)

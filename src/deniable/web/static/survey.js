@@ -1,106 +1,211 @@
-// The survey page's first mode, in which the device flips the coins.
+// Moves the survey page between the states of respondent/flow.py, and flips the coins where the device does.
 // True answers are in inputs that belong to no form, so nothing but this script can send them anywhere.
+// It keeps to what Safari 15 has. Where it cannot run, the own-coin form posts the same fields without it.
 
-import { Client, choose, readChance } from "./deniable.js";
+import { Client, choose } from "./deniable.js";
+
+const TIMEOUT_SECONDS = 15;
+const LONGEST_PAUSE_SECONDS = 15;
 
 const find = (id) => document.getElementById(id);
-const { definition, cookie, reportId, practice, words, state } = JSON.parse(find("survey").dataset.settings);
-const say = (key, values = {}) => words[key].replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
-const questions = Object.entries(definition.questions);
+const findAll = (selector, root = document) => Array.from(root.querySelectorAll(selector));
+const settings = JSON.parse(find("survey").dataset.settings);
+const say = (key, values = {}) => settings.words[key].replace(/\{(\w+)\}/g, (whole, name) => values[name] ?? whole);
 
-// The person has chosen to take part, and the page has told them what each question costs.
-const client = new Client(location.origin, {
-  definitions: [definition],
-  allowDirect: questions.map(([name]) => `${definition.name}.${name}`),
-  maxEpsilon: Infinity,
-  maxLifetimeEpsilon: Infinity,
-  obeyDoNotTrack: false,
-  storageKey: cookie,
-  makeId: () => reportId, // shared with the other mode, so that an answer in each counts once
-});
+// What this tab remembers: { report } while one is on its way, and { onward } once it has been counted.
+// A report holds only what is sent. History keeps it through a reload, even where storage is blocked.
 
-function show(wanted) {
-  for (const part of document.querySelectorAll("[data-state]")) part.hidden = part.dataset.state !== wanted;
-  document.querySelector(`[data-state="${wanted}"] [tabindex="-1"]`)?.focus();
+let memory = history.state;
+
+function remember(value) {
+  memory = value;
+  attempt(() => history.replaceState(value, ""));
 }
 
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return null;
+  }
+}
+
+// Storage shares an unsent report with other tabs and later visits. A shared computer has none.
+const readUnsent = () => settings.store && attempt(() => localStorage.getItem(settings.store));
+const hasAnswered = () => !settings.isInvited && attempt(() => document.cookie.split("; ").includes(`${settings.cookie}=done`));
+
+function enter(state) {
+  const section = document.querySelector(`[data-state="${state}"]`);
+  if (!section.hidden) return;
+  for (const part of findAll("[data-state]")) part.hidden = part !== section;
+  if (state !== "open") for (const part of findAll('[data-state="open"], #link-incomplete')) part.remove();
+  scrollTo(0, 0);
+  section.querySelector('[tabindex="-1"]').focus();
+}
+
+function end(state, { onward, isEarlier = false, isDropped = false } = {}) {
+  for (const note of findAll("[data-if-dropped]")) note.hidden = !isDropped;
+  find("earlier").hidden = !isEarlier;
+  find("onward").hidden = !onward;
+  if (onward) find("onward").href = onward;
+  enter(state);
+}
+
+// The collector's verdict on this very report, or null: a timeout, an error and a captive portal are all alike.
+async function post(report) {
+  const body = new URLSearchParams(report);
+  const stop = new AbortController();
+  const timer = setTimeout(() => stop.abort(), 1000 * TIMEOUT_SECONDS);
+  try {
+    const options = { method: "POST", body, headers: { Accept: "application/json" }, redirect: "error", signal: stop.signal };
+    const verdict = await (await fetch(location.pathname + location.search, options)).json();
+    return verdict.id === body.get("id") ? verdict : null;
+  } catch {
+    return null;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function pause(failures) {
+  const seconds = Math.min(2 ** failures, LONGEST_PAUSE_SECONDS) * (0.5 + Math.random() / 2);
+  return new Promise((resume) => {
+    setTimeout(resume, 1000 * seconds);
+    window.ononline = find("retry").onclick = resume;
+  });
+}
+
+async function deliver(report) {
+  enter("sending");
+  for (let failures = 0; ; failures++) {
+    const verdict = await post(report);
+    if (verdict) {
+      if (readUnsent() === report) localStorage.removeItem(settings.store);
+      return verdict;
+    }
+    find("unsaved").hidden = readUnsent() === report;
+    find("saved").hidden = !find("unsaved").hidden;
+    enter("waiting");
+    await pause(failures);
+  }
+}
+
+// `isEarlier` marks a report that this tab did not make, and that may be someone else's.
+async function send(report, isEarlier = false) {
+  if (!isEarlier) remember({ report });
+  const { state, onward } = await deliver(report);
+  const isCounted = state === "counted";
+  remember(isCounted && !settings.forgets ? { survey: settings.cookie, onward, isEarlier } : null);
+  end(state, { onward, isEarlier, isDropped: !isEarlier });
+  if (onward && settings.leaves && !isEarlier) location.assign(onward);
+}
+
+// `readAnswers` may flip coins, so it is called only if nothing has been drawn in this browser before.
+async function submit(part, readAnswers) {
+  const problem = part.querySelector(".problem");
+  const chosen = findAll("[data-question] input:checked", part).filter((input) => input.value);
+  problem.textContent = chosen.length ? "" : say("unanswered");
+  if (!chosen.length) return;
+  if (hasAnswered()) return end("answered", { isDropped: true });
+  const unsent = readUnsent();
+  if (unsent) {
+    const { state } = await deliver(unsent);
+    return end(state === "counted" ? "answered" : state, { isDropped: true });
+  }
+  const report = attempt(() => writeReport(chosen, readAnswers));
+  if (!report) return void (problem.textContent = say("not_saved"));
+  if (settings.store) attempt(() => localStorage.setItem(settings.store, report));
+  await send(report);
+}
+
+function writeReport(chosen, readAnswer) {
+  const fields = new URLSearchParams(findAll("input[type=hidden]", find("own")).map(({ name, value }) => [name, value]));
+  // The id in the form could be that of a copy of this page in another tab.
+  const id = Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0"));
+  fields.set("id", id.join(""));
+  fields.set("confirm", "on");
+  for (const input of chosen) {
+    const name = input.closest("[data-question]").dataset.question;
+    fields.set(`answer-${name}`, readAnswer(name, Number(input.value)));
+  }
+  return fields.toString();
+}
+
+// The device's coins.
+
+function draw(weights) {
+  const parts = weights.split(" ").map(BigInt);
+  const whole = parts.reduce((sum, part) => sum + part);
+  return choose(parts.map((part) => [part, whole]));
+}
+
+const rows = new Map(Object.entries(settings.weights));
+const randomize = (name, truth) => (rows.has(name) ? draw(rows.get(name)[truth]) : truth);
+
 function clearAnswers(part) {
-  for (const input of part?.querySelectorAll("input[type=radio], input[type=checkbox]") ?? []) input.checked = false;
+  for (const input of findAll("input:checked", part)) input.checked = false;
 }
 
 function setMode(mode) {
-  for (const part of document.querySelectorAll("[data-mode]")) {
+  for (const part of findAll("[data-mode]")) {
     part.hidden = part.dataset.mode !== mode;
     if (part.hidden) clearAnswers(part);
   }
 }
 
-async function deliver(isFresh) {
-  show("sending");
-  await client.flush({ timeout: 15, force: true });
-  const { outcome } = (await client.status()).reports.at(-1);
-  show({ delivered: "thanks", queued: "waiting" }[outcome] ?? "closed");
-  if (outcome === "queued") addEventListener("online", () => deliver(isFresh), { once: true });
-  if (outcome === "delivered" && isFresh && definition.page?.redirect) location.assign(definition.page.redirect);
-}
-
-const hasAnswered = () => document.cookie.split("; ").includes(`${cookie}=done`);
-
-async function submit() {
-  const answers = {};
-  for (const [name, { categories = ["no", "yes"] }] of questions) {
-    const chosen = document.querySelector(`input[name="true-${name}"]:checked`)?.value;
-    if (chosen) answers[name] = categories[chosen];
-  }
-  find("problem").textContent = Object.keys(answers).length ? "" : say("unanswered");
-  if (!Object.keys(answers).length) return;
-  if (hasAnswered()) return resume();
-  find("submit").disabled = true;
-  await client.record(definition.name, answers).catch(() => false);
-  if (!(await listReports()).length) {
-    find("submit").disabled = false;
-    find("problem").textContent = say("not_saved");
-    return;
-  }
-  document.cookie = `${cookie}=done; path=/s/${definition.name}; max-age=31536000; samesite=lax`;
-  find("device").remove();
-  await deliver(true);
-}
-
-const listReports = () => (Client.isSupported ? client.status().then(({ reports }) => reports, () => []) : []);
-
-// After a reload, going back, or an answer from another tab.
-async function resume() {
-  const reports = await listReports();
-  if (!reports.length && !hasAnswered()) return;
-  find("device")?.remove();
-  if (reports.length) await deliver(reports.at(-1).outcome === "queued");
-  else show("thanks");
-}
-
 function startPractice() {
-  let flips = 0, changed = 0;
+  let flips = 0;
+  let changed = 0;
   find("flip").addEventListener("click", () => {
-    const truth = Number((document.querySelector("input[name=practice]:checked") ?? { value: 1 }).value);
-    document.querySelector(`input[name=practice][value="${truth}"]`).checked = true;
-    const [yes, whole] = readChance(practice[truth]), sent = choose([[whole - yes, whole], [yes, whole]]);
-    [flips, changed] = [flips + 1, changed + (sent !== truth)];
+    const input = document.querySelector("[name=practice]:checked") ?? document.querySelector("[name=practice]");
+    input.checked = true;
+    const truth = Number(input.value);
+    const sent = draw(settings.practice[truth]);
+    flips += 1;
+    if (sent !== truth) changed += 1;
     const outcome = say(sent === truth ? "practice_kept" : "practice_changed", { sent: say(sent ? "yes" : "no") });
     find("flipped").textContent = `${outcome} ${say("practice_tally", { changed, flips })}`;
   });
 }
 
-find("retry").addEventListener("click", () => deliver(true));
-addEventListener("pagehide", () => clearAnswers(find("device")));
-addEventListener("pageshow", ({ persisted }) => persisted && resume());
-if (state === "open" && Client.isSupported) {
-  find("device").append(find("device-questions").content);
-  find("without-script")?.remove();
+function startDevice() {
+  const device = find("device");
+  device.append(find("device-questions").content);
+  find("without-script").remove();
   find("modes")?.removeAttribute("hidden");
   find("modes")?.addEventListener("change", ({ target }) => setMode(target.value));
-  setMode(document.querySelector("input[name=mode]:checked")?.value ?? "device");
-  find("submit").addEventListener("click", submit);
-  if (find("flip")) startPractice();
+  setMode(document.querySelector("[name=mode]:checked")?.value ?? "device");
+  find("submit").addEventListener("click", () => submit(device, randomize));
+  addEventListener("pagehide", () => clearAnswers(device));
+  startPractice();
 }
-await resume();
+
+function startForms() {
+  for (const button of findAll("#consent button")) {
+    button.addEventListener("click", (event) => {
+      event.preventDefault();
+      enter(button.value === "agree" ? "open" : "declined");
+    });
+  }
+  find("own").addEventListener("submit", (event) => {
+    event.preventDefault();
+    submit(find("own"), (_name, report) => report);
+  });
+  // Over plain http, anyone on the network could have changed this script.
+  if (find("device") && isSecureContext) startDevice();
+}
+
+// The statement's link adds an entry to the history, which must remember the same.
+addEventListener("hashchange", () => remember(memory));
+addEventListener("pageshow", ({ persisted }) => persisted && settings.forgets && location.reload());
+
+// Someone who opens the link anew in the same tab need not be the one who was counted.
+const isReturning = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+
+if (find("own")) startForms();
+if (memory?.report) send(memory.report);
+else if (memory?.survey === settings.cookie && isReturning) end("counted", memory);
+else if (readUnsent()) send(readUnsent(), true);
+// Client state 1 may hold a report that a page queued there, under the cookie's name, and never delivered.
+else if (settings.state === "answered") attempt(() => new Client(location.origin, { storageKey: settings.cookie, obeyDoNotTrack: false }).flush({ force: true }));
 document.body.dataset.ready = "";

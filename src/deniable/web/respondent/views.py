@@ -1,0 +1,141 @@
+"""A state of the flow, as a page or as the script's reply. A preview is drawn by the same code."""
+
+import hashlib
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+
+from deniable.collector.api.requests import get_collector
+from deniable.collector.wording import LANGUAGES, load_wording
+from deniable.mechanisms.channel import Channel
+from deniable.mechanisms.collection.definition import Definition
+from deniable.mechanisms.collection.page import Page
+from deniable.mechanisms.collection.periods import LATE_WINDOW
+from deniable.web.pages import locate, render
+from deniable.web.respondent.flow import Outcome, State, Visit, draw_ticket
+from deniable.web.respondent.questionnaire import lay_out, say_belief
+
+_PRIOR = 0.1  # of the example in the privacy statement
+_SCRIPT_WORDS = (
+    "yes",
+    "no",
+    "practice_kept",
+    "practice_changed",
+    "practice_tally",
+    "unanswered",
+    "not_saved",
+)
+
+
+@dataclass(frozen=True)
+class Preview:
+    back: str  # the owner's page that it was opened from
+
+
+def is_from_script(request: Request) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def reply(form: Mapping[str, str], state: State, onward: str | None = None) -> Response:
+    """It names the report, so that the script cannot take a captive portal's page for a receipt."""
+    return JSONResponse({"id": form.get("id"), "state": state, "onward": onward})
+
+
+def show(
+    request: Request,
+    visit: Visit,
+    outcome: Outcome,
+    form: Mapping[str, str],
+    cookie: str | None = None,
+    preview: Preview | None = None,
+) -> Response:
+    """The panel's link is in no reply but the one that says "counted"."""
+    page = visit.definition.page
+    onward = visit.fill(page.redirect) if outcome.state is State.COUNTED else None
+    if is_from_script(request):
+        return reply(form, outcome.state, onward)
+    questionnaire = visit.questionnaire
+    say = questionnaire.say
+    leaves = not (page.closing or preview)  # a closing page is there to be read
+    # The form is posted to another address than its own, or the browser would drop the copy that Back shows.
+    here = re.sub("[?&]sent$", "", locate(request))
+    settings = {
+        "state": outcome.state,
+        "cookie": cookie,
+        "isInvited": page.invitations,
+        "store": None if page.shared_computer or preview else _name_store(visit),
+        "forgets": page.shared_computer or bool(preview),
+        "leaves": leaves,
+        "weights": {item.name: _weigh(item.channel) for item in questionnaire.items if item.needs_coins},
+        "practice": _weigh(questionnaire.practice.channel),
+        "words": {key: say.texts[key] for key in _SCRIPT_WORDS},
+    }
+    return render(
+        "survey.html",
+        400 if outcome.problem else 200,
+        **_describe(visit.definition),
+        questionnaire=questionnaire,
+        outcome=outcome,
+        form=form,
+        ticket=visit.ticket,
+        report_id=draw_ticket(),
+        here=here,
+        target=f"{here}{'&' if '?' in here else '?'}sent",
+        path=request.url.path,
+        onward=onward,
+        leaves=leaves,
+        declined_onward=visit.fill(page.declined_redirect),
+        is_link_incomplete=not preview and not all(map(visit.link.get, page.link_parameters)),
+        preview=preview,
+        settings=settings,
+    )
+
+
+def show_statement(definition: Definition) -> Response:
+    return render("privacy.html", **_describe(definition))
+
+
+def show_notice(request: Request, status: int, keys: list[str], form: Mapping[str, str]) -> Response:
+    """For when there is no survey to show, so it asks no database. A `form` is offered for sending again."""
+    name = request.scope["path"].removeprefix("/s/").partition("/")[0]
+    recalled = get_collector(request).recall(name)
+    page = recalled.definition.page if recalled else Page(_guess_language(request, form))
+    say = load_wording(page.language, page.wording)
+    return render("notice.html", status, page=page, say=say, keys=keys, form=form, status=status)
+
+
+def _guess_language(request: Request, form: Mapping[str, str]) -> str:
+    """That of the page that was sent, or else the first of the browser's that is shipped."""
+    wanted = [form.get("language", ""), *request.headers.get("accept-language", "").split(",")]
+    return next((tag for each in wanted if (tag := each.strip()[:2].lower()) in LANGUAGES), "en")
+
+
+def _describe(definition: Definition) -> dict[str, object]:
+    """What the privacy statement needs. It describes the whole survey, whatever the reader's arm."""
+    whole = lay_out(definition)
+    return {
+        "definition": definition,
+        "page": definition.page,
+        "say": whole.say,
+        "whole": whole,
+        "prior": whole.say.percent(_PRIOR),
+        "belief": say_belief(_PRIOR, definition.epsilon_one, whole.say),
+        "id_days": LATE_WINDOW.days,
+    }
+
+
+def _name_store(visit: Visit) -> str:
+    """An unsent response is taken up again only under the same link, so nobody gets another's credit."""
+    page = visit.definition.page
+    link = f"{visit.fill(page.redirect)} {visit.invitation}"
+    return f"deniable-{visit.definition.name}-{hashlib.sha256(link.encode()).hexdigest()[:12]}"
+
+
+def _weigh(channel: Channel) -> list[str]:
+    """For each true answer, whole numbers in the exact proportions of its reports' chances."""
+    whole = math.lcm(*{chance.denominator for row in channel.table for chance in row})
+    return [" ".join(str(x.numerator * whole // x.denominator) for x in row) for row in channel.table]
