@@ -94,7 +94,11 @@ def run(rng: Generator, case: Combination) -> dict[str, Outcome]:
     admits = trait * _toss(rng, np.full(len(trait), ADMIT))
     drawn = np.array([0.25, 0.9] if case.weights else [0.6, 0.6])[half]
     unit = cluster if case.clusters else np.arange(len(cluster))
-    rows = np.flatnonzero(rng.random(unit.max() + 1)[unit] < drawn)
+    is_drawn = np.zeros(len(cluster), bool)
+    for own in (half == 0, half == 1):  # a fixed number of units from each half
+        units = np.unique(unit[own])
+        is_drawn |= np.isin(unit, rng.permutation(units)[: round(drawn[own][0] * len(units))])
+    rows = np.flatnonzero(is_drawn)
 
     columns, options = DESIGNS[case.design](rng, trait[rows])
     asked = columns.pop("direct", None)
@@ -149,7 +153,7 @@ def main(runs: int) -> None:
             f"with {name}" for name in ("arms", "weights", "clusters", "population") if getattr(case, name)
         ]
         for name, found in measure(case, runs).items():
-            print(case, name, f"{found[0]:.1%} {found[1]:.2f}", file=sys.stderr, flush=True)
+            print(case, name, f"{found[0]:.1%} {found[1]:.2f}", file=sys.stderr)
             for label in (name, case.design, *features, "all"):
                 groups[label].append(found)
     print("| Intervals | Cases | Coverage | Lowest case | Relative width |\n|---|---|---|---|---|")

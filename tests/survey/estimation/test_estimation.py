@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction
 from operator import attrgetter
 
@@ -170,6 +171,7 @@ def test_a_total_stands_for_those_who_did_not_answer_too():
     [
         ("weights", [1, -1, 1, 1], "row 2.*negative"),
         ("weights", [1, None, 1, 1], "row 2.*blank"),
+        ("weights", [1, 1e300, 1, 1], "row 2.*must be from"),
         ("probability", [0.5, 2, 1, 1], "from 0 to 1"),
         ("cluster", [1] * 4, "only one cluster"),
     ],
@@ -249,6 +251,11 @@ def test_scrambled_designs_match_what_respondents_do(name, report):
 def test_the_other_yes_no_designs_have_their_published_rates(name, a, b):
     design = load_design({"design": name} | {key: SETTINGS[key] for key in DESIGNS[name].keys.split()})
     assert design.channel.yes_rates == pytest.approx((a, b))
+
+
+def test_a_result_that_has_been_shown_can_be_pickled():
+    result = survey.estimate(count=(4, 8), design="crosswise:p=1/4")
+    assert result.summary() == pickle.loads(pickle.dumps(result)).summary()
 
 
 def test_a_result_cannot_be_changed():

@@ -1,7 +1,7 @@
 """Answers that come counted, and so need no table: as the user types them, or already checked."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import cast
@@ -91,7 +91,8 @@ def read_counts(given: Count | Sequence[Count], design: Design) -> tuple[Respons
 
 def list_counts(given: Count | Sequence[Count]) -> list[Count]:
     """One count or several, as a list."""
-    if isinstance(given, str | Mapping | Real) or all(isinstance(part, Real) for part in given):
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    if not is_list or all(isinstance(part, Real) for part in given):
         return [cast(Count, given)]
     return list(cast(Sequence[Count], given))
 
@@ -112,7 +113,7 @@ def parse_count(count: Count, reports: Sequence[str] = NO_YES, name: str = "coun
             raise InputError(f"{list_values(unknown)} is not among the reports, {list_values(reports)}")
         parts: Sequence[object] = [count.get(report, 0) for report in reports]
         is_yes_no = False
-    elif isinstance(count, str | Real):
+    elif isinstance(count, str) or not isinstance(count, Iterable):
         text = str(count)
         parts = re.sub(r"(?<=\d)[,_ ](?=\d{3}\b)", "", text).split("/") if is_yes_no else text.split(",")
     else:

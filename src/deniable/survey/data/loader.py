@@ -17,6 +17,7 @@ from deniable.survey.data.sampling import SampleColumns, Sampling, scale_to_popu
 from deniable.survey.data.where import Condition
 
 _SIMPLE = SampleColumns()
+_LARGEST_WEIGHT = 1e30  # squares and their sums must fit in a float
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +146,8 @@ class _SampleReader:
             return np.broadcast_to(1.0, len(self.table))
         numbers = self.table.numbers(name)
         self._refuse_blanks(name, np.isnan(numbers))
+        is_extreme = (numbers > _LARGEST_WEIGHT) | ((numbers > 0) & (numbers < 1 / _LARGEST_WEIGHT))
+        self._refuse(name, is_extreme, f"must be from {1 / _LARGEST_WEIGHT:g} to {_LARGEST_WEIGHT:g}, or 0")
         if self.sample.probability is None:
             self._refuse(name, numbers < 0, "a weight cannot be negative")
             return np.where(numbers > 0, numbers, 0.0)

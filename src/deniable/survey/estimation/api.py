@@ -9,7 +9,7 @@ import numpy as np
 
 from deniable.files.output import refuse_overwrite
 from deniable.files.sources import Source
-from deniable.files.tables.cells import quote
+from deniable.files.tables.cells import fold, quote
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_fraction, parse_probability, parse_whole
@@ -209,7 +209,7 @@ def _lay_out_items(layout: Layout, items: str | Sequence[str] | None) -> dict[st
     if items is None:
         return {None: layout}
     names = split_list(items)
-    if not 1 <= len(set(names)) == len(names) <= MAX_ITEMS:
+    if not 1 <= len({*map(fold, names)}) == len(names) <= MAX_ITEMS:
         raise InputError(f"{argument('items')} takes from 1 to {MAX_ITEMS} different names")
     for name in (*layout.columns, layout.direct_column):
         if name is not None and ITEM not in name and len(names) > 1:

@@ -202,15 +202,13 @@ class EstimateResult(Result):
         return [table for table in tables if table.rows]
 
     def _lay_out_what_if(self) -> Table:
-        def describe(row: CorrectedShare) -> str:
-            share, low, high = map(formats.percent, (row.share, row.ci_low, row.ci_high))
-            return f"{share} ({low} to {high})"
-
         columns = [
             *self._name_parts(self.what_if),
             Column("if so many", "careless", "{:.0%}".format),
-            Column("answered at random", "at_random", describe),
-            Column(f'always said "{"different" if self.is_crosswise else "no"}"', "always_no", describe),
+            Column("answered at random", "at_random", _describe_share),
+            Column(
+                f'always said "{"different" if self.is_crosswise else "no"}"', "always_no", _describe_share
+            ),
         ]
         return Table(columns, self.what_if, "The share among careful respondents")
 
@@ -253,3 +251,8 @@ class EstimateResult(Result):
                 f"{adjusted:,} after Holm's adjustment for that many tests."
             )
         return sentence
+
+
+def _describe_share(row: CorrectedShare) -> str:
+    share, low, high = map(formats.percent, (row.share, row.ci_low, row.ci_high))
+    return f"{share} ({low} to {high})"
