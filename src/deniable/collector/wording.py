@@ -30,6 +30,9 @@ class Wording(Phrases):
     def epsilon(self, epsilon: float) -> str:
         return self._localize(format_epsilon(epsilon, 2))
 
+    def days(self, days: int) -> str:
+        return self("one_day" if days == 1 else "days", days=days)
+
     def list_lines(self, key: str) -> tuple[str, ...]:
         return tuple(self.texts.get(key, "").strip().splitlines())
 
@@ -44,7 +47,7 @@ def load_wording(language: str | None, own: Mapping[str, str]) -> Wording:
 
 
 def require_known_wording(definition: Definition) -> None:
-    """A mistyped key would silently leave the shipped words in place."""
+    """Refuse a mistyped key, which would silently change nothing, and a harmless question used twice."""
     known = list(DEFAULTS)
     for name in definition.questions:
         known += [STEPS_PREFIX + name, HARMLESS_PREFIX + name]
@@ -52,3 +55,11 @@ def require_known_wording(definition: Definition) -> None:
         if key not in known:
             hint = "".join(f" Did you mean {match}?" for match in get_close_matches(key, known, 1))
             raise InputError(f"the page has no wording called {key}.{hint}")
+    paired = [
+        text.casefold() for key, text in definition.page.wording.items() if key.startswith(HARMLESS_PREFIX)
+    ]
+    if len(set(paired)) < len(paired):
+        raise InputError(
+            "two crosswise questions have the same harmless question, which would reveal whether their true "
+            "answers are the same. Give each its own."
+        )

@@ -102,7 +102,7 @@ def test_markup_in_every_text_field_stays_text(owner, visit, server):
     for box in owner.locator(boxes).all():
         box.fill(MARKUP)
     press(owner, "Launch the survey")
-    expect(owner.locator("#problems")).to_contain_text("to mend first")
+    expect(owner.locator("#problems")).to_contain_text("to fix first")
     assert {box.input_value() for box in owner.locator(boxes).all()} == {MARKUP}
     assert owner.locator(".planted").count() == 0
 

@@ -149,7 +149,7 @@ def test_a_typo_is_mended_without_losing_an_answer_or_locking_anyone_out(owner, 
         "Did you cheat?",
     ):  # the second is the first again
         owner.goto(f"{server.url}/dashboard/c/exams")
-        owner.get_by_role("link", name="Mend the wording").click()
+        owner.get_by_role("link", name="Edit the wording").click()
         write(owner, 0, text)
         assert owner.get_by_label("Design").count() == owner.get_by_label("Choices").count() == 0
         owner.evaluate("document.querySelector('[name=design-0]').value = 'direct'")
@@ -251,6 +251,22 @@ def test_each_mistake_is_put_at_its_own_field(question, fields, field, advice):
     assert checked.definition is None and list(checked.errors) == [field]
     assert advice in checked.errors[field]
     assert checked.forecast(0)
+
+
+def test_two_crosswise_questions_may_not_share_their_harmless_one(server):
+    twice = [QuestionDraft(text, "crosswise:p=1/4", harmless="Born in spring?") for text in "AB"]
+    assert list(Review(Draft(questions=twice), KEY).errors) == ["harmless-1"]
+    questions = {name: {"design": "crosswise:p=1/4"} for name in "ab"}
+    page = {"wording": {"harmless_a": "Born in spring?", "harmless_b": "born in spring?"}}
+    refused = server.http.put("/v1/collections/exams", json=EXAMS | {"questions": questions, "page": page})
+    assert refused.status_code == 400 and "Give each its own" in refused.text
+
+
+@pytest.mark.parametrize("change", [{"invitations": False}, {"direct_arm": None}])
+def test_a_revised_file_cannot_change_who_is_asked_what(server, change):
+    server.create(STUDY)
+    page = {key: value for key, value in (STUDY["page"] | change).items() if value}
+    assert server.http.put("/v1/collections/exams", json=STUDY | {"page": page}).status_code == 409
 
 
 def test_the_form_offers_each_design_that_can_be_hosted():

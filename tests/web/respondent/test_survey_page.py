@@ -122,16 +122,26 @@ def test_a_crosswise_question_is_asked_as_one(visit, launch, server, mode):
         "cheated": CHEATED | {"design": "crosswise:p=1/4"},
         "copied": {"text": "Have you copied?", "design": "crosswise:p=1/5"},
     }
-    own = {"harmless_copied": "Does your phone number end in 1 or 2?"}
+    own = {
+        "harmless_cheated": "Were you born in spring?",
+        "harmless_copied": "Does your phone number end in 1 or 2?",
+    }
     page = open_survey(visit, launch(questions, closing="Goodbye.", wording=own), mode)
     shown = page.inner_text("main")
-    assert "born in January to March?" in shown and "end in 1 or 2?" in shown
+    assert "born in spring?" in shown and "end in 1 or 2?" in shown
     assert "coin" not in shown
     page.locator("[data-question=cheated]").get_by_label("Same").check()
     page.locator("[data-question=copied]").get_by_label("Different").check()
     submit(page)
     expect_thanks(page)
     assert server.get("exams/export").text.splitlines()[1:] == ['"yes","no"']
+
+
+def test_no_two_crosswise_questions_get_the_same_birth_month(launch, server):
+    """The two reports together would say for certain whether the true answers are the same."""
+    url = launch({name: {"design": "crosswise:p=1/4"} for name in "abc"})
+    page = server.http.get(url).text
+    assert (page.count("mother born in January to March?"), page.count("toss a coin twice")) == (1, 2)
 
 
 def test_beside_coins_a_crosswise_answer_is_not_randomized_again(visit, launch, server):
@@ -169,6 +179,7 @@ def test_the_direct_arm_is_told_the_truth_and_counted_apart(visit, launch, serve
         shown = page.inner_text("main")
         assert ("chosen at random to answer directly" in shown) == ("Not protected" in shown) == is_direct
         assert ("coin" in shown) != is_direct
+        assert ("How your answers are protected" in page.text_content("#statement")) != is_direct
         expect_thanks(answer(page if mode == "no script" else wait_for_script(page)))
     results = server.get("exams/results").json()["questions"]
     assert (results["cheated"]["n"], results["cheated_direct"]["n"]) == (1, 1)

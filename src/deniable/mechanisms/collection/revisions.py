@@ -38,6 +38,10 @@ def check_revision(earlier: Sequence[Definition], new: Definition) -> None:
         raise InputError(
             f"{new.name} is answered once, so a revision may reword its questions but not change them"
         )
+    if (new.page.direct_arm, new.page.invitations) != (latest.page.direct_arm, latest.page.invitations):
+        raise InputError(
+            f"a revision cannot change the direct arm of {new.name}, or its need for invitations"
+        )
     for name, question in new.questions.items():
         if name in known and question.mechanism() != known[name].mechanism():
             remedy = "collection" if new.period == ONCE else f"question, such as {name}_2"

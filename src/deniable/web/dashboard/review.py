@@ -92,6 +92,7 @@ class Review:
     def _read_questions(self) -> dict[str, dict[str, Any]]:
         questions: dict[str, dict[str, Any]] = {}
         chosen = {question.column for question in self._draft.questions}
+        paired: set[str] = set()
         if not self._draft.questions:
             self.errors["questions"] = "Add at least one question."
         for place, question in enumerate(self._draft.questions):
@@ -100,6 +101,13 @@ class Review:
             self._check_text(f"text-{place}", question.text)
             table = self._read_design(place, question)
             self._check_text(f"harmless-{place}", question.harmless)
+            if question.harmless and self.get_harmless_rate(place):
+                if question.harmless.casefold() in paired:
+                    self.errors[f"harmless-{place}"] = (
+                        "An earlier question uses this one. Sharing it would reveal whether their two true "
+                        "answers are the same, so write another."
+                    )
+                paired.add(question.harmless.casefold())
             taken = chosen | questions.keys()
             free = (
                 f"q{number}" for number in range(place + 1, 4 * MAX_QUESTIONS) if f"q{number}" not in taken

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from deniable.collector.kinds import kind_of
 from deniable.collector.wording import HARMLESS_PREFIX, STEPS_PREFIX, Wording, load_wording
@@ -65,6 +65,10 @@ class Questionnaire:
     def is_protected(self) -> bool:
         return not all(item.channel.is_direct for item in self.items)
 
+    @cached_property
+    def weights(self) -> dict[str, list[str]]:
+        return {item.name: weigh(item.channel) for item in self.items if item.needs_coins}
+
     @property
     def has_own_mode(self) -> bool:
         return all(item.steps for item in self.items if item.needs_coins)
@@ -87,11 +91,16 @@ def _lay_out(definition: Definition, is_direct_arm: bool, _order: tuple[str, ...
     names = [name for name in definition.questions if name not in twins.values()]
     if is_direct_arm:
         names = [twins.get(name, name) for name in names]
-    items = tuple(_ask(definition, name, say) for name in names)
-    return Questionnaire(say, items, _choose_practice(items, say), is_direct_arm)
+    # Two questions that shared a birth month would show whether their true answers are the same.
+    is_month_free = not any(key.startswith(HARMLESS_PREFIX) for key in page.wording)
+    items = []
+    for name in names:
+        items.append(_ask(definition, name, say, is_month_free))
+        is_month_free = is_month_free and not items[-1].harmless
+    return Questionnaire(say, tuple(items), _choose_practice(items, say), is_direct_arm)
 
 
-def _ask(definition: Definition, name: str, say: Wording) -> Item:
+def _ask(definition: Definition, name: str, say: Wording, is_month_free: bool) -> Item:
     question = definition.questions[name]
     channel = kind_of(question).channel
     assert channel is not None
@@ -99,7 +108,7 @@ def _ask(definition: Definition, name: str, say: Wording) -> Item:
     harmless: tuple[str, ...] = ()
     try:
         if channel.procedure is Procedure.CROSSWISE and not steps:
-            harmless = say.list_lines(HARMLESS_PREFIX + name) or _ask_harmlessly(channel, say)
+            harmless = say.list_lines(HARMLESS_PREFIX + name) or _ask_harmlessly(channel, say, is_month_free)
         elif not channel.is_direct:
             steps = steps or write_instructions(channel, say=say).steps
     except InputError:  # no coin or die can make these chances, so only the device can ask it
@@ -115,9 +124,9 @@ def _label(answers: tuple[str, ...], say: Wording) -> Choices:
     return ((1, say("yes")), (0, say("no"))) if answers == NO_YES else tuple(enumerate(answers))
 
 
-def _ask_harmlessly(channel: Channel, say: Wording) -> tuple[str, ...]:
+def _ask_harmlessly(channel: Channel, say: Wording, is_month_free: bool) -> tuple[str, ...]:
     rate = channel.yes_rates[1]
-    if birth_month := ask_birth_month(rate, say):
+    if is_month_free and (birth_month := ask_birth_month(rate, say)):
         return (birth_month,)
     return tuple(write_lottery(rate, (say("crosswise_yes"), say("crosswise_no")), None, say))
 
@@ -133,12 +142,18 @@ def _explain(channel: Channel, say: Wording, is_answer_sent: bool) -> str:
     return say("reveals_text", changed=changed, belief=belief)
 
 
+def weigh(channel: Channel) -> list[str]:
+    """For each true answer, whole numbers in the exact proportions of its reports' chances."""
+    whole = math.lcm(*{chance.denominator for row in channel.table for chance in row})
+    return [" ".join(str(x.numerator * whole // x.denominator) for x in row) for row in channel.table]
+
+
 def say_belief(prior: float, epsilon: float, say: Wording) -> str:
     """Rounded up, as ε is."""
     return say.percent(math.ceil(round(1000 * bound_belief(prior, epsilon), 6)) / 1000)
 
 
-def _choose_practice(items: tuple[Item, ...], say: Wording) -> Practice:
+def _choose_practice(items: list[Item], say: Wording) -> Practice:
     """It follows the first yes/no question, so that its steps are those that come next."""
     model = next((item for item in items if item.steps and item.channel.is_yes_no), None)
     channel = model.channel if model else parse_channel("two-coin")

@@ -1,7 +1,6 @@
 """A state of the flow, as a page or as the script's reply. A preview is drawn by the same code."""
 
 import hashlib
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ from fastapi.responses import JSONResponse
 
 from deniable.collector.api.requests import get_collector
 from deniable.collector.wording import LANGUAGES, load_wording
-from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.page import Page
 from deniable.mechanisms.collection.periods import LATE_WINDOW
 from deniable.web.pages import locate, render
 from deniable.web.respondent.flow import Outcome, State, Visit, draw_ticket
-from deniable.web.respondent.questionnaire import lay_out, say_belief
+from deniable.web.respondent.questionnaire import Questionnaire, lay_out, say_belief, weigh
 
 _PRIOR = 0.1  # of the example in the privacy statement
 _SCRIPT_WORDS = (
@@ -70,15 +68,14 @@ def show(
         "store": None if page.shared_computer or preview else _name_store(visit),
         "forgets": page.shared_computer or bool(preview),
         "leaves": leaves,
-        "weights": {item.name: _weigh(item.channel) for item in questionnaire.items if item.needs_coins},
-        "practice": _weigh(questionnaire.practice.channel),
+        "weights": questionnaire.weights,
+        "practice": weigh(questionnaire.practice.channel),
         "words": {key: say.texts[key] for key in _SCRIPT_WORDS},
     }
     return render(
         "survey.html",
         400 if outcome.problem else 200,
-        **_describe(visit.definition),
-        questionnaire=questionnaire,
+        **_describe(visit.definition, questionnaire),
         outcome=outcome,
         form=form,
         ticket=visit.ticket,
@@ -96,7 +93,7 @@ def show(
 
 
 def show_statement(definition: Definition) -> Response:
-    return render("privacy.html", **_describe(definition))
+    return render("privacy.html", **_describe(definition, lay_out(definition)))
 
 
 def show_notice(request: Request, status: int, keys: list[str], form: Mapping[str, str]) -> Response:
@@ -114,16 +111,16 @@ def _guess_language(request: Request, form: Mapping[str, str]) -> str:
     return next((tag for each in wanted if (tag := each.strip()[:2].lower()) in LANGUAGES), "en")
 
 
-def _describe(definition: Definition) -> dict[str, object]:
-    """What the privacy statement needs. It describes the whole survey, whatever the reader's arm."""
-    whole = lay_out(definition)
+def _describe(definition: Definition, questionnaire: Questionnaire) -> dict[str, object]:
+    """What the privacy statement needs."""
+    say = questionnaire.say
     return {
         "definition": definition,
         "page": definition.page,
-        "say": whole.say,
-        "whole": whole,
-        "prior": whole.say.percent(_PRIOR),
-        "belief": say_belief(_PRIOR, definition.epsilon_one, whole.say),
+        "say": say,
+        "questionnaire": questionnaire,
+        "prior": say.percent(_PRIOR),
+        "belief": say_belief(_PRIOR, definition.epsilon_one, say),
         "id_days": LATE_WINDOW.days,
     }
 
@@ -133,9 +130,3 @@ def _name_store(visit: Visit) -> str:
     page = visit.definition.page
     link = f"{visit.fill(page.redirect)} {visit.invitation}"
     return f"deniable-{visit.definition.name}-{hashlib.sha256(link.encode()).hexdigest()[:12]}"
-
-
-def _weigh(channel: Channel) -> list[str]:
-    """For each true answer, whole numbers in the exact proportions of its reports' chances."""
-    whole = math.lcm(*{chance.denominator for row in channel.table for chance in row})
-    return [" ".join(str(x.numerator * whole // x.denominator) for x in row) for row in channel.table]
