@@ -17,7 +17,7 @@ from deniable.cli.options import Command
 from deniable.cli.process import guard_process
 
 
-def _build_group(package: ModuleType, words: Sequence[str] = ()) -> typer.Typer:
+def build_group(package: ModuleType, words: Sequence[str] = ()) -> typer.Typer:
     """With every command, or only the one that the `words` name: building each takes time."""
     # Rich's tracebacks print local variables, which may hold true answers.
     group = typer.Typer(
@@ -32,7 +32,7 @@ def _build_group(package: ModuleType, words: Sequence[str] = ()) -> typer.Typer:
     for entry in [entry for entry in entries if entry.name in words[:1]] or entries:
         module = import_module(f"{package.__name__}.{entry.name}")
         if entry.ispkg:
-            group.add_typer(_build_group(module, words[1:]), name=entry.name)
+            group.add_typer(build_group(module, words[1:]), name=entry.name)
         elif hasattr(module, "command"):
             group.command(entry.name, cls=getattr(module, "COMMAND_CLASS", Command))(module.command)
     return group
@@ -53,7 +53,7 @@ def _global_options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    app = _build_group(cli, sys.argv[1:] if arguments is None else arguments)
+    app = build_group(cli, sys.argv[1:] if arguments is None else arguments)
     app.callback()(_global_options)
     with guard_process():
         app(arguments, prog_name="deniable")

@@ -20,6 +20,8 @@ from deniable.mechanisms.collection.fields import read_name
 from deniable.mechanisms.errors import InputError
 from deniable.rappor.inputs import CandidatesInput, load_candidates
 
+__all__ = ["Admin", "CollectionList", "CollectionResults", "CollectionTrend", "Publication"]
+
 DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
