@@ -121,8 +121,8 @@ def test_the_size_that_the_normal_approximation_gives_falls_short():
 
 @pytest.mark.parametrize("name", PLANS)
 def test_estimate_achieves_the_planned_power(name):
-    planned, achieved = measure_power(PLANS[name], 200)
-    assert achieved == pytest.approx(planned.power, abs=0.085)  # three standard errors
+    planned, achieved = measure_power(PLANS[name], 300)
+    assert achieved == pytest.approx(planned.power, abs=0.08)  # over three standard errors
 
 
 def test_a_direct_arm_has_the_size_that_needs_the_fewest_people():
