@@ -3,6 +3,8 @@
 Modules import their library inside `command`, so that `--help` and each command start quickly.
 """
 
+import atexit
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -53,6 +55,7 @@ def _global_options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting garbage at exit takes a sixth of a short command's time
     app = build_group(cli, sys.argv[1:] if arguments is None else arguments)
     app.callback()(_global_options)
     with guard_process():
