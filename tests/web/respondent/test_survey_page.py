@@ -1,5 +1,6 @@
 """What the page asks, and what it sends. In real Chromium."""
 
+import csv
 from collections import Counter
 from fractions import Fraction
 from urllib.parse import parse_qs
@@ -181,8 +182,11 @@ def test_the_direct_arm_is_told_the_truth_and_counted_apart(visit, launch, serve
         assert ("coin" in shown) != is_direct
         assert ("How your answers are protected" in page.text_content("#statement")) != is_direct
         expect_thanks(answer(page if mode == "no script" else wait_for_script(page)))
-    results = server.get("exams/results").json()["questions"]
-    assert (results["cheated"]["n"], results["cheated_direct"]["n"]) == (1, 1)
+    rows = list(csv.DictReader(server.get("exams/export").text.splitlines()))
+    assert sorted((bool(row["cheated"]), row["cheated_direct"]) for row in rows) == [
+        (False, "yes"),
+        (True, ""),
+    ]
 
 
 def test_the_direct_arm_gets_its_share_and_answers_only_its_own_questions(launch, server):

@@ -70,8 +70,7 @@ class Review:
         try:
             yield
         except InputError as error:
-            cause = str(error).removesuffix(".")
-            self.errors.setdefault(field, advice or f"{cause[:1].upper()}{cause[1:]}.")
+            self.errors.setdefault(field, advice or _make_sentence(error))
 
     def _check_text(self, field: str, text: str, most: int = MAX_TEXT_CHARACTERS) -> None:
         if text:
@@ -129,27 +128,18 @@ class Review:
     def _read_design(self, place: int, question: QuestionDraft) -> dict[str, Any]:
         table: dict[str, Any] = {"design": question.spec or question.design}
         choices = [line.strip() for line in question.choices.splitlines() if line.strip()]
-        field = f"spec-{place}" if question.spec else f"design-{place}"
-        advice = None
-        if len(set(choices)) < len(choices):
-            field, advice = f"choices-{place}", "Two choices are the same. Make each one different."
-        elif len(choices) == 1 or len(choices) > MAX_CATEGORIES:
-            field, advice = f"choices-{place}", f"List from 2 to {MAX_CATEGORIES} choices, one a line."
-        elif any(len(choice) > MAX_TEXT_CHARACTERS for choice in choices):
-            field, advice = f"choices-{place}", f"Keep each choice to {MAX_TEXT_CHARACTERS:,} characters."
-        elif question.table:
-            field = f"table-{place}"
-        elif choices and _is_valid(table) and not _is_valid(table | {"categories": choices}):
-            field = f"choices-{place}"
-            advice = "This design is for yes or no. Clear the choices, or pick the design for several."
-        elif not choices and not _is_valid(table) and _is_valid(table | {"categories": ["a", "b"]}):
-            field, advice = f"choices-{place}", "List two or more choices for this design, one a line."
-        with self._blame(field, advice):
+        try:
             if choices:
                 table["categories"] = choices
             if question.table:
                 table["table"] = parse_toml(question.table)
             self._channels[place] = DesignQuestion.parse("question", table, once=True).channel
+        except InputError as error:
+            if not question.table and (advice := _advise_on_choices(table["design"], choices)):
+                self.errors[f"choices-{place}"] = advice
+            else:
+                field = "table" if question.table else "spec" if question.spec else "design"
+                self.errors[f"{field}-{place}"] = _make_sentence(error)
         return table
 
     def _read_page(self, names: list[str]) -> dict[str, Any]:
@@ -218,6 +208,26 @@ class Review:
                 self.errors["questions"] = "The survey now has other questions. Discard these changes."
         fixed = {key: value for key, value in launched.page.canonical().items() if key in _FIXED}
         return table | {"page": page | fixed}
+
+
+def _make_sentence(error: InputError) -> str:
+    cause = str(error).removesuffix(".")
+    return f"{cause[:1].upper()}{cause[1:]}."
+
+
+def _advise_on_choices(design: str, choices: list[str]) -> str | None:
+    """What is wrong with them, if they are why the question was refused."""
+    if len(set(choices)) < len(choices):
+        return "Two choices are the same. Make each one different."
+    if len(choices) == 1 or len(choices) > MAX_CATEGORIES:
+        return f"List from 2 to {MAX_CATEGORIES} choices, one a line."
+    if any(len(choice) > MAX_TEXT_CHARACTERS for choice in choices):
+        return f"Keep each choice to {MAX_TEXT_CHARACTERS:,} characters."
+    if choices and _is_valid({"design": design}):
+        return "This design is for yes or no. Clear the choices, or pick the design for several."
+    if not choices and _is_valid({"design": design, "categories": ["a", "b"]}):
+        return "List two or more choices for this design, one a line."
+    return None
 
 
 def _is_valid(table: dict[str, Any]) -> bool:
