@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize
+from scipy import linalg, optimize
 
 from deniable.bulk.threads import run_on_threads
 from deniable.mechanisms.errors import InputError
@@ -23,9 +23,12 @@ Singles = NDArray[np.float32]
 IMAGINED_PEOPLE = 2.0  # in each cell
 _SAMPLE_ROWS = 20_000  # enough to steer Newton's method; the gradient always comes from every row
 _CHUNK_ROWS = 2048  # keeps the work in the processor's cache
-_TASK_ROWS = 8 * _CHUNK_ROWS
+_TASK_ROWS = 4 * _CHUNK_ROWS
 _CLOSE = 0.05  # in log likelihood: a third of a standard error, which the last step then removes
 _MOST_STEPS = 200
+_MOST_EM_STEPS = 8
+_MOST_CELLS_IN_DOUBLE = 256
+_MOST_EXCHANGES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,31 +65,40 @@ def fit_table(real: Pairs, imagined: Pairs) -> TableFit:
         table = _newton(table, everyone, sample)
 
     _, gradient = _evaluate(table, everyone)
-    curvatures, axes = _decompose(_information(table, everyone), table)
-    covariance = (axes / curvatures) @ axes.T
+    information = _information(table, everyone, np.float64)
+    covariance = linalg.lapack.dpotri(linalg.cholesky(information))[0]
+    covariance += np.triu(covariance, 1).T
     return TableFit(
-        people=table + _bounded_step(table, gradient, curvatures, axes) - IMAGINED_PEOPLE,
+        people=table + _bounded_step(table, gradient, information) - IMAGINED_PEOPLE,
         unbounded=table + (covariance @ gradient.ravel()).reshape(shape) - IMAGINED_PEOPLE,
         covariance=covariance,
     )
 
 
 def _newton(table: Floats, pairs: Sequence[Pairs], guide: Sequence[Pairs]) -> Floats:
-    """Newton's method, with the curvature of `guide` for as long as that makes good progress."""
+    """Newton's method, on an old and rough curvature from `guide` for as long as that makes good progress."""
     value, gradient = _evaluate(table, pairs)
-    last_gain = np.inf
+    precision = np.float32 if table.size > _MOST_CELLS_IN_DOUBLE else np.float64
+    information, last_gain, renewed_gain = None, np.inf, np.inf
     for _ in range(_MOST_STEPS):
-        if np.abs(gradient[table > IMAGINED_PEOPLE]).max(initial=0) > 0.2 or gradient.max() > 0.2:
-            # Far from the top, Newton's method can only double a cell. A step of EM gets there at once.
+        # Far from the top, Newton's method can only double a cell. A step of EM gets there at once.
+        for _ in range(_MOST_EM_STEPS):
+            if max(np.abs(gradient[table > IMAGINED_PEOPLE]).max(initial=0), gradient.max()) < 0.05:
+                break
             table = np.maximum(table * (1 + gradient), IMAGINED_PEOPLE)
             value, gradient = _evaluate(table, pairs)
-        step = _bounded_step(table, gradient, *_decompose(_information(table, guide), table))
+        is_renewed = information is None
+        if information is None:
+            information = _information(table, guide, precision)
+        step = _bounded_step(table, gradient, information)
         gain = float(np.vdot(gradient, step)) / 2
         if gain < _CLOSE:
             return table + step
+        if is_renewed and gain > renewed_gain / 2:
+            guide, precision = pairs, np.float64
         if gain > last_gain / 2:
-            guide = pairs
-        last_gain = gain
+            information = None
+        last_gain, renewed_gain = gain, gain if is_renewed else renewed_gain
         while (trial := _evaluate(table + step, pairs))[0] < value and np.abs(step).max() > 1e-6:
             step /= 2
         table, (value, gradient) = table + step, trial
@@ -115,25 +127,45 @@ def _evaluate(table: Floats, pairs: Sequence[Pairs]) -> tuple[float, Floats]:
     return float(sums[0] - table.sum()), sums[1:].reshape(table.shape) - 1
 
 
-def _information(table: Floats, pairs: Sequence[Pairs]) -> Floats:
+def _information(table: Floats, pairs: Sequence[Pairs], precision: type) -> Floats:
     def measure(first: Floats, second: Floats) -> Floats:
         second /= np.einsum("nb,nb->n", first @ table, second)[:, None]
-        scores = (first.T.copy()[:, None] * second.T.copy()).reshape(table.size, -1)
+        # Tiny likelihoods add nothing, and their products would be subnormal, which is slow.
+        one, two = (
+            np.where(x < 1e-9 * x.max(axis=0), 0, x).astype(precision, "C")
+            for x in (first.T, second.T * total)
+        )
+        scores = (one[:, None] * two).reshape(table.size, -1)
         return np.asarray(scores @ scores.T)
 
-    return _add_up(measure, pairs)
+    total = table.sum()
+    information = _add_up(measure, pairs).astype(float) / total**2
+    # A direction that the reports say nothing about gets an error far larger than the whole table.
+    ridge = (100 * total) ** -2 + 1000 * np.finfo(precision).eps * information.diagonal()
+    information[np.diag_indices(table.size)] += ridge
+    return information
 
 
-def _decompose(information: Floats, table: Floats) -> tuple[Floats, Floats]:
-    """A direction that the reports say nothing about gets an error far larger than the whole table."""
-    curvatures, axes = np.linalg.eigh(information)
-    return np.maximum(curvatures, (100 * table.sum()) ** -2), axes
+def _bounded_step(table: Floats, gradient: Floats, information: Floats) -> Floats:
+    """The step to the top of the quadratic that leaves every cell its imagined people.
 
-
-def _bounded_step(table: Floats, gradient: Floats, curvatures: Floats, axes: Floats) -> Floats:
-    """The step to the top of the quadratic that leaves every cell its imagined people."""
-    room, roots = (table - IMAGINED_PEOPLE).ravel(), np.sqrt(curvatures)
-    target = roots * (axes.T @ room) + axes.T @ gradient.ravel() / roots
-    people, _ = optimize.nnls(roots[:, None] * axes.T, target, maxiter=30 * table.size)
+    Exchanging all the cells that are on the wrong side of that bound at once nearly always settles, and is
+    far quicker than moving one at a time.
+    """
+    room = (table - IMAGINED_PEOPLE).ravel()
+    pull = information @ room + gradient.ravel()
+    is_free = (room > 0) | (gradient.ravel() > 0)
+    for _ in range(_MOST_EXCHANGES):
+        people, free = np.zeros(table.size), np.flatnonzero(is_free)
+        people[free] = linalg.cho_solve(linalg.cho_factor(information[np.ix_(free, free)]), pull[free])
+        is_wrong = np.where(is_free, people < 0, pull - information @ people > 1e-12)
+        if not is_wrong.any():
+            break
+        is_free ^= is_wrong
+    else:
+        root = linalg.cholesky(information)
+        people, _ = optimize.nnls(
+            root, linalg.solve_triangular(root, pull, trans="T"), maxiter=30 * table.size
+        )
     step: Floats = (people - room).reshape(table.shape)
     return step
