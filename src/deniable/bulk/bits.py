@@ -102,16 +102,19 @@ def _add_chunk(table: NDArray[np.int64], reports: Reports) -> None:
 def _sum_in_binary(stack: Words) -> list[Words]:
     """Each bit's sum down the first axis, whose length is a power of two, as binary digits, lowest first.
 
-    Each round adds the second half to the first with an adder that works on 64 bits at once.
+    Each round adds the second half to the first in place, with an adder that works on 64 bits at once.
     """
     digits = [stack]
     while half := len(digits[0]) // 2:
-        lowest = digits[0]
-        added, carry = [lowest[:half] ^ lowest[half:]], lowest[:half] & lowest[half:]
+        lowest, spare = digits[0][:half], digits[0][half:]
+        carry = lowest & spare
+        lowest ^= spare
         for digit in digits[1:]:
-            either = digit[:half] ^ digit[half:]
-            added.append(either ^ carry)
-            carry &= either
-            carry |= digit[:half] & digit[half:]
-        digits = [*added, carry]
+            own, other = digit[:half], digit[half:]
+            np.bitwise_and(own, other, out=spare)
+            own ^= other
+            np.bitwise_and(own, carry, out=other)
+            own ^= carry
+            np.bitwise_or(spare, other, out=carry)
+        digits = [*(digit[:half] for digit in digits), carry]
     return [digit[0] for digit in digits]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from deniable.bulk import coins as bulk_coins
 from deniable.bulk.bits import NO_COHORT, ByteRows, Reports, Words, count_words
 from deniable.bulk.permanent import derive_cohorts, derive_permanent_words
+from deniable.bulk.processes import spread_rows
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
@@ -53,14 +55,16 @@ class BulkEncoder:
         chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
         return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
 
-    def encode(self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None) -> Reports:
+    def encode(
+        self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None, processes: int = 1
+    ) -> Reports:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""
         params = self._params
         if cohorts is None or NO_COHORT in cohorts:
-            derived = derive_cohorts(secrets, params.fingerprint, params.m)
+            derived = spread_rows(processes, partial(derive_cohorts, params), secrets)
             cohorts = _prefer_given(cohorts, derived).astype(np.int64)
         blooms = self._find_blooms(codes, cohorts)
-        permanent = derive_permanent_words(secrets, params.fingerprint, blooms, params.k, params.f)
+        permanent = spread_rows(processes, partial(derive_permanent_words, params), secrets, blooms)
         return self._add_noise(cohorts.astype(np.uint16), permanent, params.p, params.q)
 
     def _add_noise(

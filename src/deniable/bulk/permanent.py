@@ -1,7 +1,5 @@
 """The permanent step for many clients at once. It gives the same bits as `mechanisms.permanent`."""
 
-from fractions import Fraction
-
 import numpy as np
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
@@ -9,20 +7,22 @@ from numpy.typing import NDArray
 
 from deniable.bulk.bits import ByteRows, Words, pack_bytes
 from deniable.mechanisms.rappor import permanent
+from deniable.mechanisms.rappor.params import Params
 
 
-def derive_cohorts(secrets: ByteRows, fingerprint: str, m: int) -> NDArray[np.uint16]:
-    message = permanent.build_message(permanent.COHORT, fingerprint, "")
+def derive_cohorts(params: Params, secrets: ByteRows) -> NDArray[np.uint16]:
+    message = permanent.build_message(permanent.COHORT, params.fingerprint, "")
     blocks = _derive_blocks(secrets, _repeat(message, len(secrets)), 0)
-    return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(m), np.uint16)
+    return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(params.m), np.uint16)
 
 
-def derive_permanent_words(secrets: ByteRows, fingerprint: str, blooms: Words, k: int, f: Fraction) -> Words:
+def derive_permanent_words(params: Params, secrets: ByteRows, blooms: Words) -> Words:
     """Each row of `blooms`, with each bit flipped with chance exactly f/2 by that row's secret."""
-    streams = _Streams(secrets, fingerprint, blooms, k)
+    k = params.k
+    streams = _Streams(secrets, params.fingerprint, blooms, k)
     flips, rows = np.zeros_like(blooms), np.arange(len(blooms))
     undecided = np.tile(_pack(np.ones((1, k), np.uint8)), (len(blooms), 1))
-    remainder, denominator = (f / 2).as_integer_ratio()
+    remainder, denominator = (params.f / 2).as_integer_ratio()
     while rows.size and remainder:
         digit, remainder = divmod(2 * remainder, denominator)
         plane = _pack(streams.take(k))

@@ -13,9 +13,13 @@ _Task = TypeVar("_Task")
 _Outcome = TypeVar("_Outcome")
 
 
+def count_cores() -> int:
+    return min(os.cpu_count() or 1, _MAX_THREADS)
+
+
 def run_on_threads(work: Callable[[_Task], _Outcome], tasks: Iterable[_Task]) -> Iterator[_Outcome]:
     """Like `Executor.map`, but reads only a few tasks ahead."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = count_cores()
     running: deque[Future[_Outcome]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

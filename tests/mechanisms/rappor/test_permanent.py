@@ -7,6 +7,7 @@ import pytest
 
 from deniable.bulk import permanent as bulk_permanent
 from deniable.bulk.bits import Reports, pack_characters
+from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.rappor.permanent import derive_cohort, derive_permanent_bits
 from tests.statistical import assert_rate
 
@@ -28,13 +29,16 @@ def test_the_bulk_step_gives_the_same_bits(k, f):
     secrets = [rng.bytes(32) for _ in range(20)]
     characters = rng.integers(48, 50, (20, k), np.uint8)
     rows = np.frombuffer(b"".join(secrets), np.uint8).reshape(20, 32)
-    cohorts = bulk_permanent.derive_cohorts(rows, "print", 13)
-    words = bulk_permanent.derive_permanent_words(rows, "print", pack_characters(characters), k, Fraction(f))
+    params = Params(k, 1, 13, 0.25, 0.75, f)
+    cohorts = bulk_permanent.derive_cohorts(params, rows)
+    words = bulk_permanent.derive_permanent_words(params, rows, pack_characters(characters))
     for secret, bloom, cohort, bits in zip(
         secrets, characters, cohorts, Reports(cohorts, words, k).to_characters(), strict=True
     ):
-        assert cohort == derive_cohort(secret, "print", "", 13)
-        expected = derive_permanent_bits(secret, "print", "", int(bloom.tobytes(), 2), k, Fraction(f))
+        assert cohort == derive_cohort(secret, params.fingerprint, "", 13)
+        expected = derive_permanent_bits(
+            secret, params.fingerprint, "", int(bloom.tobytes(), 2), k, Fraction(f)
+        )
         assert int(bits.tobytes(), 2) == expected
 
 

@@ -77,6 +77,14 @@ def test_a_kept_secret_gives_the_bits_of_the_single_report_encoder(tmp_path):
         assert tuple(report) == Encoder(FAINT, secret).encode(value)
 
 
+def test_several_processes_give_the_same_permanent_bits(tmp_path, monkeypatch):
+    table = {"client": range(101), "value": [*"xyz" * 33, None, "x"]}
+    alone = rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy()
+    monkeypatch.setattr("deniable.rappor.encoding.api._ROWS_FOR_PROCESSES", 0)
+    monkeypatch.setattr("deniable.rappor.encoding.api.count_cores", lambda: 2)
+    assert rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy().equals(alone)
+
+
 def test_an_id_alone_does_not_fix_the_noise():
     first, again = (rappor.encode({"client": ["ann"], "value": ["x"]}, PERMANENT).tidy() for _ in range(2))
     assert first["irr"][0] != again["irr"][0]

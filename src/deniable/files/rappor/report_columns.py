@@ -1,5 +1,6 @@
 """Reports as Arrow columns: what CSV, Parquet, DataFrames and Spark all come down to."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,8 @@ def _parse_cohorts(array: Any, m: int) -> NDArray[np.uint16]:
     cause = f"the cohort must be a whole number from 0 to {m - 1}, since m = {m}"
     if _is_text(array):
         _require_all(pc.ascii_is_decimal(array), COHORT_COLUMN, cause)
+        with suppress(pa.ArrowInvalid):  # whole numbers are quicker to read, if they fit
+            array = array.cast(pa.int32())
     elif not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
         raise RowError(0, COHORT_COLUMN, cause)
     if array.null_count:
@@ -102,14 +105,17 @@ def _parse_bits(array: Any, k: int) -> Words:
 def _as_rows(array: Any, width: int, unit: str, expected: str) -> NDArray[np.uint8]:
     if array.null_count:
         _require_all(array.is_valid(), BITS_COLUMNS[0], "the report is missing")
-    lengths = view_array(pc.binary_length(array).cast(pa.int64()), np.int64)
+    if pa.types.is_fixed_size_binary(array.type):
+        ends = (array.offset + np.arange(len(array) + 1)) * array.type.byte_width
+    else:
+        kind = np.int32 if array.type in (pa.string(), pa.binary()) else np.int64
+        ends = np.frombuffer(array.buffers()[1], kind, array.offset + len(array) + 1)[array.offset :]
+    lengths = np.diff(ends)
     if (wrong := lengths != width).any():
         row = int(wrong.argmax())
         cause = f"the report has {lengths[row]:,} {unit}, but {expected}. Was it made with other parameters?"
         raise RowError(row, BITS_COLUMNS[0], cause)
-    fixed = array.cast(pa.binary(width))
-    data = np.frombuffer(fixed.buffers()[1], np.uint8, len(fixed) * width, fixed.offset * width)
-    return data.reshape(-1, width)
+    return np.frombuffer(array.buffers()[-1], np.uint8)[ends[0] : ends[-1]].reshape(-1, width)
 
 
 def build_column(rows: NDArray[np.uint8]) -> Any:

@@ -97,7 +97,7 @@ def describe_shares(problem: Problem, estimates: Estimates) -> Iterator[str]:
     if problem.periods > 1:
         yield (
             "Shares are of reports, so a client counts once for each period in which it reported. The "
-            "intervals allow for the same clients reporting in every period, and are cautious if they do not."
+            "intervals allow for the permanent noise that a client's reports share."
         )
     if estimates.is_shrunk:
         yield (

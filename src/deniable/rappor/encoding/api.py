@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
 from deniable.bulk.bits import Reports, count_words
 from deniable.bulk.client_secrets import RepeatCounter, derive_secrets
 from deniable.bulk.encoder import BulkEncoder
+from deniable.bulk.processes import spread_rows
+from deniable.bulk.threads import count_cores
 from deniable.files.output import refuse_overwrite
 from deniable.files.rappor.reports import write_reports
 from deniable.files.rappor.secret import load_secret
@@ -28,7 +31,9 @@ from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of
 from deniable.report.result import Caveat
 
-_CHUNK_WORDS = 2**17
+_CHUNK_WORDS = 2**21  # arrays this large get huge pages, which are far quicker to come by
+_CHUNK_WORDS_WITH_IDS = 2**17
+_ROWS_FOR_PROCESSES = 200_000  # fewer are done before the processes have started
 
 
 def encode(
@@ -117,16 +122,17 @@ class _Run:
             raise InputError(
                 f"{argument('secret_file')} keeps clients' permanent noise, so every row needs a client id"
             )
-        encoder, step = self._encoder, _CHUNK_WORDS // count_words(self._params.k)
+        step = (_CHUNK_WORDS_WITH_IDS if batch.clients else _CHUNK_WORDS) // count_words(self._params.k)
+        processes = count_cores() if self._rows >= _ROWS_FOR_PROCESSES else 1
         for start in range(0, len(batch.codes), step):
             rows = slice(start, start + step)
             codes, cohorts = batch.codes[rows], None if batch.cohorts is None else batch.cohorts[rows]
             if batch.clients:
-                secrets = derive_secrets(self._master, batch.clients[rows])
+                secrets = spread_rows(processes, partial(derive_secrets, self._master), batch.clients[rows])
                 self._seen.add(secrets)
-                yield encoder.encode(codes, secrets, cohorts)
+                yield self._encoder.encode(codes, secrets, cohorts, processes)
             else:
-                yield encoder.encode_once(codes, cohorts)
+                yield self._encoder.encode_once(codes, cohorts)
             if self._progress:
                 self._progress(len(codes))
 
