@@ -72,6 +72,11 @@ class Question(ABC):
         return {key: value for key, value in form.items() if value}
 
     @property
+    def can_run_out(self) -> bool:
+        """Whether a client can hold more distinct values than it may report."""
+        return False
+
+    @property
     def is_direct(self) -> bool:
         """Whether it is asked without noise."""
         return False

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from deniable.cli.options import DefinitionFile, Html, Json, Seed, text_option
+from deniable.cli.printing import forward, progress, show
+
+
+def command(
+    context: typer.Context,
+    definition: DefinitionFile,
+    clients: Annotated[str, text_option("--clients", "N", "How many clients report in a period.")],
+    periods: Annotated[str, typer.Option(metavar="N", help="How many periods to simulate.")] = "90",
+    revisions: Annotated[
+        list[str] | None, text_option("--revision", "FILE", "A later revision. Give it once for each.")
+    ] = None,
+    churn: Annotated[str, typer.Option(metavar="X", help="The share of installs replaced a month.")] = "0.1",
+    active: Annotated[str, typer.Option(metavar="X", help="The share of installs in each period.")] = "1",
+    values: Annotated[int, typer.Option(metavar="N", help="The values of a text question at a time.")] = 30,
+    epsilon_lifetime: Annotated[
+        str, typer.Option(metavar="E", help="The clients' ceiling for all their reports.")
+    ] = "20",
+    seed: Seed = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Run a definition over months of changing values, and show truth beside estimate. It needs no collector.
+
+    \b
+    Example:
+      deniable collection simulate tool.toml --clients 50000 --periods 90 --html simulation.html
+    """
+    from deniable.collection import simulate
+
+    with progress("Periods done:") as advance:
+        result = simulate(**forward(context, progress=advance))
+    show(result, as_json, html)

@@ -1,0 +1,1 @@
+"""`collection.plan`: from goals to a definition, with its margins of error."""

@@ -1,0 +1,41 @@
+"""The collector's own analysis of a simulated fleet's reports."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from deniable.bulk.candidate_map import CandidateMap
+from deniable.collection.simulation.fleet import Fleet, Sent
+from deniable.collection.simulation.result import SimulatedEstimate
+from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Window
+from deniable.mechanisms.collection.question import Question
+
+
+def open_window(fleet: Fleet, name: str, periods: Sequence[Sent], values: Sequence[str]) -> Window:
+    """These periods' reports, with `values` as the analyst's list of candidates."""
+    candidates = _map_candidates(fleet.questions[name], tuple(values))
+    return Window([sent.tallies[name] for sent in periods], candidates, periods[-1].period + 1)
+
+
+def compare_with_truth(fleet: Fleet, name: str, periods: Sequence[Sent]) -> list[SimulatedEstimate]:
+    """The analyst lists every value that is held."""
+    truths = fleet.find_truth(name, periods)
+    result = kind_of(fleet.questions[name]).analyse(open_window(fleet, name, periods, list(truths)))
+    return [
+        SimulatedEstimate(
+            periods[-1].period + 1,
+            name,
+            row.value,
+            truths.get(row.value, 0.0),
+            row.estimate,
+            row.ci_low,
+            row.ci_high,
+        )
+        for row in result.estimates
+    ]
+
+
+@lru_cache(maxsize=64)
+def _map_candidates(question: Question, values: tuple[str, ...]) -> CandidateMap | None:
+    kind = kind_of(question)
+    return kind.map_candidates(values) if kind.takes_candidates else None
