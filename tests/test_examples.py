@@ -6,12 +6,16 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
-def test_a_fleet_of_real_clients_gives_each_days_truth():
-    output = subprocess.check_output([sys.executable, ROOT / "examples/fleet.py", "2000"], text=True)
-    days = [line.replace("%", "").split()[1:4] for line in output.splitlines()[1:]]
-    assert [(reports, truth) for reports, truth, _ in days] == [("2000", x) for x in ("10.0", "45.0", "80.0")]
-    # The noise has a standard deviation of 2.24 points, so three days pass 12 points under once in 10⁶ runs.
-    assert all(abs(float(estimate) - float(truth)) < 12 for _, truth, estimate in days)
+def test_a_fleet_of_real_clients_follows_six_releases_and_a_revision():
+    output = subprocess.check_output([sys.executable, ROOT / "examples/fleet.py", "1000"], text=True)
+    rows = [line.replace("%", "").split()[1:6] for line in output.splitlines()[1:]]
+    versions = [row for row in rows if row[0] == "version"]
+    assert [row[1] for row in versions] == [f"1.{day}" for day in range(6)]
+    assert [row[2] for row in versions[:3]] == ["1000"] * 3 and len(rows) == 6 + 3
+    assert abs(int(rows[-2][2]) + int(rows[-1][2]) - 1000) < 40  # less what weighting the revisions costs
+    # The variance is at most 1.3 / answers, so nine rows pass 5.4 standard errors under once in 10⁶ runs.
+    for *_, answers, truth, estimate in rows:
+        assert abs(float(estimate) - float(truth)) < 540 * (1.3 / int(answers)) ** 0.5
 
 
 def test_the_demo_recovers_both_truths_and_draws_them(cli, tmp_path):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.mechanisms.rappor.params import MAX_COHORTS
 from deniable.stats.arrays import Floats
+
+_TEXTS = ("first", "second")  # the inputs of a question that lists none
 
 
 def describe_buckets(question: BucketQuestion) -> Claim:
@@ -42,14 +43,6 @@ def describe_buckets(question: BucketQuestion) -> Claim:
     )
 
 
-def _list_texts(question: BucketQuestion) -> Sequence[str]:
-    """What is hashed for the two inputs. Unlisted ones have different buckets in the first cohort."""
-    if question.texts:
-        return question.texts
-    locate = partial(question.params.locate, cohort=0)
-    return "first", next(x for number in count() if locate(x := f"{number} second") != locate("first"))
-
-
 def _choose_inputs(question: BucketQuestion) -> Sequence[object]:
     if question.domain == "yes-no":
         return False, True
@@ -57,7 +50,7 @@ def _choose_inputs(question: BucketQuestion) -> Sequence[object]:
         return [float(end) for end in question.range]
     if question.bins:
         return float(question.bins[0] - 1), float(question.bins[-1])
-    texts = _list_texts(question)
+    texts = question.texts or _TEXTS
     return [[text] if question.most_members else text for text in (texts[0], texts[-1])]
 
 
@@ -67,7 +60,7 @@ def _locate(question: BucketQuestion, place: int) -> Floats:
     if params.hash == "index":
         own, absent = [place % (params.g - 1)], [params.g - 1]
     else:
-        text = _list_texts(question)[place]
+        text = (question.texts or _TEXTS)[place]
         own, absent = ([params.locate(x, cohort) for cohort in range(params.m)] for x in (text, None))
     reported = 1 / (question.most_members or 1)
     return np.asarray(reported * np.eye(params.g)[own] + (1 - reported) * np.eye(params.g)[absent])

@@ -164,13 +164,11 @@ def _summarize(definition: Definition) -> str:
         math.ceil(round(1e4 * bound_belief(_PRIOR, x), 6)) / 1e4
         for x in (definition.epsilon_one, definition.epsilon_lifetime)
     )
-    later = (
-        "" if definition.period == ONCE else f", and {percent(ever)} after all that the device will ever send"
-    )
+    later = f", and {percent(ever)} after all that this definition can ask of the device"
     return (
         f"Answers are randomized before they leave a person's device. Someone who is {percent(_PRIOR)} sure "
         f"of what the person's answers are can be at most {percent(one)} sure after seeing a report's "
-        f"randomized answers{later}."
+        f"randomized answers{'' if definition.period == ONCE else later}."
     )
 
 

@@ -144,7 +144,7 @@ class Risk(Result):
     def _present(self) -> Presentation:
         prior = self.targeting.share
         limit = self.attackers[-1].belief_at_most
-        ever = f"at most {percent(limit)} after any number of them"
+        ever = f"at most {percent(limit)} after any number of reports of that value"
         sentence = (
             f"Someone who is {percent(prior)} sure of a person's value can be at most "
             f"{percent(self.attackers[0].belief_at_most)} sure after one report, and "
