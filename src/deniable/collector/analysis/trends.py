@@ -1,6 +1,6 @@
 """A collection's results period by period."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -73,9 +73,8 @@ def _trace_question(archive: Archive, question: Question, span: Span) -> Questio
         periods.append(_describe_period(archive, label, result))
         found = {row.value: row for row in result.estimates}
         rows += [PeriodShare(**vars(found[value]), period=label, n=result.n) for value in values]
-    return QuestionTrend(
-        text=kind.text, periods=tuple(periods), estimates=tuple(rows), warnings=_gather_warnings(results)
-    )
+    warnings = _gather_warnings([x for x in periods if not x.unfinished] or periods)
+    return QuestionTrend(text=kind.text, periods=tuple(periods), estimates=tuple(rows), warnings=warnings)
 
 
 def _choose_values(kind: Kind[Any], window: Window, results: Sequence[QuestionResult]) -> list[str]:
@@ -119,14 +118,14 @@ def _describe_period(archive: Archive, label: str, result: QuestionResult) -> Tr
     )
 
 
-def _gather_warnings(results: Mapping[str, QuestionResult]) -> tuple[Caveat, ...]:
+def _gather_warnings(periods: Sequence[TrendPeriod]) -> tuple[Caveat, ...]:
     """Each kind of warning once, as the latest period that has it words it."""
     found: dict[str, list[tuple[str, Caveat]]] = {}
-    for label, result in results.items():
-        for warning in result.warnings:
-            found.setdefault(warning.code, []).append((label, warning))
+    for period in periods:
+        for warning in period.warnings:
+            found.setdefault(warning.code, []).append((period.period, warning))
     warnings = []
     for code, (*earlier, (label, warning)) in found.items():
-        more = f" The like holds in {len(earlier):,} of the earlier periods." if earlier else ""
+        more = f" The same warning applies to {len(earlier):,} of the earlier periods." if earlier else ""
         warnings.append(Caveat(code, f"{label}: {warning}{more}"))
     return tuple(warnings)

@@ -142,7 +142,10 @@ class DesignKind(Kind[DesignQuestion]):
             return None
         words = ["survey", "estimate", name_file("rows"), "--column", self.question.name]
         words += ["--design", self.channel.spec]
-        return words + [f"--categories={label}" for label in self.question.categories or ()]
+        labels = self.question.categories or ()
+        if labels and not any("," in label or '"' in label or label != label.strip() for label in labels):
+            labels = (",".join(labels),)
+        return words + [f"--categories={label}" for label in labels]
 
     def describe(self) -> str:
         return "the true answer" if self.question.is_direct else f"a randomized answer ({self.channel.spec})"

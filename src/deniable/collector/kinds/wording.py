@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from deniable.collector.kinds.result import QuestionResult
 from deniable.collector.kinds.rows import Change, Quantile, Share
@@ -44,7 +45,25 @@ def present_shares(result: QuestionResult) -> Presentation:
         _tabulate_changes(changes, group, is_mean, result.versus),
     ]
     charts = _draw(subgroups or everyone, is_mean)
-    return Presentation("", " ".join(filter(None, sentences)), tables, charts, result.methods)
+    methods = " ".join([result.methods, *_describe_steps(result, is_mean)])
+    return Presentation("", " ".join(filter(None, sentences)), tables, charts, methods)
+
+
+def _describe_steps(result: QuestionResult, is_mean: bool) -> Iterator[str]:
+    if is_mean:
+        yield (
+            "Each client compared its number with a secret uniform threshold (Ding, Kulkarni and Yekhanin "
+            "2017), and the mean has Fieller's interval."
+        )
+    if result.quantiles:
+        yield "Quantiles were interpolated within bins, and their intervals end at the bins' edges."
+    if result.overall:
+        yield "Shares in subgroups are ratios of unbiased joint shares, with Fieller's intervals."
+    if result.changes:
+        yield (
+            "The variances of the two windows were added, and a change is called significant after "
+            "Bonferroni's correction."
+        )
 
 
 def _choose_rows(result: QuestionResult) -> list[Share]:
@@ -89,7 +108,7 @@ def _state_changes(result: QuestionResult, shown: Sequence[Change], is_mean: boo
     if not shown:
         return f"There is nothing to compare in {result.versus}."
     if not (real := _find_real(result.changes)):
-        return f"No change from {result.versus} is shown."
+        return f"Nothing differs significantly from {result.versus}."
     top = max(real, key=lambda row: abs(row.difference))
     name = top.value if top.group is None else f"{top.value} among {top.group}"
     difference, low, high = (_show_change(x, is_mean) for x in (top.difference, top.ci_low, top.ci_high))
@@ -110,6 +129,7 @@ def _tabulate_changes(rows: Sequence[Change], group: Sequence[Column], is_mean: 
     def show(difference: float) -> str:
         return _show_change(difference, is_mean)
 
+    rows = [replace(row, group=row.group or "everyone") for row in rows]
     columns = (
         *group,
         Column("value", "value"),

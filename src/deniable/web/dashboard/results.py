@@ -13,12 +13,13 @@ from deniable.collector.analysis.archive import Archive
 from deniable.collector.analysis.exports import Export, write_command
 from deniable.collector.analysis.result import CollectionResults
 from deniable.collector.analysis.results import analyse, explain_no_subgroups
-from deniable.collector.analysis.spans import PREVIOUS, parse_versus
+from deniable.collector.analysis.spans import PREVIOUS, Span, parse_span, parse_versus
 from deniable.collector.analysis.trends import trace
 from deniable.collector.api.admin import download
 from deniable.collector.api.requests import NamedArchive
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
+from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_TREND_PERIODS
 from deniable.files.rappor.maps import parse_candidates
 from deniable.files.text import split_lines
 from deniable.mechanisms.collection.periods import ONCE
@@ -54,6 +55,7 @@ def _draw(archive: Archive, csrf: str, choice: _Choice) -> Markup:
     span = archive.choose_span(results.period)
     asked = Export(period=results.period, by=choice.by or None)
     has_trend = archive.definition.period != ONCE and len(archive.periods) > 1
+    traced = _choose_trend(archive, span) if has_trend else None
     questions = [archive.questions[name] for name in results.questions]
     page = render(
         "results.html",
@@ -64,14 +66,24 @@ def _draw(archive: Archive, csrf: str, choice: _Choice) -> Markup:
         span=span,
         versus=results.versus and parse_versus(archive.definition, results.versus, span, archive.latest),
         results=results,
-        trends=trace(archive).questions if has_trend else {},
+        trends=trace(archive, period=traced).questions if has_trend else {},
         groupers={x.name: kind_of(x).text for x in questions if _can_group(archive, x.name, span.last.label)},
         hashed=[x.name for x in questions if kind_of(x).takes_candidates],
-        downloads=_list_downloads(archive, results, asked, has_trend),
+        downloads=_list_downloads(
+            archive, results, asked, Export("trend", period=traced) if has_trend else None
+        ),
         commands=[(kind_of(x).text, line) for x in questions if (line := write_command(archive, x, asked))],
         last_day=archive.find_last_day_of_rows(span.last),
     )
     return Markup(bytes(page.body).decode())
+
+
+def _choose_trend(archive: Archive, span: Span) -> str | None:
+    """The latest periods, unless the view lies before them."""
+    if span.first.label >= archive.choose_span(f"last-{DEFAULT_TREND_PERIODS}").first.label:
+        return None
+    length = min(max(span.length, DEFAULT_TREND_PERIODS), MAX_TREND_PERIODS)
+    return parse_span(archive.definition, f"last-{length}", span.last).label
 
 
 def _can_group(archive: Archive, name: str, period: str) -> bool:
@@ -91,14 +103,14 @@ ChosenView = Annotated[Markup, Depends(_choose_view)]  # the results' part of a 
 
 
 def _list_downloads(
-    archive: Archive, results: CollectionResults, asked: Export, has_trend: bool
+    archive: Archive, results: CollectionResults, asked: Export, trend: Export | None
 ) -> list[tuple[str, str]]:
     """Each link's text and query."""
     files = [("Results", replace(asked, format="results", versus=results.versus))]
     if any(result.quantiles for result in results.questions.values()):
         files.append(("Quantiles", replace(asked, format="quantiles")))
-    if has_trend:
-        files.append(("Trends", Export("trend")))
+    if trend:
+        files.append(("Trends", trend))
     span = archive.choose_span(results.period)
     if span.length == 1:
         has_rows = archive.has_rows(span.label)
