@@ -6,7 +6,7 @@ Each install is simulated with its own permanent noise, from the mechanisms' def
 
 import sys
 from collections import Counter
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,7 +25,7 @@ QUESTIONS = {
     "minutes": {"range": [0, 600], "buckets": NOISE},
     "plugins": {"values": ["git", "lint", "vim"], "most_members": 4, "buckets": NOISE},
     "old_os": {"values": ["linux", "macos", "windows"], "rappor": BITS},
-    "old_version": {"rappor": {"k": 8, "h": 1, "m": 16, "hash": "sha256", **BITS}, "max_values": 100},
+    "old_version": {"rappor": {"k": 8, "h": 1, "m": 32, "hash": "sha256", **BITS}, "max_values": 100},
     "old_start_ms": {"bins": EDGES, "rappor": BITS, "max_values": 5},
 }
 VERSIONS = ["1.0", "2.0", "3.0"]
@@ -134,13 +134,13 @@ def try_share(rng, name, days=1, churn="same", size=3000):
     return 0.3, row.share, row.ci_low, row.ci_high
 
 
-def try_change(rng, name, days=1, churn="same", size=3000):
-    """A quarter of the installs move from the first value to the second."""
+def try_change(rng, name, days=1, churn="same", size=3000, moved=0.25):
+    """Some of the installs move from the first value to the second."""
     kind, places, observe = _start(rng, name, size, 2 * days, churn)
     before = observe(_choose(places, [0.55, 0.3, 0.15]), slice(days))
-    after = observe(_choose(places, [0.3, 0.55, 0.15]), slice(days, None))
+    after = observe(_choose(places, [0.55 - moved, 0.3 + moved, 0.15]), slice(days, None))
     row = _find(kind.compare(after, before).changes, (kind.labels or VERSIONS)[1])
-    return 0.25, row.difference, row.ci_low, row.ci_high
+    return moved, row.difference, row.ci_low, row.ci_high
 
 
 def try_mean(rng, name, days=1, churn="same", size=3000):
@@ -200,6 +200,7 @@ CASES = (
     ("hashed share", try_share, "version"),
     ("listed change", try_change, "os"),
     ("hashed change", try_change, "version"),
+    ("hashed, no change", partial(try_change, moved=0), "version"),
     ("RAPPOR change", try_change, "old_os"),
     ("mean", try_mean, "minutes"),
     ("set's member", try_member, "plugins"),
@@ -212,11 +213,11 @@ CASES = (
 
 def main(trials):
     settings = [(1, "same"), *((7, churn) for churn in CHURNS)]
-    print(f"{'coverage, width':16}" + "".join(f"{f'{days} d, {churn}':>15}" for days, churn in settings))
+    print(f"{'coverage, width':18}" + "".join(f"{f'{days} d, {churn}':>15}" for days, churn in settings))
     for seed, (title, trial, name) in enumerate(CASES):
         found = (measure(trial, trials, name, *setting, seed=seed) for setting in settings)
         cells = (f"{x:.1%}" if trial is try_median else f"{x:.1%}, {width:.2f}" for x, width in found)
-        print(f"{title:16}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
+        print(f"{title:18}" + "".join(f"{cell:>15}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """How many installs reported, were asked each question and answered it, and so whom a result describes."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,23 +20,27 @@ _DEVIATIONS = 4  # by which a question's installs must fall short, since chance 
 class Census:
     def __init__(self, revisions: Sequence[Definition], counts: Mapping[tuple[str, int, str], int]) -> None:
         self._revisions = revisions
-        self._counts: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
-        for (period, revision, key), count in counts.items():
-            self._counts[key][period, revision] = count
+        self._counts = counts
+        periods: dict[str, set[str]] = defaultdict(set)
+        for period, _, key in counts:
+            periods[key].add(period)
+        self._periods = {key: sorted(labels) for key, labels in periods.items()}
 
     def count(self, key: str, span: Span, revision: int | None = None) -> int:
         """The answers to a question, or another of the stored counts."""
-        counts = self._counts[key].items()
-        return sum(n for (period, own), n in counts if period in span and revision in (None, own))
+        labels = self._periods.get(key, [])
+        within = labels[bisect_left(labels, span.first.label) : bisect_right(labels, span.last.label)]
+        revisions = range(len(self._revisions)) if revision is None else [revision]
+        return sum(self._counts.get((period, own, key), 0) for period in within for own in revisions)
 
     def count_periods(self, name: str, last: str) -> int:
         """Those up to `last` in which the question was answered."""
-        return len({period for period, _ in self._counts[name] if period <= last})
+        return bisect_right(self._periods.get(name, []), last)
 
     def count_installs(self, name: str, period: str, revision: int) -> float:
         """How many installs a revision's answers to a question stand for."""
         keys = name, awaiting(name), INSTALLS
-        answered, announced, installs = (self._counts[key].get((period, revision), 0) for key in keys)
+        answered, announced, installs = (self._counts.get((period, revision, key), 0) for key in keys)
         asked = max(answered, announced)
         if installs and asked and (announced or name not in self._revisions[revision].waiting):
             return installs * answered / asked

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
-from deniable.collector.kinds.changes import measure_changes
+from deniable.collector.kinds.changes import Shift, measure_changes
 from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.collection.question import Question
@@ -128,10 +128,18 @@ class Kind(ABC, Generic[Q]):
     def compare(self, window: Window, versus: Window) -> QuestionResult:
         """The window's result, with how it differs from the other's."""
         candidates = window.candidates or self.find_candidates([*versus.tallies, *window.tallies])
-        result, earlier = (self.analyse(replace(x, candidates=candidates)) for x in (window, versus))
+        window, versus = (replace(x, candidates=candidates) for x in (window, versus))
+        result, earlier = self.analyse(window), self.analyse(versus)
+        changes = measure_changes(
+            result, earlier, self._fit_shifts(window, versus) if result.n and earlier.n else {}
+        )
         doubts = [x for x in earlier.warnings if x.code not in {own.code for own in result.warnings}]
         warnings = (*result.warnings, *(Caveat(x.code, f"In the other window: {x}") for x in doubts))
-        return replace(result, changes=measure_changes(result, earlier), warnings=warnings)
+        return replace(result, changes=changes, warnings=warnings)
+
+    def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:
+        """The changes that the kind can measure better than by subtracting two results."""
+        return {}
 
     @abstractmethod
     def predict_variance(self, share: float, clients: float, periods: int = 1) -> float:

@@ -12,6 +12,7 @@ from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window, count_cells
+from deniable.collector.kinds.changes import Shift
 from deniable.collector.kinds.moments import Moments, project_to_simplex
 from deniable.collector.kinds.result import QuestionResult
 from deniable.collector.kinds.rows import Share, make_share
@@ -195,16 +196,28 @@ class BucketKind(TelemetryKind[BucketQuestion]):
     def why_no_subgroups(self) -> str | None:
         return "reports only a mean, so it cannot make subgroups. Bins can." if self.question.range else None
 
+    @property
+    def _gap(self) -> float:
+        return float(self.question.params.keep)
+
+    def _locate(self, values: Sequence[str], candidates: CandidateMap | None) -> Floats | None:
+        if not self._is_hashed:
+            return None
+        no_value = [self.question.params.locate(None, cohort) for cohort in range(self.cohorts)]
+        cells = select_cells(self._map_labels() if self.labels else candidates, values)
+        return np.dstack([cells, np.eye(self.cells)[no_value]])
+
+    def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:
+        size, shifts = self.question.most_members or 1, super()._fit_shifts(window, versus)
+        return {value: Shift(size * x.difference, size * x.std_error) for value, x in shifts.items()}
+
     def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
-        params = self.question.params
-        if self._is_hashed:
-            no_value = np.eye(self.cells)[[params.locate(None, cohort) for cohort in range(self.cohorts)]]
-            cells = select_cells(self._map_labels() if self.labels else candidates, values)
-            weights = invert_cells(np.column_stack([cells, no_value.ravel()]), self.cohorts)[:, :, :-1]
+        if (cells := self._locate(values, candidates)) is not None:
+            weights = invert_cells(cells)[:, :, :-1]
         else:
             places = [(self.labels or ()).index(value) for value in values]
             weights = np.eye(self.cells)[None, :, places] - self.rates.absent
-        return lambda answers: np.asarray(weights[*np.transpose(answers)] / float(params.keep))
+        return lambda answers: np.asarray(weights[*np.transpose(answers)] / self._gap)
 
     def measure_leak(self, values: Sequence[str], result: QuestionResult) -> float:
         size = (self.question.most_members or 1) if result.is_set else 1

@@ -123,17 +123,23 @@ class RapporKind(TelemetryKind[RapporQuestion]):
         consequence = "That may hide a trend: new values read too low, and only their intervals allow for it."
         return replace(shares, warnings=(*shares.warnings, Caveat("values-capped", f"{text} {consequence}")))
 
+    @property
+    def _gap(self) -> float:
+        return self.rates.held - self.rates.absent
+
+    def _locate(self, values: Sequence[str], candidates: CandidateMap | None) -> Floats | None:
+        return select_cells(candidates, values) if self.takes_candidates else None
+
     def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
-        _, _, absent, held, _ = self.rates
-        if self.takes_candidates:
-            weights = invert_cells(select_cells(candidates, values), self.cohorts)
+        if (cells := self._locate(values, candidates)) is not None:
+            weights = invert_cells(cells)
         else:
             own = np.eye(self.cells)[:, [(self.labels or ()).index(value) for value in values]]
             weights = np.broadcast_to(own, (self.cohorts, *own.shape))
 
         def score(answers: Sequence[Answer]) -> Floats:
             cohorts = np.array([cohort for cohort, _ in answers])
-            rates = (_unpack([bits for _, bits in answers], self.cells) - absent) / (held - absent)
+            rates = (_unpack([bits for _, bits in answers], self.cells) - self.rates.absent) / self._gap
             scores = np.empty((len(answers), len(values)))
             for cohort in np.unique(cohorts):
                 scores[cohorts == cohort] = rates[cohorts == cohort] @ weights[cohort]

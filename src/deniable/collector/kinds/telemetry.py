@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deniable.bulk.candidate_map import MAX_POSITIONS, CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds.base import Grouping, Kind, Q, Tally, Window
+from deniable.collector.kinds.changes import Shift, fit_shifts
 from deniable.collector.kinds.memory import remember
 from deniable.collector.kinds.moments import Moments
 from deniable.collector.kinds.result import QuestionResult
@@ -24,6 +25,8 @@ from deniable.stats.pooling import design_effect
 
 MOST_VALUES = 24  # of a hashed question, in a table of subgroups
 _MOST_SEARCHED = 4  # tallies, since a search takes seconds
+_MOST_FITTED = 200  # values, in a fit of the changes
+_MOST_ENTRIES = 10**7  # in its matrix
 _PAIRS_A_PIECE = 10_000
 
 
@@ -64,6 +67,15 @@ class TelemetryKind(Kind[Q]):
 
     @abstractmethod
     def _hash(self, listed: Sequence[str]) -> CandidateMap: ...
+
+    @abstractmethod
+    def _locate(self, values: Sequence[str], candidates: CandidateMap | None) -> Floats | None:
+        """If values are hashed, ones in their cells, by cohort, cell and value. More columns may follow."""
+
+    @property
+    @abstractmethod
+    def _gap(self) -> float:
+        """How much more often a client reports its own cell than another."""
 
     @property
     def takes_candidates(self) -> bool:
@@ -107,10 +119,26 @@ class TelemetryKind(Kind[Q]):
     def analyse(self, window: Window) -> QuestionResult:
         if not window.n:
             return self._start_result(window)
-        shares = remember((self, "decode"), window, lambda: self._decode(window))
+        shares = self._recall(window)
         result = self._interpret(shares, window)
         result = replace(result, notes=(*list_notes(result), *result.notes))
         return self._split(result, shares, window, window.by) if window.by else result
+
+    def _recall(self, window: Window) -> QuestionResult:
+        return remember((self, "decode"), window, lambda: self._decode(window))
+
+    def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:
+        most = min(
+            _MOST_FITTED, self.cohorts * (self.cells - 1) // 4, _MOST_ENTRIES // (self.cohorts * self.cells)
+        )
+        rows = [row for x in (window, versus) for row in list_groups(self._recall(x).estimates)]
+        if len(rows) > 2 * most:
+            rows = sorted((row for row in rows if row.detected), key=lambda row: -row.share)
+        values = list(dict.fromkeys(row.value for row in rows))[:most]
+        if not values or (cells := self._locate(values, window.candidates)) is None:
+            return {}
+        counts, earlier = (np.sum(x.tallies, axis=0, dtype=float) for x in (window, versus))
+        return dict(zip(values, fit_shifts(cells, counts, earlier, self._gap), strict=False))
 
     def _start_result(self, window: Window) -> QuestionResult:
         return QuestionResult(
@@ -237,24 +265,23 @@ class TelemetryKind(Kind[Q]):
         return (sampling + (cell - sampling) / hashes) / (clients * periods)
 
 
-def invert_cells(cells: Any, cohorts: int) -> Floats:
-    """Least squares weights, by cohort, cell and value, from a matrix of the cells that each value has.
+def invert_cells(cells: Floats) -> Floats:
+    """Least squares weights, by cohort, cell and value, from the cells that each value has.
 
     Each cohort's mean is taken out first, and with it what all other values add evenly.
     """
-    by_cohort = cells.reshape(cohorts, -1, cells.shape[1])
-    centred = (by_cohort - by_cohort.mean(axis=1, keepdims=True)).reshape(cells.shape)
-    return np.asarray(cohorts * np.linalg.pinv(centred).T.reshape(by_cohort.shape))
+    centred = (cells - cells.mean(axis=1, keepdims=True)).reshape(-1, cells.shape[2])
+    return np.asarray(len(cells) * np.linalg.pinv(centred).T.reshape(cells.shape))
 
 
 def select_cells(candidates: CandidateMap | None, values: Sequence[str]) -> Floats:
-    """A column for each of these candidates, with ones in its cells."""
+    """Ones in the cells of these candidates, by cohort, cell and value."""
     assert candidates is not None, "a hashed value can be detected only among candidates"
     places = {name: place for place, name in enumerate(candidates.names)}
     cells = np.zeros((candidates.m * candidates.k, len(values)))
     for column, value in enumerate(values):
         cells[candidates.cells[places[value]], column] = 1
-    return cells
+    return cells.reshape(candidates.m, candidates.k, len(values))
 
 
 def _pick(result: QuestionResult, values: Sequence[str]) -> tuple[Share, ...]:

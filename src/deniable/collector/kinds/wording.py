@@ -61,8 +61,8 @@ def _describe_steps(result: QuestionResult, is_mean: bool) -> Iterator[str]:
         yield "Shares in subgroups are ratios of unbiased joint shares, with Fieller's intervals."
     if result.changes:
         yield (
-            "The variances of the two windows were added, and a change is called significant after "
-            "Bonferroni's correction."
+            "The variance of a change is taken from the spread between cohorts where there are enough, and "
+            "is otherwise the sum of the two windows'. Significance is after Bonferroni's correction."
         )
 
 
