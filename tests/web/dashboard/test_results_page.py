@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.services import TOKEN
 from tests.browsers import find_barriers
 from tests.fleets import LIGHT_BUCKETS, OS, START, TEXT, Fleet, read_csv, spread
 from tests.servers import EXAMS, make_report
@@ -13,13 +12,10 @@ MARKUP = "</title></textarea>\"'><img class=planted src=x onerror=alert(1)>{{7*7
 
 
 @pytest.fixture
-def owner(visit, server):
-    page = visit(f"{server.url}/dashboard", viewport={"width": 390, "height": 800})
-    page.set_default_timeout(120_000)
-    page.get_by_label("Admin token").fill(TOKEN)
-    page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("heading", name="Your collections")).to_be_visible()
-    return page
+def owner(owner):
+    owner.set_viewport_size({"width": 390, "height": 800})
+    owner.set_default_timeout(120_000)
+    return owner
 
 
 def download(page, name):

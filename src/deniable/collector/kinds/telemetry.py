@@ -1,11 +1,13 @@
 """What the kinds with a permanent and an instantaneous step share: their analysis, from shares onwards."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +26,7 @@ from deniable.stats.arrays import Floats
 from deniable.stats.pooling import design_effect
 
 MOST_VALUES = 24  # of a hashed question, in a table of subgroups
-_MOST_SEARCHED = 4  # tallies, since a search takes seconds
+_MOST_PARTS = 2  # of a window, since a search takes seconds
 _MOST_FITTED = 200  # values, in a fit of the changes
 _MOST_ENTRIES = 10**7  # in its matrix
 _PAIRS_A_PIECE = 10_000
@@ -110,11 +112,22 @@ class TelemetryKind(Kind[Q]):
         return self.bins is not None
 
     def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
-        if not tallies:
-            return None
-        places = np.unique(np.linspace(0, len(tallies) - 1, _MOST_SEARCHED).round().astype(int))
-        chosen = Window([tallies[place] for place in places])
-        return remember((self, "search"), chosen, lambda: self._search(chosen.tallies))
+        """The whole shows rare values that last, and its parts show those that come and go.
+
+        The last period is searched apart, since it may still be filling while the others are settled.
+        """
+        settled = tallies[:-1]
+        size = max(math.ceil(len(settled) / _MOST_PARTS), 1)
+        parts = [settled[start : start + size] for start in range(0, len(settled), size)]
+        cells: dict[str, Any] = {}
+        for run in filter(None, [settled, *parts, tallies[-1:]]):
+            if found := remember((self, "search"), Window(run), partial(self._search, run)):
+                cells.update(zip(found.names, found.cells, strict=True))
+        return (
+            CandidateMap(tuple(cells), np.array([*cells.values()]), self.cells, self.cohorts)
+            if cells
+            else None
+        )
 
     def analyse(self, window: Window) -> QuestionResult:
         if not window.n:
@@ -135,6 +148,8 @@ class TelemetryKind(Kind[Q]):
         if len(rows) > 2 * most:
             rows = sorted((row for row in rows if row.detected), key=lambda row: -row.share)
         values = list(dict.fromkeys(row.value for row in rows))[:most]
+        if self.takes_candidates and window.candidates is None:
+            return {}
         if not values or (cells := self._locate(values, window.candidates)) is None:
             return {}
         counts, earlier = (np.sum(x.tallies, axis=0, dtype=float) for x in (window, versus))

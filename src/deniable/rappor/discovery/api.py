@@ -1,6 +1,6 @@
 """The common values, read from the counts with no list of candidates."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -122,15 +122,16 @@ def _describe_search(sample: Sample, limit: float, bodies: list[bytes]) -> Itera
         yield f"The search stopped at its limit of {MOST_FOUND:,} values."
 
 
-def map_found_values(params: Params | BucketParams, tables: Iterable[ArrayLike]) -> CandidateMap | None:
-    """All the values that are found in any of several counts or tallies, as candidates to decode with."""
-    samples = [
-        Sample(params, Counts(x)) if isinstance(params, Params) else pool_tallies(params, [x])
-        for x in tables
-        if np.any(x)
-    ]
-    bodies = dict.fromkeys(each.body for sample in samples for each in find_values(sample))
-    return _map_bodies(samples[0].params, list(bodies)) if bodies else None
+def map_found_values(params: Params | BucketParams, tables: Sequence[ArrayLike]) -> CandidateMap | None:
+    """The values that are found in the pooled periods of the same clients, as candidates to decode with."""
+    if not np.any(tables):
+        return None
+    if isinstance(params, Params):
+        sample, _ = load_sample(params, [*map(Counts, tables)], None, same_clients=len(tables) > 1)
+    else:
+        sample = pool_tallies(params, tables)
+    bodies = [each.body for each in find_values(sample)]
+    return _map_bodies(sample.params, bodies) if bodies else None
 
 
 def _map_bodies(params: CellParams, bodies: list[bytes]) -> CandidateMap:
