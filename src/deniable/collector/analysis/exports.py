@@ -98,9 +98,10 @@ def _write_codebook(archive: Archive, asked: Export) -> str:
 def write_command(archive: Archive, question: Question, asked: Export) -> str | None:
     """The command that gives a question's result from the files as they are downloaded, if there is one."""
     span = archive.choose_span(asked.period)
-    if span.length > 1:
+    kind = kind_of(question)
+    if span.length > 1 or (kind.takes_candidates and not archive.read_candidates(question)):
         return None
-    kind, has_rows = kind_of(question), archive.has_rows(span.label)
+    has_rows = archive.has_rows(span.label)
 
     def name_file(form: Format) -> str:
         own = None if form == "rows" and has_rows else question.name
@@ -110,6 +111,6 @@ def write_command(archive: Archive, question: Question, asked: Export) -> str | 
     if words and kind.channel and has_rows:
         if twin := list_twins(archive).get(question.name):
             words += ["--direct-column", twin]
-        if asked.by and asked.by != question.name:
+        if asked.by and asked.by != question.name and archive.choose_question(asked.by).is_direct:
             words += ["--by", asked.by]
     return shlex.join(["deniable", *words]) if words else None

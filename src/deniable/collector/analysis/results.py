@@ -9,6 +9,7 @@ from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Grouping, Window
 from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.kinds.changes import place_in_versus
 from deniable.mechanisms.collection.periods import ONCE
 from deniable.mechanisms.collection.question import Question
 
@@ -94,6 +95,9 @@ class _Analysis:
             # The weighted counts have their effective size.
             result = replace(result, n=archive.census.count(question.name, self.span))
             result = archive.census.say_whom(result, question.name, self.span)
+        if self.versus and result.changes:
+            doubts = archive.census.say_whom(replace(result, warnings=()), question.name, self.versus).warnings
+            result = replace(result, warnings=(*result.warnings, *map(place_in_versus, doubts)))
         return replace(result, period=self._name(self.span))
 
     def _name(self, span: Span) -> str:

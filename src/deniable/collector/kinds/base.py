@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
-from deniable.collector.kinds.changes import Shift, measure_changes
+from deniable.collector.kinds.changes import Shift, measure_changes, place_in_versus
 from deniable.collector.kinds.result import QuestionResult
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.collection.question import Question
@@ -52,7 +52,7 @@ class Window:
     @cached_property
     def _sizes(self) -> Tally:
         """By period and cohort."""
-        return np.array([tally[:, 0] for tally in self.tallies] or [[0]])
+        return np.array([tally[:, 0] for tally in self.tallies], np.int64, ndmin=2)
 
     @property
     def n(self) -> int:
@@ -134,7 +134,7 @@ class Kind(ABC, Generic[Q]):
             result, earlier, self._fit_shifts(window, versus) if result.n and earlier.n else {}
         )
         doubts = [x for x in earlier.warnings if x.code not in {own.code for own in result.warnings}]
-        warnings = (*result.warnings, *(Caveat(x.code, f"In the other window: {x}") for x in doubts))
+        warnings = (*result.warnings, *map(place_in_versus, doubts))
         return replace(result, changes=changes, warnings=warnings)
 
     def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:

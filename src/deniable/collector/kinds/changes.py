@@ -9,6 +9,7 @@ from scipy import special
 
 from deniable.collector.kinds.result import QuestionResult
 from deniable.collector.kinds.rows import Change, Share
+from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
 
@@ -71,6 +72,10 @@ def measure_changes(
             shift = Shift(unbiased, math.hypot(row.unbiased_std_error, before.unbiased_std_error))
         changes.append(_bound(row, difference, shift, _hide(before, versus), _hide(row, result)))
     return tuple(changes)
+
+
+def place_in_versus(warning: Caveat) -> Caveat:
+    return Caveat(warning.code, f"In the window compared with: {warning}")
 
 
 def _hide(row: Share, result: QuestionResult) -> Shift:

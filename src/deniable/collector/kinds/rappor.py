@@ -130,7 +130,13 @@ class RapporKind(TelemetryKind[RapporQuestion]):
     def _locate(self, values: Sequence[str], candidates: CandidateMap | None) -> Floats | None:
         return select_cells(candidates, values) if self.takes_candidates else None
 
+    def list_values(self, result: QuestionResult) -> list[str]:
+        return ["yes", "no"] if self.question.params.is_yes_no else super().list_values(result)
+
     def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
+        if "no" in values and self.question.params.is_yes_no:
+            score_yes = self.make_scorer(["yes"], None)
+            return lambda answers: score_yes(answers) * [1, -1] + [0, 1]
         if (cells := self._locate(values, candidates)) is not None:
             weights = invert_cells(cells)
         else:

@@ -226,7 +226,8 @@ class TelemetryKind(Kind[Q]):
         levels = by.kind.list_values(by.result)
         both = {pair: count for pair, count in by.pairs.items() if None not in pair}
         if not values or not levels or not both:
-            return replace(result, notes=(*result.notes, "There are too few reports yet to make subgroups."))
+            note = "There are no subgroups until both questions have reports together, and detected values."
+            return replace(result, notes=(note, *result.notes))
         score = self.make_scorer(values, window.candidates)
         score_level = by.kind.make_scorer(levels, by.candidates)
         sums = np.zeros((len(levels), len(values) + 1))

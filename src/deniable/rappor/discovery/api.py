@@ -124,7 +124,7 @@ def _describe_search(sample: Sample, limit: float, bodies: list[bytes]) -> Itera
 
 def map_found_values(params: Params | BucketParams, tables: Sequence[ArrayLike]) -> CandidateMap | None:
     """The values that are found in the pooled periods of the same clients, as candidates to decode with."""
-    if not np.any(tables):
+    if not any(np.any(table) for table in tables):
         return None
     if isinstance(params, Params):
         sample, _ = load_sample(params, [*map(Counts, tables)], None, same_clients=len(tables) > 1)
