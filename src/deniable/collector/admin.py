@@ -1,16 +1,27 @@
 """The analyst's side of the admin routes: one method for each `deniable collection` command."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, overload
 
 import httpx
 from pydantic import ValidationError
 
-from deniable.collector.analysis.result import CollectionList, CollectionResults, CollectionTrend, Publication
 from deniable.collector.formats import Format
-from deniable.collector.wire import R, unpack
+from deniable.collector.results.collection import (
+    CollectionList,
+    CollectionLoss,
+    CollectionResults,
+    CollectionStatus,
+    CollectionTrend,
+    Loss,
+    Publication,
+)
+from deniable.collector.results.question import Epsilon, QuestionResult
+from deniable.collector.results.rows import Change, Quantile, Share
+from deniable.collector.results.trend import PeriodShare, QuestionTrend, TrendPeriod
+from deniable.collector.results.wire import R, unpack
 from deniable.files.output import open_output
 from deniable.files.sources import Source
 from deniable.files.toml import read_definition
@@ -18,9 +29,25 @@ from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.fields import read_name
 from deniable.mechanisms.errors import InputError
-from deniable.rappor.inputs import CandidatesInput, load_candidates
 
-__all__ = ["Admin", "CollectionList", "CollectionResults", "CollectionTrend", "Publication"]
+__all__ = [
+    "Admin",
+    "Change",
+    "CollectionList",
+    "CollectionLoss",
+    "CollectionResults",
+    "CollectionStatus",
+    "CollectionTrend",
+    "Epsilon",
+    "Loss",
+    "PeriodShare",
+    "Publication",
+    "Quantile",
+    "QuestionResult",
+    "QuestionTrend",
+    "Share",
+    "TrendPeriod",
+]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -95,7 +122,9 @@ class Admin:
         """
         self._tell("DELETE", name)
 
-    def set_candidates(self, name: str, candidates: CandidatesInput, question: str | None = None) -> None:
+    def set_candidates(
+        self, name: str, candidates: Iterable[str] | Source, question: str | None = None
+    ) -> None:
         """Replace the values that results look for, in past periods too.
 
         Args:
@@ -103,6 +132,8 @@ class Admin:
             candidates: The values, or the path of a file with one on each line. An empty list removes them.
             question: The question that they are for, if there are several.
         """
+        from deniable.rappor.inputs import load_candidates  # slow to import
+
         self._tell("PUT", name, "/candidates", {"candidates": load_candidates(candidates)}, question=question)
 
     @overload
@@ -114,7 +145,7 @@ class Admin:
         *,
         versus: str | None = None,
         over_time: Literal[False] = False,
-        candidates: CandidatesInput | None = None,
+        candidates: Iterable[str] | Source | None = None,
         question: str | None = None,
     ) -> CollectionResults: ...
 
@@ -126,7 +157,7 @@ class Admin:
         *,
         over_time: Literal[True],
         periods: int | None = None,
-        candidates: CandidatesInput | None = None,
+        candidates: Iterable[str] | Source | None = None,
         question: str | None = None,
     ) -> CollectionTrend: ...
 
@@ -139,7 +170,7 @@ class Admin:
         versus: str | None = None,
         over_time: bool = False,
         periods: int | None = None,
-        candidates: CandidatesInput | None = None,
+        candidates: Iterable[str] | Source | None = None,
         question: str | None = None,
     ) -> CollectionResults | CollectionTrend:
         """Estimate the true answers to each question.

@@ -12,12 +12,12 @@ from sqlalchemy import select
 
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.analysis.census import Census
-from deniable.collector.analysis.result import CollectionStatus
 from deniable.collector.analysis.spans import Span, parse_span
 from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Tally, combine_revisions
 from deniable.collector.kinds.pair import Pair
+from deniable.collector.results.collection import CollectionStatus
 from deniable.collector.service import Collector
 from deniable.collector.storage import catalog
 from deniable.collector.storage.refusals import read_refusals

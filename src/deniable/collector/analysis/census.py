@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from deniable.collector.analysis.spans import Span
-from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.results.question import QuestionResult
 from deniable.collector.storage.tallies import INSTALLS, awaiting
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.result import Caveat

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from deniable.collector.analysis import sheets
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.analysis.results import analyse, list_twins
 from deniable.collector.analysis.trends import trace
+from deniable.collector.analysis.windows import analyse, list_twins
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds import kind_of

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
-from deniable.collector.analysis.result import CollectionResults, CollectionTrend
-from deniable.collector.analysis.trend_result import TrendPeriod
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Change, Share
+from deniable.collector.results.collection import CollectionResults, CollectionTrend
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Change, Share
+from deniable.collector.results.trend import TrendPeriod
 from deniable.files.output import format_csv
 from deniable.report.formats import yes_no
 from deniable.survey import Difference, Estimate

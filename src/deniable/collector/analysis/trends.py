@@ -6,14 +6,14 @@ from datetime import date
 from typing import Any
 
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.analysis.result import CollectionTrend
 from deniable.collector.analysis.spans import Span
-from deniable.collector.analysis.trend_result import PeriodShare, QuestionTrend, TrendPeriod
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Kind, Window
-from deniable.collector.kinds.result import QuestionResult
 from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_POOLED_PERIODS, MAX_TREND_PERIODS
+from deniable.collector.results.collection import CollectionTrend
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.trend import PeriodShare, QuestionTrend, TrendPeriod
 from deniable.mechanisms.collection.periods import ONCE
 from deniable.mechanisms.collection.question import Question
 from deniable.rappor.decoding.result import SHOWN_IN_FULL

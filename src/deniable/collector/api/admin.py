@@ -14,9 +14,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from deniable.collector.analysis.archive import Archive, list_archives
 from deniable.collector.analysis.exports import Export, export
-from deniable.collector.analysis.result import CollectionList, Publication
-from deniable.collector.analysis.results import analyse
 from deniable.collector.analysis.trends import trace
+from deniable.collector.analysis.windows import analyse
 from deniable.collector.api.public import document_json
 from deniable.collector.api.requests import (
     Bearer,
@@ -32,7 +31,8 @@ from deniable.collector.errors import Refusal
 from deniable.collector.formats import READ_ONLY, Format
 from deniable.collector.kinds import kind_of
 from deniable.collector.limits import MAX_CANDIDATES_BYTES, MAX_TREND_PERIODS, MIB
-from deniable.collector.wire import pack, unpack
+from deniable.collector.results.collection import CollectionList, Publication
+from deniable.collector.results.wire import pack, unpack
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.result import Result
 

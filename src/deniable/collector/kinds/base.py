@@ -13,10 +13,9 @@ from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.changes import Shift, measure_changes, place_in_versus
-from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.results.question import QuestionResult
 from deniable.mechanisms.channel import Channel
 from deniable.mechanisms.collection.question import Question
-from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 from deniable.stats.pooling import measure_overlap
 

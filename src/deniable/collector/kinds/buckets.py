@@ -14,9 +14,9 @@ from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window, count_cells
 from deniable.collector.kinds.changes import Shift
 from deniable.collector.kinds.moments import Moments, project_to_simplex
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Share, make_share
 from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Share, make_share
 from deniable.files.output import format_csv
 from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.rappor.decoding.buckets import decode_buckets

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Change, Share
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Change, Share
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile

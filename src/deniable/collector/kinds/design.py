@@ -10,8 +10,8 @@ from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Grouping, Holdings, Kind, Scorer, Tally, Window
-from deniable.collector.kinds.result import Epsilon, QuestionResult
-from deniable.collector.kinds.rows import Share, make_share
+from deniable.collector.results.question import Epsilon, QuestionResult
+from deniable.collector.results.rows import Share, make_share
 from deniable.files.output import format_csv
 from deniable.mechanisms.channel import Channel, Procedure
 from deniable.mechanisms.collection.design import DesignQuestion

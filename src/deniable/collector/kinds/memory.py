@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from cachetools import LRUCache, cached
 
 from deniable.collector.kinds.base import Window
-from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.results.question import QuestionResult
 
 T = TypeVar("T")
 

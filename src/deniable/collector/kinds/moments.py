@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from deniable.collector.kinds.rows import Quantile
+from deniable.collector.results.rows import Quantile
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
 

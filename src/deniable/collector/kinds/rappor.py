@@ -13,9 +13,9 @@ from deniable.bulk.counts import Counts
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Share
 from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Share
 from deniable.files.rappor.counts import format_counts
 from deniable.files.rappor.maps import format_map
 from deniable.files.rappor.params import format_params

@@ -17,9 +17,9 @@ from deniable.collector.kinds.base import Grouping, Kind, Q, Tally, Window
 from deniable.collector.kinds.changes import Shift, fit_shifts
 from deniable.collector.kinds.memory import remember
 from deniable.collector.kinds.moments import Moments
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Share, make_share
-from deniable.collector.kinds.wording import list_notes
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Share, make_share
+from deniable.collector.results.wording import list_notes
 from deniable.rappor.decoding.result import Decoded, list_groups
 from deniable.rappor.epsilons import Epsilons
 from deniable.stats.arrays import Floats

@@ -11,15 +11,15 @@ from starlette.datastructures import UploadFile
 
 from deniable.collector.analysis.archive import Archive
 from deniable.collector.analysis.exports import Export, write_command
-from deniable.collector.analysis.result import CollectionResults
-from deniable.collector.analysis.results import analyse, explain_no_subgroups
 from deniable.collector.analysis.spans import PREVIOUS, Span, parse_span, parse_versus
 from deniable.collector.analysis.trends import trace
+from deniable.collector.analysis.windows import analyse, explain_no_subgroups
 from deniable.collector.api.admin import download
 from deniable.collector.api.requests import NamedArchive
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_TREND_PERIODS
+from deniable.collector.results.collection import CollectionResults
 from deniable.files.rappor.maps import parse_candidates
 from deniable.files.text import split_lines
 from deniable.mechanisms.collection.periods import ONCE

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from deniable.collector.analysis.trend_result import QuestionTrend
-from deniable.collector.kinds.result import QuestionResult
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.trend import QuestionTrend
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.report import formats
 from deniable.report.result import Caveat, Presentation, Result

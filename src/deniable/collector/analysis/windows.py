@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 from deniable.collector.analysis.archive import Archive
-from deniable.collector.analysis.result import CollectionResults
 from deniable.collector.analysis.spans import Span, parse_versus
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Grouping, Window
-from deniable.collector.kinds.result import QuestionResult
 from deniable.collector.kinds.changes import place_in_versus
+from deniable.collector.results.collection import CollectionResults
+from deniable.collector.results.question import QuestionResult
 from deniable.mechanisms.collection.periods import ONCE
 from deniable.mechanisms.collection.question import Question
 
@@ -96,7 +96,9 @@ class _Analysis:
             result = replace(result, n=archive.census.count(question.name, self.span))
             result = archive.census.say_whom(result, question.name, self.span)
         if self.versus and result.changes:
-            doubts = archive.census.say_whom(replace(result, warnings=()), question.name, self.versus).warnings
+            doubts = archive.census.say_whom(
+                replace(result, warnings=()), question.name, self.versus
+            ).warnings
             result = replace(result, warnings=(*result.warnings, *map(place_in_versus, doubts)))
         return replace(result, period=self._name(self.span))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from deniable.collector.kinds.rows import Change, Quantile, Share
+from deniable.collector.results.rows import Change, Quantile, Share
 from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of
 from deniable.report.result import Presentation, Result
@@ -101,7 +101,7 @@ class QuestionResult(Result):
         return self.estimates
 
     def _present(self) -> Presentation:
-        from deniable.collector.kinds.wording import present_shares
+        from deniable.collector.results.wording import present_shares
 
         shown = self.survey.presentation if self.survey else present_shares(self)
         return replace(shown, title=f"{self.text} · {self.scope}")

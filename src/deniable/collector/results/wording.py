@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from deniable.collector.kinds.result import QuestionResult
-from deniable.collector.kinds.rows import Change, Quantile, Share
+from deniable.collector.results.question import QuestionResult
+from deniable.collector.results.rows import Change, Quantile, Share
 from deniable.rappor.decoding.result import FATAL_CODES, MOST_CHARTED, SHOWN_IN_FULL, list_groups
 from deniable.report import formats
 from deniable.report.charts import Chart, IntervalChart

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from deniable.collector.kinds.rows import Quantile, Share
-from deniable.collector.kinds.wording import describe_no_value, describe_quantile
+from deniable.collector.results.rows import Quantile, Share
+from deniable.collector.results.wording import describe_no_value, describe_quantile
 from deniable.rappor.decoding.result import list_groups
 from deniable.report import formats
 from deniable.report.charts import PALETTE, LineChart

@@ -1,0 +1,1 @@
+"""The typed results that a collector gives, and how they read. `Admin` loads these and no analysis."""
