@@ -128,17 +128,43 @@ def test_one_question_by_another_needs_no_single_reports(run, server):
     assert float(find(rows, "2.0", "300 to under 1000")["share"]) > 0.85
 
 
-def test_rappor_questions_in_one_report_make_subgroups_too(run, server):
+def test_rappor_questions_in_one_report_make_subgroups_too(run, cli, server):
     noise = {"p": "1/16", "q": "15/16", "f": "1/8"}
     questions = {
         "version": {"rappor": {"k": 16, "h": 1, "m": 16, "hash": "sha256", **noise}},
         "os": {"values": OS["values"], "rappor": noise},
+        "dark": {"rappor": {"k": 1, **noise}},
     }
     fleet = Fleet(server, 3000, questions, {"version": VERSIONS}, keep_reports_days=7)
-    fleet.report(30, version=spread(3000, 0.5, 0.5), os=np.r_[spread(1500, 0.8, 0.2), spread(1500, 0.3, 0.7)])
+    fleet.report(
+        30,
+        dark=spread(3000, 0.5),
+        version=spread(3000, 0.5, 0.5),
+        os=np.r_[spread(1500, 0.8, 0.2), spread(1500, 0.3, 0.7)],
+    )
+    by_bit = run("results", "tool", "--by", "dark", "--json").json["questions"]["os"]["estimates"]
+    assert_holds(find(by_bit, "linux", "no"), 0.3, 0.15)
+    for row in read_csv(run("export", "tool", "--format", "codebook").out)[::3]:
+        words = row["command"].split()
+        for option, path in zip(words[3::2], words[4::2], strict=True):
+            run("export", "tool", "--question", row["column"], "--format", option[2:], "-o", path)
+        local = cli(*words[1:], "--json").json["estimates"]
+        assert local == run("results", "tool", "--json").json["questions"][row["column"]]["estimates"]
     rows = run("results", "tool", "--by", "version", "--json").json["questions"]["os"]["estimates"]
     assert_holds(find(rows, "linux", "1.0"), 0.8, 0.15)
     assert_holds(find(rows, "linux", "2.0"), 0.3, 0.15)
+
+
+def test_buckets_that_spell_their_value_need_no_list(run, server):
+    tree = {"g": 8, "m": 256, "hash": "tree", "max_bytes": 4, **LIGHT_BUCKETS}
+    fleet = Fleet(server, 2000, {"app": TEXT | {"buckets": tree}}, {"app": ["vim", "ed"]})
+    server.http.put("/v1/collections/tool/candidates", json={"candidates": []})
+    fleet.report(29, app=spread(2000, 1))
+    fleet.report(30, app=spread(2000, 0.4, 0.6))
+    assert [row.value for row in Admin().results("tool").questions["app"].estimates] == ["ed", "vim"]
+    found = run("results", "tool", "--versus", "previous", "--json").json["questions"]["app"]
+    assert_holds(find(found["changes"], "ed"), 0.6, 0.1)
+    assert len(Admin().trend("tool").questions["app"].estimates) == 4
 
 
 def test_a_revision_keeps_the_trend_and_does_not_undercount_those_who_upgrade(run, server, tmp_path):

@@ -21,6 +21,7 @@ TRIALS = 150
         (answers.try_share, "os", 5, "half"),
         (answers.try_share, "os", 5, "new"),
         (answers.try_change, "os", 3, "new"),
+        (answers.try_change, "version", 2, "same"),
         (answers.try_mean, "minutes", 1, "same"),
         (answers.try_mean, "minutes", 5, "same"),
         (answers.try_mean, "minutes", 5, "half"),
