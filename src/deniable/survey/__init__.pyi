@@ -30,10 +30,12 @@ from .randomization import Randomized as Randomized
 from .randomization import randomize as randomize
 from .regression.api import regress as regress
 from .regression.result import RegressionResult as RegressionResult
+from .regression.rows import GoodnessOfFit as GoodnessOfFit
 from .regression.rows import MarginalEffect as MarginalEffect
 from .regression.rows import ModelEstimate as ModelEstimate
 from .regression.rows import ModelParameter as ModelParameter
 from .regression.rows import Prediction as Prediction
+from .regression.rows import RandomEffect as RandomEffect
 from .regression.rows import Term as Term
 from .regression.rows import TermTest as TermTest
 from .simulation import SimulatedEstimate as SimulatedEstimate

@@ -29,14 +29,8 @@ def test_the_maximum_does_not_depend_on_a_covariates_units(table, shift, scale):
     assert fit(table).to_dict() == plain.to_dict()
 
 
-def test_separation_is_named_and_no_numbers_are_given():
-    table = {"z": [1] * 40 + [0] * 60 + [1] * 12 + [0] * 88, "treated": [0] * 100 + [1] * 100}
-    with pytest.raises(InputError, match=r"separation.*treated"):
-        fit(table, "z ~ treated")
-
-
 def test_non_convergence_is_named(table, monkeypatch):
-    monkeypatch.setattr("deniable.survey.regression.maximum.MAX_STEPS", 1)
+    monkeypatch.setattr("deniable.survey.regression.newton.MAX_STEPS", 1)
     with pytest.raises(InputError, match="did not converge"):
         fit(table)
 
@@ -53,6 +47,9 @@ def test_non_convergence_is_named(table, monkeypatch):
         ("z ~ I(__import__('os').getcwd())", "cannot use"),
         ("z ~ I(x.__class__)", "no column"),
         ("z ~ I(9**9**9**9 * x)", "cannot work out"),
+        ("z ~ x + (x|group)", "one random effect, an intercept"),
+        ("z ~ x + (1|group) + (1|year)", "one random effect"),
+        ("z ~ x + (1|row)", "no value with two or more rows"),
         ("z", "outcome, ~ and predictors"),
     ],
 )
@@ -157,7 +154,58 @@ def test_a_direct_arm_holds_for_a_randomized_predictor(normal_errors):
         "arm": "arm",
         "direct": "asked",
         "normal_errors": normal_errors,
+        "pool_arms": True,
     }
     assert survey.regress(table, "y ~ lied", design="direct", **options).terms[1].estimate == pytest.approx(
         -5, abs=0.5
     )
+
+
+def test_a_two_group_design_with_the_group_as_its_only_predictor_is_not_identified(table):
+    with pytest.raises(InputError, match="not identified"):
+        fit(table, "z ~ group", design="unrelated-unknown:p1=0.8,p2=0.3", group="group")
+
+
+def test_the_level_sets_every_interval_and_no_estimate(cli, table, tmp_path):
+    table.to_csv(tmp_path / "answers.csv", index=False)
+    run = cli(
+        "survey",
+        "regress",
+        tmp_path / "answers.csv",
+        "--formula",
+        "z ~ x + year",
+        "--design",
+        DIE,
+        "--level",
+        0.9,
+    )
+    assert "90% interval" in run.out and "95% interval" not in run.out
+    narrow, wide = (fit(table, level=level) for level in (0.9, 0.95))
+    for name in ("terms", "marginal_effects", "predictions"):
+        for inner, outer in zip(getattr(narrow, name), getattr(wide, name), strict=True):
+            assert inner.estimate == outer.estimate
+            assert (inner.ci_high - inner.ci_low) / (outer.ci_high - outer.ci_low) == pytest.approx(
+                0.839, abs=0.003
+            )
+
+
+def test_the_goodness_of_fit_test_finds_a_missing_square(table):
+    bent = table.assign(z=np.random.default_rng(3).random(len(table)) < 1 / 6 + 2 / 3 * expit(table.x**2 - 1))
+    wrong, right = fit(bent, "z ~ x"), fit(bent, "z ~ x + I(x^2)")
+    assert wrong.goodness_of_fit.p_value < 1e-6 and right.goodness_of_fit.p_value > 0.01
+    assert ([x.code for x in wrong.warnings], right.warnings) == (["poor-fit"], ())
+    assert right.aic < wrong.aic and fit(table, "z ~ year").goodness_of_fit is None
+
+
+def test_messages_name_the_argument_as_its_caller_spells_it(cli, table, tmp_path):
+    with pytest.raises(InputError, match="`versus` must be a smaller"):
+        fit(table, "z ~ x", versus="I(x^2)")
+    table.to_csv(path := tmp_path / "answers.csv", index=False)
+    run = cli("survey", "regress", path, "--formula", "z ~ x", "--design", DIE, "--versus", "x")
+    assert "--versus must be a smaller" in run.refusal
+
+
+def test_a_forced_design_of_several_categories_is_refused_for_that_reason(table):
+    design = {"design": "forced", "categories": ["First", "Second", "Third"], "forced": [0.1] * 3}
+    with pytest.raises(InputError, match="several true answers"):
+        fit(table, "year ~ x", design=design)

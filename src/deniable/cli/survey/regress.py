@@ -2,16 +2,17 @@ from typing import Annotated
 
 import typer
 
-from deniable.cli.options import Design, Html, Json, text_option
-from deniable.cli.printing import forward, show
+from deniable.cli.options import Html, Json, text_option
+from deniable.cli.printing import forward, progress, show
 from deniable.cli.survey import shared
 
 
 def command(
     context: typer.Context,
     data: shared.File,
-    formula: Annotated[str, text_option("--formula", "TEXT", 'As in R: "answer ~ age + female".')],
-    design: Design,
+    formula: Annotated[str, text_option("--formula", "TEXT", 'As in R: "answer ~ age + female + (1|id)".')],
+    design: shared.OptionalDesign = None,
+    design_column: shared.DesignColumn = None,
     randomized: Annotated[
         list[str] | None, text_option("--randomized", "C=SPEC", "A yes/no predictor that was randomized.")
     ] = None,
@@ -41,12 +42,23 @@ def command(
     group: shared.Group = None,
     groups: shared.Groups = None,
     arm: shared.Arm = None,
+    arm_design: shared.ArmDesign = None,
+    pool_arms: Annotated[
+        bool, typer.Option("--pool-arms", help="Take all arms as measuring the same truth.")
+    ] = False,
     direct: shared.Direct = None,
     direct_column: shared.DirectColumn = None,
     direct_yes: shared.DirectYes = None,
     second_column: Annotated[
         str | None, text_option("--second-column", "C", "The outcome's second answer, or its second group.")
     ] = None,
+    anchor: shared.Anchor = None,
+    anchor_rate: shared.AnchorRate = None,
+    anchor_formula: Annotated[
+        str | None,
+        text_option("--anchor-formula", "TEXT", "What predicts care. By default, the formula's terms."),
+    ] = None,
+    level: shared.Level = 0.95,
     sheet: shared.Sheet = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -61,4 +73,10 @@ def command(
     """
     from deniable.survey.regression.api import regress
 
-    show(regress(**forward(context, randomized=shared.pair_designs(randomized, "randomized"))), as_json, html)
+    predictors, arms = (
+        shared.pair_designs(randomized, "randomized"),
+        shared.pair_designs(arm_design, "arm_design"),
+    )
+    with progress("Fitting"):
+        result = regress(**forward(context, randomized=predictors, arm_design=arms))
+    show(result, as_json, html)

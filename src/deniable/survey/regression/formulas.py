@@ -9,8 +9,7 @@ import ast
 import math
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import formulaic
@@ -21,7 +20,6 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 
 from deniable.mechanisms.errors import InputError
-from deniable.stats.arrays import Floats
 
 MAX_LENGTH = 5_000
 MAX_COEFFICIENTS = 300
@@ -34,10 +32,11 @@ _TOKEN = re.compile(
     r"|(?P<call>[\w.]+)\s*(?=\()|(?P<keyword>[\w.]+)\s*=(?!=)|(?P<name>[\w.]+)"
     r"|(?P<sign>\*\*|%in%|[<>=!]=|[-+*/:^(),<>])|(?P<other>\S))"
 )
-_ALIAS = re.compile(r"_[vs]\d+_")
+ALIAS = re.compile(r"_[vs]\d+_")
+_RANDOM = re.compile(r"(?:^|\+)\s*\(\s*1\s*\|\s*(`[^`]+`|[\w.]+)\s*\)(?=\s*(?:[-+]|$))")
 _KEYWORDS = ("ref", "degree", "df", "raw")
 _FACTORS = ("C", "factor", "relevel")
-_CURVES = ("poly", "bs")
+CURVES = ("poly", "bs")
 _SYNTAX = (
     *(ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.BinOp, ast.UnaryOp),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd),
@@ -75,6 +74,21 @@ def split_formula(formula: str) -> tuple[str, str]:
     return match[1].strip().strip("`"), match[2]
 
 
+def split_random(text: str) -> tuple[str, str | None]:
+    """The predictors' side without its (1|id), and the column of that term."""
+    match = _RANDOM.search(text)
+    if match is None:
+        return text, None
+    return (text[: match.start()] + text[match.end() :]).strip().removeprefix("+") or "1", match[1].strip("`")
+
+
+def list_names(text: str) -> list[str]:
+    """The words of a formula that may name columns."""
+    return [
+        word for token in _TOKEN.finditer(text[:MAX_LENGTH]) if (word := token["name"] or token["quoted"])
+    ]
+
+
 class Predictors:
     """The right side of a formula. `find` turns a name as typed into the name of its column."""
 
@@ -86,6 +100,8 @@ class Predictors:
         self.factors: set[str] = set()  # the columns that the formula itself makes categorical
         self.references: dict[str, str] = {}  # the base levels that it chooses
         self.compared: set[str] = set()
+        self.computed: set[str] = set()  # the columns that it does arithmetic on
+        self.arm_terms: list[Any] = []
         code = " ".join(self._translate(token, find) for token in _TOKEN.finditer(text.strip()))
         code = code.replace("\0 ", "")
         try:
@@ -125,7 +141,7 @@ class Predictors:
         if kind == "keyword" and word in _KEYWORDS:
             return word + "="
         if word == "|":
-            raise InputError("a formula cannot have random effects (|). For grouped rows, use --cluster")
+            raise InputError("a formula can have one random effect, an intercept, as in y ~ x + (1|id)")
         if kind in ("keyword", "other"):
             raise InputError(
                 f"a formula cannot hold {token[0].strip()[:40]!r}. "
@@ -138,6 +154,8 @@ class Predictors:
             sound = isinstance(node, _SYNTAX)
             if isinstance(node, ast.Compare):
                 self.compared.update(self.columns_in(ast.unparse(node)))
+                if not any(map(self._is_text, (node.left, *node.comparators))):
+                    self.computed.update(self.columns_in(ast.unparse(node)))
             elif isinstance(node, ast.BinOp):
                 # Text times a number, or a power of whole numbers, could fill the memory.
                 sound = not any(map(self._is_text, (node.left, node.right))) and (
@@ -161,14 +179,23 @@ class Predictors:
             for setting in settings:
                 level = self.strings.get(ast.unparse(setting), ast.unparse(setting))
                 self.references |= dict.fromkeys(columns, level)
-        elif call.func.id not in _CURVES:
+            return bool(columns)
+        if not any(map(self._is_text, ast.walk(call))):
+            self.computed.update(columns)
+        if call.func.id not in CURVES:
             return bool(columns) and not settings
-        elif not all(isinstance(s, ast.Constant) and s.value in range(MAX_DEGREE + 1) for s in settings):
+        if not all(isinstance(s, ast.Constant) and s.value in range(MAX_DEGREE + 1) for s in settings):
             raise InputError(f"the formula's {call.func.id}() takes whole numbers up to {MAX_DEGREE}")
         return bool(columns)
 
+    def cross_with(self, column: str) -> None:
+        """Let every term differ by the levels of one more column."""
+        (arm,) = formulaic.Formula([self.aliases.setdefault(column, f"_v{len(self.aliases)}_")])
+        self.arm_terms = [arm if term == "1" else term * arm for term in self.terms]
+        self.terms = formulaic.Formula([*self.terms, *self.arm_terms], _ordering="none")
+
     def columns_in(self, code: str) -> list[str]:
-        found = _ALIAS.findall(code)
+        found = ALIAS.findall(code)
         return [column for column, alias in self.aliases.items() if alias in found]
 
     def restore(self, code: str) -> str:
@@ -176,103 +203,19 @@ class Predictors:
         words = {alias: column for column, alias in self.aliases.items()}
         words |= {alias: f'"{text}"' for alias, text in self.strings.items()}
         code = code.replace(" ** ", "^").replace("[T.", "[")
-        return _ALIAS.sub(lambda match: words.get(match[0], match[0]), code)
+        return ALIAS.sub(lambda match: words.get(match[0], match[0]), code)
 
-    def build(self, columns: Mapping[str, Any]) -> "ModelMatrix":
-        """The model matrix of columns that hold floats or categories, with nothing missing."""
-        frame = pd.DataFrame({alias: columns[column] for column, alias in self.aliases.items()})
-        frame = frame.reindex(range(len(next(iter(columns.values())))))
-        self._refuse_too_wide(frame)
-        matrix = self.evaluate(self.terms, frame)
-        spec = matrix.model_spec
-        return ModelMatrix(
-            self, frame, spec, _to_floats(matrix, self), [*map(self.restore, spec.column_names)]
-        )
-
-    def _refuse_too_wide(self, frame: pd.DataFrame) -> None:
-        levels = {
-            column: frame[alias].nunique()
-            for column, alias in self.aliases.items()
-            if column in self.factors or frame[alias].dtype == "category"
-        }
-        for column in (column for column, count in levels.items() if count == 1):
-            raise InputError(f"{column} is the same in every row used. Take it out of the formula.")
-
-        def count_columns(code: str) -> int:
-            curve = (
-                max(map(int, re.findall(r"\b\d\d?\b", code)), default=3) if code.startswith(_CURVES) else 1
-            )
-            return curve * math.prod(levels.get(column, 2) - 1 for column in self.columns_in(code))
-
-        width = sum(math.prod(count_columns(factor.expr) for factor in term.factors) for term in self.terms)
-        if width > MAX_COEFFICIENTS:
-            most = "".join(f"; {c} has {n:,} different values" for c, n in levels.items() if n > 20)
-            raise InputError(f"the formula has more than the limit of {MAX_COEFFICIENTS} coefficients{most}")
-
-    def evaluate(self, recipe: Any, frame: pd.DataFrame) -> Any:
+    def evaluate(self, recipe: Any, frame: pd.DataFrame, output: str) -> Any:
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings():
                 warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
                 context = {**_FUNCTIONS, **self.strings}
-                return recipe.get_model_matrix(frame, context=context, na_action="ignore", output="numpy")
+                return recipe.get_model_matrix(frame, context=context, na_action="ignore", output=output)
         except (FormulaicError, ValueError, TypeError, formulaic.errors.DataMismatchWarning) as error:
             cause = self.restore(str(error).splitlines()[0])
             if "ategorical" in cause:
                 cause += " Arithmetic needs a column of numbers."
             raise InputError(f"the formula does not fit the data. {cause}") from None
-
-
-@dataclass(frozen=True)
-class ModelMatrix:
-    predictors: Predictors
-    frame: pd.DataFrame
-    spec: Any  # formulaic's record of the levels, centres and knots, so that new rows are coded alike
-    values: Floats
-    names: Sequence[str]
-
-    @property
-    def places(self) -> dict[str, list[int]]:
-        """The coefficients of each term: several for a factor or a curve."""
-        return {
-            "Intercept"
-            if term == "1"
-            else self.predictors.restore(":".join(f.expr for f in term.factors)): at
-            for term, at in self.spec.term_indices.items()
-            if at
-        }
-
-    def column(self, name: str) -> "pd.Series[Any]":
-        return self.frame[self.predictors.aliases[name]]
-
-    def recode(self, changes: Mapping[str, Any]) -> tuple[list[int], Floats]:
-        """Which columns of the matrix differ when these variables take other values, and what they become."""
-        aliases = {self.predictors.aliases[name]: value for name, value in changes.items()}
-        terms = [term for term in self.spec.terms if aliases.keys() & set(_ALIAS.findall(str(term)))]
-        if not terms:
-            return [], self.values[:, :0]
-        frame = self.frame.assign(
-            **{a: pd.Series(value, self.frame.index, self.frame[a].dtype) for a, value in aliases.items()}
-        )
-        part = self.spec.subset(terms)
-        places = [self.spec.column_indices[name] for name in part.column_names]
-        return places, _to_floats(self.predictors.evaluate(part, frame), self.predictors)
-
-    def with_values(self, changes: Mapping[str, Any]) -> Floats:
-        values = self.values.copy(order="F")
-        places, columns = self.recode(changes)
-        values[:, places] = columns
-        return values
-
-
-def _to_floats(matrix: Any, predictors: Predictors) -> Floats:
-    values = np.asfortranarray(matrix, float)
-    for name, bad in zip(matrix.model_spec.column_names, (~np.isfinite(values)).sum(axis=0), strict=True):
-        if bad:
-            raise InputError(
-                f"{predictors.restore(name)} is not a finite number in {bad:,} of the rows, as with the log "
-                "of 0. Change the term, or leave those rows out with --where."
-            )
-    return values
 
 
 def _count_terms(node: Any) -> float:

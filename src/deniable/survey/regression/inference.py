@@ -1,91 +1,184 @@
-"""Standard errors, intervals and tests, from the likelihood or from the spread between rows or clusters."""
+"""Standard errors and critical values, from the model or from the spread between rows or clusters."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
-from deniable.stats.arrays import Floats
+from deniable.stats.arrays import Codes, Floats
 from deniable.survey.data.sampling import Sampling
+from deniable.survey.regression.columns import Columns, Matrix, invert, map_rows
 
-Row = dict[str, Any]
+_MOST_LEVERAGE = 0.75
+_MOST_UNSEEN = 0.1  # the share of a variance that may lie where no two clusters can be compared
 
 
-@dataclass(frozen=True)
-class Uncertainty:
-    """How far the parameters may be off: by `influence`, row by row, if given, else by `model_based`."""
+class Spread(NamedTuple):
+    """An estimate's variance. Intervals and tests use the `widened` one, which allows for small samples."""
+
+    variance: float
+    widened: float
+    df: float
+
+    def find_margin(self, level: float) -> float:
+        return critical_value(self.df, level) * math.sqrt(self.widened)
+
+
+UNKNOWN = Spread(math.nan, math.nan, math.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The people behind a fit. Rows that are alike in all that the model sees are one cell."""
 
     sampling: Sampling
-    model_based: Floats
-    influence: Floats | None = None
+    cells: Codes  # each row's
+    is_robust: bool  # whether variances come from the sample design, and not from the model
+    groups: Codes | None = None  # each row's, if rows share random intercepts
 
-    def measure(self, gradients: Floats, gaps: Floats | None = None) -> tuple[Floats, Floats]:
-        """The covariance and degrees of freedom of estimates with these gradients, one to a row.
+    @cached_property
+    def cell_weights(self) -> Floats:
+        return np.asarray(np.bincount(self.cells, self.sampling.weights), float)
 
-        An estimate that is a mean over the sample also varies with who was sampled: `gaps` holds each
-        row's distance from that mean.
+    @cached_property
+    def to_rows(self) -> Matrix:
+        """[row, unit]: shares out each independent unit, a cell or a group, among its weighted rows."""
+        if self.groups is None:
+            return map_rows(self.cells, self.sampling.weights)
+        return map_rows(self.groups, self.sampling.weights / np.bincount(self.groups)[self.groups])
+
+    @cached_property
+    def unit_weights(self) -> Floats:
+        return np.asarray(self.to_rows.sum(axis=0))
+
+    @cached_property
+    def counts(self) -> Matrix:
+        """[group, cell]: how many rows each pair has."""
+        ones = np.ones(len(self.cells))
+        return (
+            None
+            if self.groups is None
+            else (map_rows(self.groups, ones).T @ map_rows(self.cells, ones)).tocsr()
+        )
+
+    def _spread_gaps(self, gaps: Floats) -> Floats:
+        return gaps[self.cells] * self.sampling.weights / len(self.cells)
+
+    def measure_gaps(self, gaps: Floats) -> float:
+        """How a mean over the sample varies with who was sampled. `gaps` has each cell's distance from it."""
+        return float(self.sampling.covariance(self._spread_gaps(gaps)[:, None])[0, 0])
+
+    def measure(self, influence: Floats, gaps: Floats | None = None) -> Spread:
+        """The design-based variance of an estimate, from each unit's influence on it.
+
+        A cluster pulls the fit towards itself, which shrinks its residual. The widening undoes that, with the
+        cluster's share of the squared influence as its leverage.
         """
-        sampled = None if gaps is None else gaps * self.sampling.weights[:, None] / len(gaps)
-        if self.influence is None:
-            covariance = gradients @ self.model_based @ gradients.T
-            extra = 0 if sampled is None else sampled.T @ sampled
-            return covariance + extra, np.full(len(gradients), np.inf)
-        influence = self.influence @ gradients.T + (0 if sampled is None else sampled)
-        return self.sampling.covariance(influence), self.sampling.effective_df(influence)
+        sampling, widening = self.sampling, 1.0
+        rows = self.to_rows @ influence + (0 if gaps is None else self._spread_gaps(gaps))
+        if sampling.clusters is not None and rows.any():
+            squares = np.bincount(sampling.clusters, self.to_rows @ influence**2)
+            leverages = (squares / squares.sum()).clip(max=_MOST_LEVERAGE)
+            widening = np.average(
+                1 / (1 - leverages), weights=np.bincount(sampling.clusters, rows) ** 2 + 1e-300
+            )
+        variance = max(float(sampling.covariance(rows[:, None])[0, 0]), 0.0)
+        return Spread(variance, float(variance * widening), float(sampling.effective_df(rows[:, None])[0]))
 
-    def describe(self, estimates: Floats, gradients: Floats, gaps: Floats | None = None) -> list[Row]:
-        covariance, df = self.measure(gradients, gaps)
-        return list(map(describe_estimate, estimates, np.sqrt(np.diag(covariance)), df))
+    def find_unreplicated(self, columns: Columns) -> Floats:
+        """The directions of the coefficients that move one cluster alone, one to a column.
 
-    def test_ratio(self, zeros: Floats, cost: float) -> Row:
-        """A likelihood-ratio test, with Rao and Scott's second-order correction in a complex sample."""
-        count = len(zeros)
-        if self.influence is None:
-            return {"statistic": cost, "df": count, "p_value": special.chdtrc(count, cost)}
-        zeros = self._standardize(zeros)
-        covariance, df = self.measure(zeros)
-        effects = np.linalg.eigvalsh(covariance)
-        p_value = special.fdtrc(effects.sum() ** 2 / (effects**2).sum(), df.min(), cost / effects.sum())
-        return {"statistic": cost / effects.mean(), "df": count, "p_value": p_value}
+        The fit leaves such a cluster no residual, so the spread between clusters says nothing of them.
+        """
+        found = [np.empty((columns.width, 0))]
+        if self.sampling.clusters is None or not self.is_robust:
+            return found[0]
+        states = len(columns.full) // len(self.cell_weights)  # hidden predictors repeat the cells
+        cells = (self.cells + len(self.cell_weights) * np.arange(states)[:, None]).ravel()
+        clusters = np.tile(self.sampling.clusters, states)
+        inverse = invert(columns.gram(np.asarray(np.bincount(cells), float)))
+        for cluster in np.flatnonzero(np.bincount(clusters, columns.variances(inverse)[cells]) > 1 - 1e-6):
+            rows, counts = np.unique(cells[clusters == cluster], return_counts=True)
+            own, places = columns.take(rows)
+            root = np.linalg.cholesky(inverse[np.ix_(places, places)])
+            gram = own.gram(counts.astype(float))
+            leverages, axes = np.linalg.eigh(root.T @ gram @ root)
+            found.append(inverse[:, places] @ gram @ root @ axes[:, leverages > 1 - 1e-6])
+        return np.hstack(found)
 
-    def test_wald(self, zeros: Floats, point: Floats) -> Row:
-        """Hotelling's form, which allows for a covariance that is itself estimated."""
-        zeros = self._standardize(zeros)
-        covariance, df = self.measure(zeros)
-        count, left = len(zeros), df.min() - len(zeros) + 1
-        if left <= 0 or np.linalg.matrix_rank(covariance) < count:
-            return {"statistic": math.nan, "df": count, "p_value": math.nan}
-        statistic = zeros @ point @ np.linalg.solve(covariance, zeros @ point)
-        p_value = special.fdtrc(count, left, statistic * left / (count * df.min()))
-        return {"statistic": statistic, "df": count, "p_value": p_value}
 
-    def _standardize(self, zeros: Floats) -> Floats:
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """How far the parameters may be off. With `scores` it is a sandwich, and else `model_based`."""
+
+    sample: Sample
+    model_based: Floats
+    unreplicated: Floats  # as from `Sample.find_unreplicated`
+    scores: Matrix = None  # each unit's
+    bread: Floats | None = None  # from the sum of the scores to the parameters, if not `model_based`
+    least_effect: float = 0.0  # the smallest design effect to believe
+    df: float = math.inf  # the most degrees of freedom
+
+    @cached_property
+    def _bread(self) -> Floats:
+        return self.model_based if self.bread is None else self.bread
+
+    @cached_property
+    def covariance(self) -> Floats:
+        if self.scores is None:
+            return self.model_based
+        return self._bread @ self.sample.sampling.covariance(self.sample.to_rows @ self.scores) @ self._bread
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        """A root of the part of `model_based` that the sandwich cannot see."""
+        lone = np.pad(self.unreplicated, ((0, len(self.model_based) - len(self.unreplicated)), (0, 0)))
+        root = np.linalg.cholesky(self.model_based)
+        return np.asarray(root @ linalg.orth(np.linalg.solve(root, lone)))
+
+    def can_measure(self, gradients: Floats) -> bool:
+        """Whether clusters can be compared for every combination of these estimates, one to a row."""
+        if not self.unreplicated.size:
+            return True
+        return bool(np.linalg.norm(self.standardize(gradients) @ self._unseen, 2) ** 2 < _MOST_UNSEEN)
+
+    def measure(self, gradient: Floats) -> Spread:
+        """The variance of an estimate with this gradient."""
+        if not self.can_measure(gradient[None]):
+            return UNKNOWN
+        variance = float(gradient @ self.model_based @ gradient)
+        if self.scores is None:
+            return Spread(variance, variance, self.df)
+        found = self.sample.measure(self.scores @ (self._bread @ gradient))
+        return Spread(
+            found.variance, max(found.widened, self.least_effect * variance), min(found.df, self.df)
+        )
+
+    def measure_effects(self, zeros: Floats) -> tuple[Floats, float]:
+        """The widened covariance of standardized contrasts, and the fewest degrees of freedom among them."""
+        if self.scores is None:
+            return np.eye(len(zeros)), self.df
+        _, widened, df = np.transpose([self.measure(contrast) for contrast in zeros])
+        covariance = zeros @ self.covariance @ zeros.T
+        return covariance + np.diag(widened - covariance.diagonal()), float(df.min())
+
+    def standardize(self, zeros: Floats) -> Floats:
         """The same hypothesis, as contrasts that the model takes to be independent with variance 1."""
         zeros = np.linalg.qr(zeros.T)[0].T
         return np.linalg.solve(np.linalg.cholesky(zeros @ self.model_based @ zeros.T), zeros)
 
 
-def critical_value(df: float, level: float = 0.95) -> float:
+def critical_value(df: float, level: float) -> float:
     """How many standard errors a confidence interval has on each side."""
     return float(special.stdtrit(df, (1 + level) / 2))
 
 
-def describe_estimate(estimate: float, error: float, df: float) -> Row:
-    margin = critical_value(df) * error
-    return {
-        "estimate": estimate,
-        "std_error": error,
-        "ci_low": estimate - margin,
-        "ci_high": estimate + margin,
-        "p_value": 2 * special.stdtr(df, -abs(estimate) / error) if error > 0 else math.nan,
-    }
-
-
-def as_share(row: Row) -> Row:
-    """The row with its interval taken on the log-odds scale, so that it stays between 0 and 1."""
-    share = row["estimate"]
-    margin = (row["ci_high"] - share) / max(share * (1 - share), 1e-300)
-    low, high = special.expit(special.logit(share) + np.array([-margin, margin]))
-    return {"estimate": share, "std_error": row["std_error"], "ci_low": low, "ci_high": high}
+def rao_scott(statistic: float, effects: Floats, df: float) -> tuple[float, float]:
+    """A χ² statistic corrected to second order for its design `effects` (a matrix), and its p-value."""
+    total, squares = np.trace(effects), (effects**2).sum()
+    count, ratio = total**2 / squares, statistic / total
+    p_value = special.chdtrc(count, count * ratio) if math.isinf(df) else special.fdtrc(count, df, ratio)
+    return float(statistic * len(effects) / total), float(p_value)

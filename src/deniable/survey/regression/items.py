@@ -1,80 +1,31 @@
-"""A randomized question's answers, as what each row says about its hidden true value."""
+"""Reads a question whose true answer is yes/no or a number."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from deniable.files.tables.reader import DataTable
+from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.errors import InputError
-from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.survey.data.layout import Layout, as_labels, list_columns
+from deniable.survey.data.layout import Given, Layout, as_labels, list_columns
 from deniable.survey.data.reading import read_responses
 from deniable.survey.data.responses import Responses
 from deniable.survey.designs.families import DIRECT_NUMBER
-from deniable.survey.designs.specs import load_design
-from deniable.survey.regression.likelihoods import Evidence
+from deniable.survey.designs.specs import DesignSpec, load_design
 
 
-@dataclass(frozen=True)
-class Trait:
-    """A yes/no truth. `table[kind, truth, report]` is a report's chance for each kind of row.
-
-    An unknown rate θ adds θ × `slopes`. Kinds of row are the design's groups, and last those asked directly.
-    """
-
-    column: str
-    table: Floats
-    kinds: Codes
-    reports: Codes
-    slopes: Floats | None = None
-    unknown: str = ""
-
-    @property
-    def blank(self) -> Mask:
-        return self.reports < 0
-
-    def evidence(self, rows: Mask) -> Evidence:
-        index = self.kinds[rows], slice(None), self.reports[rows]
-        return Evidence(self.table[index], None if self.slopes is None else self.slopes[index], self.unknown)
-
-    def scores(self, rows: Mask, rate: float = 0.0) -> Floats:
-        """Numbers whose expectation is the true 0 or 1. With two possible reports, (z − a)/(b − a)."""
-        table = self.table if self.slopes is None else self.table + rate * self.slopes
-        if_no, if_yes = table[:, 0], table[:, 1]
-        lean = (if_yes - if_no) / np.maximum(if_yes + if_no, 1e-300)
-        low, high = ((lean * chances).sum(axis=1, keepdims=True) for chances in (if_no, if_yes))
-        scores: Floats = ((lean - low) / (high - low))[self.kinds[rows], self.reports[rows]]
-        return scores
+def _is_direct(spec: DesignSpec | None) -> bool:
+    return spec is not None and not list_columns(spec) and load_design(spec).is_direct
 
 
-@dataclass(frozen=True)
-class Amount:
-    """A numeric truth, as each row's unbiased score."""
-
-    column: str
-    values: Floats
-    truthful: Floats | None = (
-        None  # with an unknown unrelated mean: `values` are reports, true by this chance
-    )
-
-    @property
-    def blank(self) -> Mask:
-        return np.isnan(self.values)
-
-    def scores(self, rows: Mask) -> Floats:
-        return self.values[rows]
-
-
-def is_all_direct(layout: Layout) -> bool:
-    spec = layout.design
-    return (
-        spec is not None and not layout.arm_design and not list_columns(spec) and load_design(spec).is_direct
-    )
+def _is_all_direct(layout: Layout) -> bool:
+    return _is_direct(layout.design) and not layout.arm_design
 
 
 def read_item(table: DataTable, layout: Layout) -> Responses:
-    if is_all_direct(layout) and _holds_amounts(table, layout):
+    if _is_all_direct(layout) and _holds_amounts(table, layout):
         layout = replace(layout, design=DIRECT_NUMBER)
     responses = read_responses(table, layout)
     for design in responses.designs:
@@ -94,14 +45,31 @@ def _holds_amounts(table: DataTable, layout: Layout) -> bool:
     return np.unique(values[values >= 0]).size > 2 or np.unique(values[values < 0]).size > 2
 
 
-def describe_item(responses: Responses) -> Trait | Amount:
-    column, design, reports = responses.column, responses.design, responses.reports
-    kinds = np.where(responses.is_direct, -1, responses.groups)
-    if design.truthful is not None:
-        return Amount(column, reports, np.append(design.truthful, 1)[kinds])
-    if design.is_numeric:
-        return Amount(column, responses.score()[0][0])
-    asked = np.eye(2, design.chances.shape[2])[None]
-    slopes = np.concatenate([design.slopes, 0 * asked]) if design.unknown else None
-    codes = np.nan_to_num(reports, nan=-1).astype(np.int64)
-    return Trait(column, np.concatenate([design.chances, asked]), kinds, codes, slopes, design.unknown or "")
+def read_items(
+    table: DataTable, layout: Layout, randomized: Mapping[str, DesignSpec], predictor_yes: Given
+) -> tuple[Responses, dict[str, Responses]]:
+    """The outcome, and the randomized predictors by column. Groups and direct arms hold for all of them."""
+    if not randomized:
+        return read_item(table, layout), {}
+    if layout.direct_column is not None and len(randomized) + (not _is_all_direct(layout)) > 1:
+        instead = f"{argument('arm')} and {argument('direct')}"
+        raise InputError(f"{argument('direct_column')} can serve only one randomized column. Use {instead}.")
+    traits = []
+    for column, spec in randomized.items():
+        arms = {label: own if _is_direct(own) else spec for label, own in (layout.arm_design or {}).items()}
+        own = replace(layout, columns=[column], design=spec, design_column=None, arm_design=arms)
+        traits.append(read_item(table, _drop_unused(replace(own, yes=predictor_yes, no=None))))
+    return read_item(table, _drop_unused(layout)), {trait.column: trait for trait in traits}
+
+
+def _drop_unused(layout: Layout) -> Layout:
+    """The layout without the arms and groups that only the other questions have."""
+    if _is_all_direct(layout):
+        return Layout(
+            columns=layout.columns, design=layout.design, yes=layout.yes, no=layout.no, valid=layout.valid
+        )
+    if layout.design is None or (
+        not list_columns(layout.design) and load_design(layout.design).group_count > 1
+    ):
+        return layout
+    return replace(layout, group=None, arm=layout.arm or (layout.group if as_labels(layout.direct) else None))

@@ -1,173 +1,145 @@
-"""Log-likelihoods with their exact first and second derivatives, row by row."""
+"""Log-likelihoods of a yes/no outcome, with their exact first and second derivatives."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import special
 
 from deniable.stats.arrays import Floats
+from deniable.survey.regression.columns import Columns, Matrix, cross, scale_rows, side_by_side
+from deniable.survey.regression.evidence import Evidence
 
-_TINY = 1e-300
+TINY = 1e-300
+Second = Callable[[], Sequence[Sequence[Floats]]]  # second derivatives, which wait until they are needed
 
 
 class Rows(NamedTuple):
-    """A likelihood at one point. Derivatives cost more than values, so they wait until called."""
+    """A log-likelihood at one point, for each independent unit. Its derivatives wait until called."""
 
     values: Floats
-    scores: Callable[[], Floats]
-    hessian: Callable[[Floats], Floats]  # of the sum with these weights
+    gradient: Callable[[Floats], Floats]  # of the sum with these weights
+    hessian: Callable[[Floats], Floats]
+    scores: Callable[[], Matrix]
 
 
-class Likelihood(Protocol):
+Likelihood = Callable[[Floats], Rows]
+
+
+class Outcome(Protocol):
+    """The likelihood of a yes/no outcome whose predictors are all known."""
+
     def __call__(self, point: Floats, /) -> Rows: ...
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """For each row, the chance of its report from a true no and from a true yes: two columns.
-
-    In a two-group design both depend on an unknown rate θ, as `chances + θ * slopes`.
-    """
-
-    chances: Floats
-    slopes: Floats | None = None
-    unknown: str = ""  # the name of θ
-
-    def at(self, rate: float) -> Floats:
-        return self.chances if self.slopes is None else self.chances + rate * self.slopes
+    def predict(self, point: Floats, evidence: Evidence) -> Floats:
+        """Each row's chance of the reports for which this is the evidence."""
 
 
-@dataclass(frozen=True)
+def chain(values: Floats, parts: Sequence[Columns], first: Sequence[Floats], second: Second) -> Rows:
+    """From derivatives in a few linear predictors, one for each part, to those in their coefficients."""
+
+    def gradient(weights: Floats) -> Floats:
+        return np.concatenate([part.total(weights * by) for part, by in zip(parts, first, strict=True)])
+
+    def hessian(weights: Floats) -> Floats:
+        return np.block(
+            [
+                [
+                    a.gram(weights * by) if a is b else cross(a.matrix, b.matrix, weights * by)
+                    for b, by in zip(parts, row, strict=True)
+                ]
+                for a, row in zip(parts, second(), strict=True)
+            ]
+        )
+
+    def scores() -> Matrix:
+        return side_by_side([scale_rows(part.matrix, by) for part, by in zip(parts, first, strict=True)])
+
+    return Rows(values, gradient, hessian, scores)
+
+
+def split_chances(logits: Floats) -> tuple[Floats, Floats]:
+    """The chances of no and of yes, each exact even where it is tiny."""
+    odds = np.exp(np.minimum(np.maximum(logits, -300), 300))
+    no = 1 / (1 + odds)
+    return no, odds * no
+
+
+def respond(logits: Floats, evidence: Evidence, rate: float | Floats) -> tuple[Floats, list[Floats], Second]:
+    """The log-chance of each report, and its derivatives in the trait's log-odds and in any unknown rate."""
+    no, yes = split_chances(logits)
+    if_no, if_yes = evidence.at(rate)
+    chance = np.maximum(no * if_no + yes * if_yes, TINY)
+    density = yes * no / chance
+    by_logit, slopes = (if_yes - if_no) * density, evidence.slopes
+    first = [by_logit] if slopes is None else [by_logit, (no * slopes[0] + yes * slopes[1]) / chance]
+
+    def second() -> list[list[Floats]]:
+        main = by_logit * (no - yes - by_logit)
+        if slopes is None:
+            return [[main]]
+        mixed = (slopes[1] - slopes[0]) * density - by_logit * first[1]
+        return [[main, mixed], [mixed, -(first[1] ** 2)]]
+
+    return np.log(chance), first, second
+
+
+@dataclass(frozen=True, eq=False)
 class Logit:
     """A trait that is logistic in `columns` and seen through a design. Any unknown rate comes last."""
 
-    columns: Floats
+    columns: Columns
     evidence: Evidence
 
-    def __call__(self, point: Floats) -> Rows:
-        x, slopes = self.columns, self.evidence.slopes
-        odds = np.exp((x @ point[: x.shape[1]]).clip(-300, 300))
-        no = 1 / (1 + odds)
-        yes = odds * no
-        if_no, if_yes = self.evidence.at(point[-1]).T
-        chance = np.maximum(no * if_no + yes * if_yes, _TINY)
-        by_logit = (if_yes - if_no) * yes * no / chance
-        by_rate = None if slopes is None else (no * slopes[:, 0] + yes * slopes[:, 1]) / chance
-
-        def scores() -> Floats:
-            main = x * by_logit[:, None]
-            return main if by_rate is None else np.column_stack([main, by_rate])
-
-        def hessian(weights: Floats) -> Floats:
-            main = (x.T * (weights * by_logit * (no - yes - by_logit))) @ x
-            if slopes is None or by_rate is None:
-                return np.asarray(main)
-            mixed = x.T @ (weights * ((slopes[:, 1] - slopes[:, 0]) * yes * no / chance - by_logit * by_rate))
-            return np.block([[main, mixed[:, None]], [mixed, -weights @ by_rate**2]])
-
-        return Rows(np.log(chance), scores, hessian)
-
-
-@dataclass(frozen=True)
-class Normal:
-    """An outcome that is linear in `columns`, with normal errors. The log of their SD comes last."""
-
-    columns: Floats
-    outcome: Floats
+    @cached_property
+    def _parts(self) -> list[Columns]:
+        rate = [] if self.evidence.slopes is None else [Columns.of_ones(len(self.columns.full))]
+        return [self.columns, *rate]
 
     def __call__(self, point: Floats) -> Rows:
-        x, spread = self.columns, np.exp(point[-1].clip(-100, 100))
-        errors = (self.outcome - x @ point[:-1]) / spread
+        values, first, second = respond(self.columns.times(point), self.evidence, point[-1])
+        return chain(values, self._parts, first, second)
 
-        def hessian(weights: Floats) -> Floats:
-            mixed = 2 * x.T @ (weights * errors) / spread
-            main = (x.T * weights) @ x / spread**2
-            return -np.block([[main, mixed[:, None]], [mixed, 2 * weights @ errors**2]])
-
-        return Rows(
-            -np.log(spread * np.sqrt(2 * np.pi)) - errors**2 / 2,
-            lambda: np.column_stack([x * (errors / spread)[:, None], errors**2 - 1]),
-            hessian,
-        )
+    def predict(self, point: Floats, evidence: Evidence) -> Floats:
+        return np.exp(respond(self.columns.times(point), evidence, point[-1])[0])
 
 
-@dataclass(frozen=True)
-class Membership:
-    """The chance of one hidden state, by a multinomial logit with state 0 as the base."""
+@dataclass(frozen=True, eq=False)
+class Anchored:
+    """A crosswise question and its anchor, which people answer with care, or else at random.
 
-    columns: Floats
-    state: int
+    The chance of care is logistic in `care`. As in Atsusaka and Stevenson (2023), the two answers'
+    likelihoods are multiplied.
+    """
 
-    def __call__(self, point: Floats) -> Rows:
-        x = self.columns
-        logits = np.vstack([np.zeros(len(x)), point.reshape(-1, x.shape[1]) @ x.T])
-        logs = special.log_softmax(logits, axis=0)
-        shares = dict(enumerate(np.exp(logs[1:]), start=1))
+    columns: Columns
+    evidence: Evidence  # from a careful answer
+    care: Columns
+    is_asked: Floats  # 1 in the rows whose design takes an anchor; the others' answers count as careful
+    anchor: Evidence  # its unknown rate is the chance of care
 
-        def hessian(weights: Floats) -> Floats:
-            return np.block(
-                [
-                    [(x.T * (weights * a * (b - (i == j)))) @ x for j, b in shares.items()]
-                    for i, a in shares.items()
-                ]
-            )
+    def _dilute(self, evidence: Evidence) -> Evidence:
+        slopes = self.is_asked * (evidence.chances - 0.5)
+        return Evidence(evidence.chances - slopes, slopes)
 
-        return Rows(
-            logs[self.state],
-            lambda: np.hstack([x * ((i == self.state) - share)[:, None] for i, share in shares.items()]),
-            hessian,
-        )
-
-
-@dataclass(frozen=True)
-class Report:
-    """The chance of each row's report from one truth. Its parameter is the unknown rate, if any."""
-
-    evidence: Evidence
-    truth: int
+    def _find_care(self, point: Floats) -> Floats:
+        return np.asarray(special.expit(self.care.times(point[self.columns.width :])))
 
     def __call__(self, point: Floats) -> Rows:
-        chance = np.maximum(self.evidence.at(point.sum())[:, self.truth], _TINY)
-        slopes = self.evidence.slopes
-        scores = np.empty((len(chance), 0)) if slopes is None else slopes[:, [self.truth]] / chance[:, None]
-        return Rows(np.log(chance), lambda: scores, lambda weights: -(scores.T * weights) @ scores)
+        care, logits = self._find_care(point), self.columns.times(point)
+        values, (by_logit, by_care), main = respond(logits, self._dilute(self.evidence), care)
+        anchor_values, (_, by_anchor), _ = respond(logits, self.anchor, care)
+        density = care * (1 - care)
+        by_care_logit = (by_care + by_anchor) * density
 
+        def second() -> list[list[Floats]]:
+            (twice_logit, mixed), (_, twice_care) = main()
+            twice_care = (twice_care - by_anchor**2) * density**2 + by_care_logit * (1 - 2 * care)
+            return [[twice_logit, mixed * density], [mixed * density, twice_care]]
 
-@dataclass(frozen=True)
-class Mixture:
-    """A sum over hidden states of a product of likelihoods, each with its own slice of the parameters."""
+        return chain(values + anchor_values, [self.columns, self.care], [by_logit, by_care_logit], second)
 
-    states: Sequence[Sequence[Likelihood]]
-    slices: Sequence[slice]
-
-    def __call__(self, point: Floats) -> Rows:
-        states = [
-            [part(point[place]) for part, place in zip(parts, self.slices, strict=True)]
-            for parts in self.states
-        ]
-        joint = np.array([sum(part.values for part in parts) for parts in states])
-        values = np.logaddexp.reduce(joint, axis=0)
-        posteriors = np.exp(joint - values)
-
-        def score_state(state: int) -> Floats:
-            return np.hstack([part.scores() for part in states[state]])
-
-        def scores() -> Floats:
-            total = np.zeros((len(values), len(point)))
-            for state, posterior in enumerate(posteriors):
-                total += posterior[:, None] * score_state(state)
-            return total
-
-        def hessian(weights: Floats) -> Floats:
-            # Louis (1982): the mean Hessian given the state, plus the variance of the score over states.
-            total, mean = np.zeros((len(point), len(point))), scores()
-            for state, posterior in enumerate(posteriors):
-                gap = score_state(state) - mean
-                total += (gap.T * (weights * posterior)) @ gap
-                for part, place in zip(states[state], self.slices, strict=True):
-                    total[place, place] += part.hessian(weights * posterior)
-            return total
-
-        return Rows(values, scores, hessian)
+    def predict(self, point: Floats, evidence: Evidence) -> Floats:
+        return np.exp(respond(self.columns.times(point), self._dilute(evidence), self._find_care(point))[0])

@@ -1,36 +1,29 @@
 """A logistic fit on the scale of shares: predicted prevalence and average marginal effects."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import special
 
 from deniable.stats.arrays import Floats
-from deniable.survey.regression.fit import Fit
-from deniable.survey.regression.formulas import ModelMatrix, name_level
-from deniable.survey.regression.inference import Row, as_share
+from deniable.survey.regression.averages import Average, describe_effect, describe_share
+from deniable.survey.regression.fit import LikelihoodFit
+from deniable.survey.regression.formulas import name_level
+from deniable.survey.regression.likelihoods import split_chances
+from deniable.survey.regression.model_matrix import ModelMatrix
+from deniable.survey.regression.random_intercepts import place_nodes
+from deniable.survey.regression.rows import MarginalEffect, ModelEstimate, Prediction
 
 MAX_LEVELS = 60
 
 
-@dataclass(frozen=True)
-class _Average:
-    """A value for each row, and the gradient of its weighted mean in the coefficients."""
-
-    values: Floats
-    gradient: Floats
-
-    def __sub__(self, other: "_Average") -> "_Average":
-        return _Average(self.values - other.values, self.gradient - other.gradient)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Margins:
+    """Means over the cells of `matrix`, and over any random intercept."""
+
     matrix: ModelMatrix
-    fit: Fit
+    fit: LikelihoodFit
 
     @cached_property
     def _coefficients(self) -> Floats:
@@ -38,67 +31,80 @@ class Margins:
 
     @cached_property
     def _logits(self) -> Floats:
-        return self.matrix.values @ self._coefficients
+        return np.asarray(self.matrix.values @ self._coefficients)
 
     @cached_property
     def _weights(self) -> Floats:
-        return self.fit.uncertainty.sampling.weights / len(self._logits)
+        weights = self.fit.uncertainty.sample.cell_weights
+        return np.asarray(weights / weights.sum())
 
-    def predict(self, settings: Mapping[str, Any]) -> Row:
+    @cached_property
+    def _nodes(self) -> tuple[Floats, Floats]:
+        """The values of a standardized random intercept, and their chances."""
+        if self.fit.uncertainty.sample.groups is None:
+            return np.zeros(1), np.ones(1)
+        nodes, logs = place_nodes(self.fit.point[-1])
+        return nodes, np.exp(logs)
+
+    def predict(self, settings: Mapping[str, object]) -> ModelEstimate:
         """The prevalence if everyone had these values and kept their others."""
-        return as_share(self._describe(self._share(settings)))
+        return describe_share(self.fit, self._share(settings))
 
-    def contrast(self, name: str, level: object, base: object) -> Row:
-        return self._describe(self._share({name: level}) - self._share({name: base}))
+    def contrast(self, name: str, change: str, level: object, base: object) -> MarginalEffect:
+        return self._describe(name, change, self._share({name: level}) - self._share({name: base}))
 
-    def summarize(self, skipped: Collection[str] = ()) -> tuple[list[Row], list[Row]]:
+    def summarize(self, observed: ModelMatrix) -> tuple[list[MarginalEffect], list[Prediction]]:
         """Each variable's average marginal effect, and the prevalence at each level of those with levels."""
         effects, predictions, predictors = [], [], self.matrix.predictors
-        for name in (name for name in predictors.aliases if name not in skipped):
-            column = self.matrix.column(name)
-            if column.dtype != "category" and name not in predictors.factors and column.nunique() > 2:
+        for name in predictors.aliases:
+            if not observed.is_discrete(name):
                 if name not in predictors.compared:  # a step, such as I(age > 30), has no slope
-                    effects.append(
-                        {"variable": name, "change": "per unit", **self._describe(self._slope(name))}
-                    )
+                    effects.append(self._describe(name, "per unit", self._slope(name)))
                 continue
-            levels = column.drop_duplicates().sort_values().tolist()
+            levels = observed.list_levels(name)
             if len(levels) > MAX_LEVELS:
                 continue
-            levels.sort(key=lambda level: name_level(level) != predictors.references.get(name))
             base = self._share({name: levels[0]})
             for level in levels:
                 share = base if level == levels[0] else self._share({name: level})
-                predictions.append({"at": f"{name} = {name_level(level)}", **as_share(self._describe(share))})
+                found = describe_share(self.fit, share)
+                predictions.append(Prediction(at=f"{name} = {name_level(level)}", **asdict(found)))
                 if share is not base:
                     change = f"{name_level(level)} against {name_level(levels[0])}"
-                    effects.append({"variable": name, "change": change, **self._describe(share - base)})
+                    effects.append(self._describe(name, change, share - base))
         return effects, predictions
 
-    def _share(self, settings: Mapping[str, Any]) -> _Average:
-        places, columns = self.matrix.recode(settings)
-        shift = (columns - self.matrix.values[:, places]) @ self._coefficients[places]
-        shares = special.expit(self._logits + shift)
-        slopes = self._weights * shares * (1 - shares)
-        gradient = slopes @ self.matrix.values
-        gradient[places] = slopes @ columns
-        return _Average(shares, gradient)
+    def _split(self, logits: Floats) -> tuple[Floats, Floats]:
+        return split_chances(logits + self.fit.point[-1] * self._nodes[0][:, None])
 
-    def _slope(self, name: str) -> _Average:
+    def _average(self, values: Floats, by_logit: Floats, places: list[int], by_places: Floats) -> Average:
+        """From values and their derivatives by [node, cell]. `by_places` adds to some terms' gradient."""
+        nodes, chances = self._nodes
+        by_terms = (self._weights * (chances @ by_logit)) @ self.matrix.values
+        by_terms[places] += by_places
+        gradient = self.fit.pad(by_terms @ self.fit.basis.to_terms)
+        gradient[-1] += (chances * nodes) @ by_logit @ self._weights
+        return Average(chances @ values, gradient)
+
+    def _share(self, settings: Mapping[str, object]) -> Average:
+        places, columns = self.matrix.recode(settings)
+        shift = columns - self.matrix.values[:, places]
+        no, yes = self._split(self._logits + shift @ self._coefficients[places])
+        return self._average(yes, no * yes, places, (self._weights * (self._nodes[1] @ (no * yes))) @ shift)
+
+    def _slope(self, name: str) -> Average:
         """The derivative through every term that holds the variable, such as its square or an interaction."""
         values = self.matrix.column(name).to_numpy()
         sizes = np.where(values == 0, np.inf, np.abs(values))
         step = np.maximum(1e-5 * np.minimum(values.std(), sizes), 4 * np.spacing(np.abs(values)))
         low, high = ((values + sign * step).clip(values.min(), values.max()) for sign in (-1, 1))
         (places, below), (_, above) = (self.matrix.recode({name: side}) for side in (low, high))
-        change = (above - below) / (high - low)[:, None]
-        by_logit, shares = change @ self._coefficients[places], special.expit(self._logits)
-        density = shares * (1 - shares)
-        gradient = (self._weights * density * (1 - 2 * shares) * by_logit) @ self.matrix.values
-        gradient[places] += (self._weights * density) @ change
-        return _Average(density * by_logit, gradient)
+        change = above - below
+        slopes = change @ self._coefficients[places] / (high - low)
+        no, yes = self._split(self._logits)
+        by_places = (self._weights * (self._nodes[1] @ (no * yes)) / (high - low)) @ change
+        return self._average(no * yes * slopes, no * yes * (no - yes) * slopes, places, by_places)
 
-    def _describe(self, average: _Average) -> Row:
-        mean = self._weights @ average.values
-        gradients = self.fit.spread((average.gradient @ self.fit.basis.to_terms)[None])
-        return self.fit.uncertainty.describe(np.array([mean]), gradients, (average.values - mean)[:, None])[0]
+    def _describe(self, name: str, change: str, average: Average) -> MarginalEffect:
+        found, p_value = describe_effect(self.fit, average)
+        return MarginalEffect(variable=name, change=change, **asdict(found), p_value=p_value)

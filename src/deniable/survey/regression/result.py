@@ -8,10 +8,12 @@ from deniable.report.result import Presentation, Result
 from deniable.report.serialization import OPTIONAL, flatten
 from deniable.survey.estimation.rows import Privacy
 from deniable.survey.regression.rows import (
+    GoodnessOfFit,
     MarginalEffect,
     ModelEstimate,
     ModelParameter,
     Prediction,
+    RandomEffect,
     Term,
     TermTest,
 )
@@ -31,13 +33,22 @@ class RegressionResult(Result):
         design: The outcome's design.
         randomized: The design of each randomized predictor.
         privacy: The privacy loss of one answer to the outcome.
+        level: The confidence level of every interval.
+        reference_arm: The arm that the prevalences and the formula's own terms describe, if arms differ.
         clusters: The number of clusters, if a column of them was given.
         robust: Whether standard errors come from the spread between rows or clusters, and not from the model.
-        log_likelihood: The log-likelihood at the estimates, or None for a fit by least squares.
+        penalized: Whether Jeffreys' penalty was added, because the maximum or an interval was not finite.
+        log_likelihood: The log-likelihood at the estimates, without the penalty. None for least squares.
+        aic: Akaike's information criterion. In a complex sample, each parameter counts as its design effect.
+        bic: The Bayesian information criterion, with `n` as the sample size.
+        goodness_of_fit: A test of the fit, if the outcome is yes/no and the model leaves something to test.
         terms: The coefficients.
+        covariance: Their covariance matrix, with rows and columns in the order of `terms`.
+        random_effects: The variance of the random intercepts, if the formula has them.
         parameters: Whatever was fitted besides coefficients.
         tests: A test of each term of the formula, of all predictors together, and against `versus`.
         trait_terms: The coefficients of the model for the randomized predictors.
+        anchor_terms: The coefficients of the model for answering with care, if there is an anchor.
         prevalence: The mean fitted chance of the trait.
         mean_posterior: The mean chance of the trait once each person's answer is taken into account.
         marginal_effects: The average marginal effects, for a yes/no outcome.
@@ -53,13 +64,22 @@ class RegressionResult(Result):
     design: str
     randomized: Mapping[str, str]
     privacy: Privacy
+    level: float
+    reference_arm: str | None
     clusters: int | None
     robust: bool
+    penalized: bool
     log_likelihood: float | None
+    aic: float | None
+    bic: float | None
+    goodness_of_fit: GoodnessOfFit | None
     terms: tuple[Term, ...]
+    covariance: tuple[tuple[float, ...], ...]
+    random_effects: tuple[RandomEffect, ...]
     parameters: tuple[ModelParameter, ...]
     tests: tuple[TermTest, ...]
     trait_terms: tuple[Term, ...] | None = field(default=None, metadata=OPTIONAL)
+    anchor_terms: tuple[Term, ...] | None = field(default=None, metadata=OPTIONAL)
     prevalence: ModelEstimate | None = field(default=None, metadata=OPTIONAL)
     mean_posterior: float | None = field(default=None, metadata=OPTIONAL)
     marginal_effects: tuple[MarginalEffect, ...] = ()

@@ -1,9 +1,12 @@
 """The rows of a regression's tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from deniable.report.serialization import INTERNAL, OPTIONAL
 
 INTERCEPT = "Intercept"
 ALL_PREDICTORS = "All predictors"
+BETWEEN_ARMS = "Differences between arms"
 VERSUS = "Beyond the smaller model"
 
 
@@ -16,12 +19,14 @@ class ModelEstimate:
         std_error: Its standard error. It is NaN, like the interval, where no clusters can be compared.
         ci_low: The lower end of the confidence interval.
         ci_high: The upper end of the confidence interval.
+        in_range: For a prevalence, the p-value for its lying from 0 to 1, as the design says it must.
     """
 
     estimate: float
     std_error: float
     ci_low: float
     ci_high: float
+    in_range: float = field(default=1.0, metadata=INTERNAL, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +35,17 @@ class Term(ModelEstimate):
 
     Attributes:
         term: Its name, such as `age`, or `year[Third]` for a level of a factor.
-        p_value: For its being zero.
+        p_value: For its being zero, by the same likelihood ratio or Wald statistic as the interval.
+        odds_ratio: In a logistic model, e to the power of the estimate.
+        odds_ratio_ci_low: The lower end of the odds ratio's confidence interval.
+        odds_ratio_ci_high: The upper end of the odds ratio's confidence interval.
     """
 
     term: str
     p_value: float
+    odds_ratio: float | None = field(default=None, metadata=OPTIONAL)
+    odds_ratio_ci_low: float | None = field(default=None, metadata=OPTIONAL)
+    odds_ratio_ci_high: float | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,12 +68,14 @@ class TermTest:
         statistic: The χ² statistic: a likelihood ratio's, or Wald's in a fit by least squares.
         df: The number of coefficients that are left out.
         p_value: For their all being zero. It is NaN where no test is possible.
+        coefficients: Their places among the result's `terms`.
     """
 
     term: str
     statistic: float
     df: int
     p_value: float
+    coefficients: tuple[int, ...] = field(default=(), metadata=INTERNAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,3 +102,41 @@ class Prediction(ModelEstimate):
     """
 
     at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomEffect:
+    """The variance of the random intercepts, in log-odds.
+
+    Attributes:
+        group: The column whose values each have an intercept.
+        groups: How many values it has.
+        variance: The fitted variance.
+        std_error: Its standard error, which means little near zero.
+        ci_low: The lower end of the profile-likelihood interval.
+        ci_high: Its upper end, which is infinite if the data give no bound.
+        p_value: For the variance being zero.
+    """
+
+    group: str
+    groups: int
+    variance: float
+    std_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoodnessOfFit:
+    """A test of whether the reports match their fitted chances, in up to ten bins of those chances.
+
+    Attributes:
+        statistic: The χ² statistic.
+        df: Its degrees of freedom.
+        p_value: If it is small, the formula or the design does not fit.
+    """
+
+    statistic: float
+    df: int
+    p_value: float

@@ -1,0 +1,125 @@
+"""Newton's method for a function that need not be concave, with linear constraints and rates in [0, 1]."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from deniable.stats.arrays import Floats
+
+MAX_STEPS = 200
+EDGE = 1e-10  # how near an unknown rate may come to 0 or 1, where some reports are impossible
+
+
+class Evaluation(NamedTuple):
+    value: float
+    gradient: Floats
+    information: Callable[[], Floats]  # minus the Hessian
+
+
+Objective = Callable[[Floats], Evaluation]
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    point: Floats
+    value: float
+    gradient: Floats  # not zero along a constraint
+    information: Floats
+    converged: bool
+
+
+def newton(
+    objective: Objective,
+    start: Floats,
+    rates: Sequence[int] = (),
+    held: Floats | None = None,
+    information: Floats | None = None,
+    tolerance: float = 1e-9,
+) -> Optimum:
+    """The maximum uphill from `start`, keeping `held @ point` as it is there. Its rows are orthonormal.
+
+    Given an `information`, this updates it from gradients alone (BFGS). It stops once a step promises less
+    than half the `tolerance`, and takes that last step on trust.
+    """
+    places, is_exact = list(rates), information is None
+    free = None if held is None else np.eye(len(start)) - held.T @ held
+
+    def confine(point: Floats) -> Floats:
+        if places:
+            point[places] = point[places].clip(EDGE, 1 - EDGE)
+        return point
+
+    point = confine(start.copy())
+    at = objective(point)
+    curvature = at.information() if information is None else information
+    for _ in range(MAX_STEPS):
+        if not np.isfinite(at.gradient.sum() + curvature.sum()):
+            break
+        step = _find_step(at.gradient, curvature, free)
+        # A rate on its bound that the step would push further out stays where it is.
+        if stuck := [i for i in places if point[i] == (EDGE if step[i] < 0 else 1 - EDGE)]:
+            fewer = np.eye(len(point)) if free is None else free.copy()
+            fewer[stuck, stuck] = 0
+            step = _find_step(at.gradient, curvature, fewer)
+            step[stuck] = 0
+        gain = float(at.gradient @ step)
+        if gain < tolerance:
+            return Optimum(
+                confine(point + step), at.value + gain / 2, at.gradient - curvature @ step, curvature, True
+            )
+        step *= limit_step(step, point)
+        for halvings in range(40):
+            trial = confine(point + step / 2**halvings)
+            ahead = objective(trial)
+            if ahead.value >= at.value - 1e-13 * abs(at.value):
+                break
+        else:
+            break
+        change = at.gradient - ahead.gradient
+        curvature = ahead.information() if is_exact else _update(curvature, trial - point, change)
+        point, at = trial, ahead
+    return Optimum(point, at.value, at.gradient, curvature, False)
+
+
+def limit_step(step: Floats, point: Floats) -> float:
+    """The part of a step that may be taken at once. A longer one could land where the likelihood is flat."""
+    return min(1.0, (2 + float(np.abs(point).max()) / 2) / max(float(np.abs(step).max()), 1e-300))
+
+
+def make_positive(information: Floats) -> tuple[Floats, Floats]:
+    """The curvatures, all taken as positive, and their axes."""
+    curvatures, axes = np.linalg.eigh(information)
+    return np.abs(curvatures).clip(min=1e-15 * float(np.abs(curvatures).max(initial=1.0))), axes
+
+
+def make_definite(information: Floats) -> Floats:
+    curvatures, axes = make_positive(information)
+    return np.asarray((axes * curvatures.clip(min=1e-13 * curvatures.max())) @ axes.T)
+
+
+def _find_step(gradient: Floats, information: Floats, free: Floats | None) -> Floats:
+    if free is not None:  # it projects on the directions that may move
+        gradient = free @ gradient
+        information = free @ (information @ free - information[0, 0] * free) + information[0, 0] * np.eye(
+            len(free)
+        )
+    _, step, failed = lapack.dposv(information, gradient)
+    if failed:
+        curvatures, axes = make_positive(information)
+        step = axes @ (gradient @ axes / curvatures)
+    return np.asarray(step if free is None else free @ step)
+
+
+def _update(information: Floats, step: Floats, change: Floats) -> Floats:
+    """BFGS, with Powell's damping where the function is flatter than expected, or convex."""
+    expected = information @ step
+    assumed, seen = float(step @ expected), float(step @ change)
+    if not assumed > 0:
+        return information
+    if seen < 0.2 * assumed:
+        change = expected + 0.8 * assumed / (assumed - seen) * (change - expected)
+        seen = 0.2 * assumed
+    return information + change[:, None] * (change / seen) - expected[:, None] * (expected / assumed)

@@ -1,0 +1,69 @@
+"""Jeffreys' penalty, which gives a logit a finite maximum: half the log determinant of its information."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from deniable.stats.arrays import Floats
+from deniable.survey.regression.columns import Columns
+from deniable.survey.regression.likelihoods import TINY, split_chances
+from deniable.survey.regression.newton import Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticPart:
+    """A trait that is logistic in `columns`, whose coefficients start at `first` among the parameters."""
+
+    columns: Columns
+    table: Floats  # [report, truth, row]: the chances through which the trait is seen
+    weights: Floats
+    first: int = 0
+    outside: Floats | float = 0.0  # the information from rows that are not among these
+
+    @property
+    def place(self) -> slice:
+        return slice(self.first, self.first + self.columns.width)
+
+    def _expand(self, point: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's 1 − 2π, and for each possible report its score and its part of the information."""
+        no, yes = split_chances(self.columns.times(point[self.place]))
+        if_no, if_yes = self.table[:, 0], self.table[:, 1]
+        changes = (if_yes - if_no) * (no * yes)
+        scores = changes / np.maximum(no * if_no + yes * if_yes, TINY)
+        return no - yes, scores, changes * scores
+
+    def expect_information(self, point: Floats) -> Floats:
+        """Σ wxxᵀ. With two possible reports, w = ((b − a)π(1 − π))² / (θ(1 − θ))."""
+        return self.columns.gram(self.weights * self._expand(point)[2].sum(axis=0))
+
+    def find_moment_weights(self, point: Floats) -> tuple[Floats, Floats]:
+        """Each row's information, and the factor that turns its score into x times its residual.
+
+        The residuals' weights then depend on the design alone, and not on slopes that may be noise.
+        """
+        no, yes = split_chances(self.columns.times(point[self.place]))
+        mean = np.average(yes, weights=self.weights)
+        if_no, if_yes = self.table[:, 0], self.table[:, 1]
+        precisions = ((if_yes - if_no) ** 2 / np.maximum(if_no + mean * (if_yes - if_no), TINY)).sum(axis=0)
+        sizes = np.maximum(self._expand(point)[2].sum(axis=0), TINY)
+        return sizes, precisions * no * yes / sizes
+
+    def penalize(self, point: Floats) -> Evaluation:
+        """The penalty, with derivatives in this part's coefficients."""
+        tilt, scores, parts = self._expand(point)
+        sizes = parts.sum(axis=0)
+        factor, failed = lapack.dpotrf(self.columns.gram(self.weights * sizes) + self.outside)
+        if failed:
+            return Evaluation(-np.inf, np.zeros(len(factor)), lambda: np.eye(len(factor)))
+        root = lapack.dtrtri(factor)[0]
+        leverages = self.weights * self.columns.variances(root @ root.T) / 2
+        slopes = 2 * tilt * sizes - (parts * scores).sum(axis=0)
+
+        def information() -> Floats:
+            """With the leverages held fixed, which is exact in a saturated model and otherwise larger."""
+            bends = (parts * (5 * tilt**2 - 1 - scores * (5 * tilt - 2 * scores))).sum(axis=0)
+            return self.columns.gram(leverages * (slopes**2 / np.maximum(sizes, TINY) - bends))
+
+        value = float(np.log(factor.diagonal()).sum())
+        return Evaluation(value, self.columns.total(leverages * slopes), information)

@@ -1,0 +1,95 @@
+"""A logit with a normal intercept for each group of rows, which quadrature integrates out.
+
+The nodes are evenly spaced. For a smooth integrand with normal tails that rule converges as fast as
+Gauss–Hermite's, and its spacing can follow the narrowest posterior, so large groups are exact too.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from deniable.stats.arrays import Floats
+from deniable.survey.regression.columns import Columns, Matrix, cross
+from deniable.survey.regression.evidence import Evidence
+from deniable.survey.regression.likelihoods import Rows, chain, respond
+
+_RANGE = 7.0  # standard deviations, beyond which the normal has 3e-12 of its mass
+_MOST_NODES = 401
+
+
+def place_nodes(sd: float, information: float = 0.0) -> tuple[Floats, Floats]:
+    """Standard normal nodes and their log-weights, for a group with this information on its log-odds."""
+    # The 1 beside the information keeps the nodes close enough for the logistic curve's own bend.
+    spacing = max(1 / math.sqrt(1.3 + sd * sd * (1 + information)), 2 * _RANGE / (_MOST_NODES - 1))
+    nodes = spacing * np.arange(-(_RANGE // spacing), _RANGE // spacing + 1)
+    return nodes, math.log(spacing / math.sqrt(2 * math.pi)) - nodes**2 / 2
+
+
+@dataclass(frozen=True, eq=False)
+class RandomIntercepts:
+    """The parameters are the coefficients, any unknown rate, and the intercepts' standard deviation."""
+
+    columns: Columns
+    evidence: Evidence
+    counts: Matrix  # [group, row]: how often each distinct row occurs in each group
+
+    @cached_property
+    def _information(self) -> float:
+        """About the most that a group can say of its log-odds: a quarter of (b − a)² for each row."""
+        if_no, if_yes = self.evidence.at(0.5)
+        return float((self.counts @ (np.abs(if_yes - if_no) / (if_yes + if_no)) ** 2).max() / 4)
+
+    @cached_property
+    def _parts(self) -> list[Columns]:
+        others = 1 if self.evidence.slopes is None else 2
+        return [self.columns, *(Columns.of_ones(len(self.columns.full)) for _ in range(others))]
+
+    @cached_property
+    def _members(self) -> Matrix:
+        return self.counts.T.tocsr()
+
+    def __call__(self, point: Floats) -> Rows:
+        nodes, priors = place_nodes(point[-1], self._information)
+        logits = self.columns.times(point) + point[-1] * nodes[:, None]
+        values, first, second = respond(logits, self.evidence, point[-2])  # each [node, row]
+        posteriors = self.counts @ values.T + priors  # [group, node]
+        highest = posteriors.max(axis=1, keepdims=True)
+        posteriors = np.exp(posteriors - highest)
+        totals = posteriors.sum(axis=1, keepdims=True)
+        posteriors /= totals
+        first.append(first[0] * nodes[:, None])
+
+        def weigh_nodes(weights: Floats) -> Floats:
+            return np.asarray((self._members @ (posteriors * weights[:, None])).T)
+
+        def gradient(weights: Floats) -> Floats:
+            mass = weigh_nodes(weights)
+            means = [np.einsum("qr,qr->r", mass, by) for by in first]
+            return np.concatenate([part.total(by) for part, by in zip(self._parts, means, strict=True)])
+
+        def score_node(node: int) -> Matrix:
+            return self.counts @ chain(values[node], self._parts, [by[node] for by in first], second).scores()
+
+        def scores() -> Matrix:
+            return sum(score_node(node) * posteriors[:, [node]] for node in range(len(nodes)))
+
+        def hessian(weights: Floats) -> Floats:
+            # Louis (1982): the mean Hessian given the intercept, plus the variance of the score over it.
+            mass, mean = weigh_nodes(weights), scores()
+            twice = [[*row, row[0] * nodes[:, None]] for row in second()]
+            twice.append([by * nodes[:, None] for by in twice[0]])
+            expected = [[np.einsum("qr,qr->r", mass, by) for by in row] for row in twice]
+            total = chain(values, self._parts, first, lambda: expected).hessian(np.ones(mass.shape[1]))
+            for node in range(len(nodes)):
+                given = score_node(node)
+                total += cross(given, given, weights * posteriors[:, node])
+            return total - cross(mean, mean, weights)
+
+        return Rows((highest + np.log(totals))[:, 0], gradient, hessian, scores)
+
+    def predict(self, point: Floats, evidence: Evidence) -> Floats:
+        nodes, priors = place_nodes(point[-1])
+        logits = self.columns.times(point) + point[-1] * nodes[:, None]
+        return np.asarray(np.exp(priors) @ np.exp(respond(logits, evidence, point[-2])[0]))

@@ -1,0 +1,166 @@
+"""Makes up answers.csv, and works out right_values.json from the formulas, with none of the product's code.
+
+It uses a general optimizer, numerical derivatives and Gauss–Hermite quadrature. Run it to rewrite both files.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, stats
+from scipy.special import expit, logit
+
+A, B = 1 / 6, 5 / 6  # forced:yes=1/6,no=1/6
+N = 480
+
+
+def make_up():
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame(
+        {"x": rng.normal(size=N).round(2), "v": rng.integers(2, size=N), "id": np.arange(N) // 8}
+    )
+    table["w"], table["g"] = rng.integers(1, 4, N), rng.integers(1, 3, N)
+    trait = rng.random(N) < expit(0.8 * table.x - 0.6 * table.v + 1.2 * rng.normal(size=N // 8)[table.id])
+    careful, truthful = rng.random(N) < 0.8, np.where(table.g == 1, 0.8, 0.3)
+    chances = {
+        "z": A + (B - A) * trait,
+        "rare": A + (B - A) * 0.2 * (1 - table.v) - 0.03 * table.v,
+        "unrelated": truthful * trait + (1 - truthful) * 0.4,
+        "same": np.where(careful, np.where(trait, 0.1, 0.9), 0.5),
+        "anchor": np.where(careful, 0.9, 0.5),
+        "late": expit(1.5 * trait - 1),
+    }
+    table = table.assign(**{name: 1 * (rng.random(N) < chance) for name, chance in chances.items()})
+    return table.assign(amount=((5 + table.x + rng.normal(size=N)) * rng.gamma(4, 0.25, N)).round(2))
+
+
+def maximize(function, start):
+    found = optimize.minimize(lambda x: -function(x), start, jac="3-point", options={"gtol": 1e-7})
+    return found.x, -found.fun
+
+
+def differentiate(function, point, step=1e-4):
+    return np.array(
+        [(function(point + h) - function(point - h)) / (2 * step) for h in step * np.eye(len(point))]
+    )
+
+
+def find_curvature(function, point):
+    return -differentiate(lambda at: differentiate(function, at), point)
+
+
+def work_out(function, start, width, information=None, df=lambda point: 1e9):
+    """The first `width` estimates with their errors, profile intervals and likelihood-ratio p-values."""
+    point, highest = maximize(function, np.array(start, float))
+    errors = np.sqrt(
+        np.diag(np.linalg.inv(information(point) if information else find_curvature(function, point)))
+    )
+
+    critical = stats.f.ppf(0.95, 1, df(point))
+
+    def deviance(place, value):
+        return 2 * (
+            highest - maximize(lambda x: function(np.insert(x, place, value)), np.delete(point, place))[1]
+        )
+
+    def find_end(place, side):
+        step, inside = side * errors[place], point[place]
+        while deviance(place, inside + step) < critical:
+            inside += step
+        return optimize.brentq(lambda x: deviance(place, x) - critical, inside, inside + step, xtol=1e-6)
+
+    return (
+        {
+            "estimate": point[:width].tolist(),
+            "std_error": errors[:width].tolist(),
+            "ci_low": [find_end(place, -1) for place in range(width)],
+            "ci_high": [find_end(place, 1) for place in range(width)],
+            "p_value": [stats.f.sf(deviance(place, 0), 1, df(point)) for place in range(width)],
+        },
+        point,
+        highest,
+    )
+
+
+def log_chance(answers, yes):
+    return np.log(np.where(answers == 1, yes, 1 - yes).clip(1e-300))
+
+
+def work_out_all(table):
+    d = {name: column.to_numpy(float) for name, column in table.items()}
+    x, found = np.column_stack([np.ones(N), d["x"], d["v"]]), {}
+
+    def rates(logits):
+        return A + (B - A) * expit(logits)
+
+    def information(b):
+        weights = ((B - A) * expit(x @ b) * expit(-x @ b)) ** 2 / (rates(x @ b) * (1 - rates(x @ b)))
+        return (x.T * weights) @ x
+
+    def intercepts(b):
+        nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+        logs = log_chance(d["z"], rates(x @ b[:3] + b[3] * nodes[:, None])).reshape(80, -1, 8).sum(axis=2)
+        return np.log(weights / weights.sum() @ np.exp(logs)).sum()
+
+    def unknown_rate(b):
+        truthful = np.where(d["g"] == 1, 0.8, 0.3)
+        return log_chance(d["unrelated"], truthful * expit(x @ b[:3]) + (1 - truthful) * b[3]).sum()
+
+    def anchored(b):
+        trait, care = expit(x @ b[:3]), expit(b[3])
+        same = log_chance(d["same"], 0.5 + care * (-0.8 * trait + 0.4))
+        return (same + log_chance(d["anchor"], 0.5 + care * 0.4)).sum()
+
+    def hidden(b):
+        without = (1 - expit(b[2])) * np.exp(log_chance(d["z"], A) + log_chance(d["late"], expit(b[0])))
+        return np.log(
+            without + expit(b[2]) * np.exp(log_chance(d["z"], B) + log_chance(d["late"], expit(b[0] + b[1])))
+        ).sum()
+
+    for name, function, start, width in [
+        ("logistic", lambda b: log_chance(d["z"], rates(x @ b)).sum(), [0, 0, 0], 3),
+        ("random intercepts", intercepts, [0, 0, 0, 1], 3),
+        ("unknown rate", unknown_rate, [0, 0, 0, 0.4], 3),
+        ("anchor", anchored, [0, 0, 0, 1], 3),
+        ("randomized predictor", hidden, [0, 1, 0], 2),
+    ]:
+        terms, point, highest = work_out(function, start, width)
+        found[name] = {"terms": terms, "log_likelihood": highest, "aic": 2 * len(point) - 2 * highest}
+        found[name]["bic"] = np.log(N) * len(point) - 2 * highest
+        if function is intercepts:
+            sd = work_out(lambda b: intercepts(np.roll(b, -1)), np.roll(point, 1), 1)[0]
+            found[name]["variance"] = [sd[key][0] ** 2 for key in ("estimate", "ci_low", "ci_high")]
+
+    def penalized(b):
+        return log_chance(d["rare"], rates(x @ b)).sum() + np.linalg.slogdet(information(b))[1] / 2
+
+    def df(b):
+        gradient = differentiate(lambda at: logit(expit(x @ at).mean()), b)
+        return 2 / (gradient @ np.linalg.solve(information(b), gradient))
+
+    found["penalized"] = {"terms": work_out(penalized, [-1, 0, -1], 3, information, df)[0]}
+
+    def weighted(b):
+        return d["w"] * log_chance(d["z"], rates(x @ b))
+
+    point = maximize(lambda b: weighted(b).sum(), np.zeros(3))[0]
+    totals = differentiate(weighted, point).reshape(3, -1, 8).sum(axis=2)
+    bread = np.linalg.inv(find_curvature(lambda b: weighted(b).sum(), point))
+    covariance = bread @ (N // 8 * np.cov(totals)) @ bread
+    found["weights and clusters"] = {"terms": {"estimate": point.tolist()}, "covariance": covariance.tolist()}
+
+    inverse = np.linalg.pinv(x)
+    influence = inverse * (d["amount"] - x @ inverse @ d["amount"]) / (1 - np.diag(x @ inverse))
+    terms = {"estimate": (inverse @ d["amount"]).tolist()}
+    found["linear"] = {"terms": terms, "covariance": (N * np.cov(influence)).tolist()}
+
+    scores = (d["z"] - A) / (B - A)
+    spread = np.sqrt(scores.mean() * (1 - scores.mean())) * d["x"].std()
+    return found | {"correlation": np.cov(scores, d["x"], ddof=0)[0, 1] / spread}
+
+
+if __name__ == "__main__":
+    table = make_up()
+    table.to_csv(Path(__file__).with_name("answers.csv"), index=False)
+    Path(__file__).with_name("right_values.json").write_text(json.dumps(work_out_all(table), indent=1) + "\n")
