@@ -21,6 +21,7 @@ from .state import Backoff, Queued, State, to_bytes
 
 # A receipt that arrives at the deadline is still worth writing down.
 _LAST_LOCK_SECONDS = 0.1
+_CLOCK_AHEAD = "this device's clock is ahead of the collector's"
 
 
 class Flushed(NamedTuple):
@@ -147,9 +148,7 @@ class Delivery:
                 early = [each for each in batch if self._may_count_later(each, reasons)]
                 self._settle(name, fingerprint, [each for each in batch if each not in early], reasons)
                 if early:
-                    self._back_off(
-                        fingerprint, name, "this device's clock is ahead of the collector's", response
-                    )
+                    self._back_off(fingerprint, name, _CLOCK_AHEAD, response)
                     return
             elif action == "split":
                 most = len(batch) // 2

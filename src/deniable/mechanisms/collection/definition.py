@@ -18,15 +18,11 @@ from ..errors import InputError
 from ..exact import parse_whole
 from ..fingerprints import compute_fingerprint
 from ..rappor.permanent import derive_tag
-from .design import DesignQuestion
 from .fields import read_list, read_name, read_optional_text, read_table
 from .kinds import read_question
 from .page import Page, read_page
 from .periods import KINDS, ONCE, Period, parse_period, period_at
 from .question import Question
-from .rappor import RapporQuestion
-
-__all__ = ["Definition", "DesignQuestion", "Question", "RapporQuestion"]
 
 MAX_QUESTIONS = 64
 MAX_DEFINITION_BYTES = 1024 * 1024  # as canonical JSON: room for the table of a design with 256 categories

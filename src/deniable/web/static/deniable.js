@@ -741,8 +741,8 @@ class Entry {
 // One collection's drafts for one period. The period's first call fixes which questions are answered, and gives
 // each a "no value" answer. Later calls only replace answers, so no report's shape or timing depends on them.
 class Drafts {
-  constructor(state, definition, now, secret, makeId) {
-    Object.assign(this, { state, definition, now, secret, makeId, period: periodAt(definition.period, now) });
+  constructor(state, definition, now, secret) {
+    Object.assign(this, { state, definition, now, secret, period: periodAt(definition.period, now) });
   }
 
   findAll() {
@@ -793,7 +793,7 @@ class Drafts {
 
   async make(names, waits) {
     const { name: collection, fingerprint, questions } = this.definition, { label, expires } = this.period;
-    const report = { id: this.makeId(), period: label, answers: {} }, paid = findPaid(this.state, this.definition);
+    const report = { id: toHex(randomBytes(16)), period: label, answers: {} }, paid = findPaid(this.state, this.definition);
     const queued = { collection, fingerprint, expires, direct: names.filter((name) => questions.get(name).isDirect), report };
     const draft = { membership: [...paid.values()][0], queued, parts: {}, waits, isDue: false };
     for (const name of names) await this.answer(draft, name, paid.get(name), null, UNANSWERED);
@@ -958,7 +958,7 @@ export class Client {
   constructor(url, options = {}) {
     const usual = {
       definitions: [], maxEpsilon: 2, maxLifetimeEpsilon: 20, secret: null, allowDirect: [], requireConsent: false,
-      consent: null, obeyDoNotTrack: true, storageKey: "default", makeId: () => toHex(randomBytes(16)), clock: Date.now,
+      consent: null, obeyDoNotTrack: true, storageKey: "default", clock: Date.now,
     };
     for (const key of Object.keys(options)) demand(Object.keys(usual).includes(key), `there is no option ${key}`);
     this.#options = { ...usual, ...options };
@@ -1134,7 +1134,7 @@ export class Client {
       complain(`${name} has no period that ends, so it takes record, and not observe`);
       return false;
     }
-    const values = this.#readAnswers(definition, entry, complain), drafts = new Drafts(state, definition, entry.now, secret, this.#options.makeId);
+    const values = this.#readAnswers(definition, entry, complain), drafts = new Drafts(state, definition, entry.now, secret);
     if (!drafts.isBegun) {
       // Paying for a question again would draw its permanent noise again, so look for it first.
       const earlier = Object.keys(state.memberships).find((key) => state.memberships[key].name === name && state.memberships[key].series === null);
