@@ -62,11 +62,19 @@ class Encoder:
         self.cohort = derive_cohort(*self._key, params.m) if cohort is None else cohort
 
     def bloom_bits(self, value: object) -> int:
-        """The value's own bits, with no noise. They must never leave the device."""
+        """The value's own bits, with no noise. They must never leave the device.
+
+        Args:
+            value: The true value.
+        """
         return sum({1 << bit for bit in self._locate(value, self.cohort)})
 
     def permanent_bits(self, value: object) -> int:
-        """The bits after the permanent step. They must never leave the device either."""
+        """The bits after the permanent step. They must never leave the device either.
+
+        Args:
+            value: The true value.
+        """
         return derive_permanent_bits(*self._key, self.bloom_bits(value), self.params.k, self.params.f)
 
     def encode(self, value: object) -> Report:

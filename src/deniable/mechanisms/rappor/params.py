@@ -45,6 +45,17 @@ class Params:
         values: With hash "index", the value that each bit stands for.
         max_bytes: With hash "tree", how many of a value's first bytes are spelt out.
 
+    Attributes:
+        k: The bits of the Bloom filter.
+        h: The number of hash functions.
+        m: The number of cohorts.
+        p: P(a reported 1 | a permanent 0), as a fraction.
+        q: P(a reported 1 | a permanent 1), as a fraction.
+        f: The permanent step's chance of a fair coin, as a fraction.
+        hash: The name of the hash.
+        values: Basic RAPPOR's values, or None.
+        max_bytes: The tree hash's limit, 24 unless it was given, or None for another hash.
+
     Examples:
         >>> round(Params(k=128, h=2, m=16, p=0.5, q=0.75, f=0.5).epsilon_one, 4)
         1.0743
