@@ -20,10 +20,7 @@ from deniable.collector.admin import Admin
 from deniable.report.result import Result
 from deniable.report.serialization import INTERNAL
 
-MODULES = [
-    import_module(f"deniable.{name}")
-    for name in ("survey", "rappor", "collection", "client", "audit", "collector.admin")
-]
+MODULES = [import_module(f"deniable.{name}") for name in (*deniable.PUBLIC_MODULES, "collector.admin")]
 PUBLIC = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(each)}
 METHODS = {

@@ -1,16 +1,25 @@
 """Measure a population while each person in it can deny their own answer."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from .mechanisms.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = ["InputError"]
 
+PUBLIC_MODULES = ("survey", "rappor", "collection", "client", "audit")
 
-def __getattr__(name: str) -> ModuleType:
-    # Loaded on first use, so that an app which imports only the client never loads NumPy.
-    if name in ("survey", "rappor", "collection", "client", "audit"):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
+    from . import audit as audit
+    from . import client as client
+    from . import collection as collection
+    from . import rappor as rappor
+    from . import survey as survey
+else:
+
+    def __getattr__(name: str) -> object:
+        # Loaded on first use, so that an app which imports only the client never loads NumPy.
+        if name in PUBLIC_MODULES:
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
