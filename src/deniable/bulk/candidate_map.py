@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deniable.bulk.processes import spread_rows
+from deniable.bulk.threads import count_cores
 from deniable.bulk.tree import locate_bodies
 from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.errors import InputError
@@ -16,6 +19,7 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.rappor.tree import cut_text
 
 MAX_POSITIONS = 2**27  # candidates × m × h: a million candidates at m = 64 and h = 2
+_DIGESTS_FOR_PROCESSES = 2**22  # fewer are done before the processes have started
 YES_NO_NAME = "TRUE"
 
 
@@ -38,8 +42,9 @@ class CandidateMap:
         from scipy import sparse
 
         count, width = self.cells.shape
-        columns = (np.ones(count * width), self.cells.ravel(), np.arange(count + 1) * width)
-        matrix = sparse.csc_array(columns, shape=(self.m * self.k, count), copy=True)
+        starts = np.arange(count + 1, dtype=np.int32) * width
+        columns = (np.ones(count * width), np.sort(self.cells, axis=1).ravel(), starts)
+        matrix = sparse.csc_array(columns, shape=(self.m * self.k, count))
         matrix.sum_duplicates()
         matrix.data[:] = 1
         return matrix
@@ -66,27 +71,32 @@ def hash_candidates(candidates: Sequence[str], params: Params) -> CandidateMap:
         params = params.with_values(candidates)
     if params.is_yes_no:
         names = (YES_NO_NAME,)
-    locate, cohorts = make_locator(params), range(params.m)
+    locate = make_locator(params)
     encoded = encode_candidates(names)
     if params.values is not None and (unlisted := set(names) - set(params.values)):
         raise InputError(f"{min(unlisted)!r} is not one of the values that Basic RAPPOR's bits stand for")
 
-    bits = np.empty((len(names), params.m, params.h), np.int32)
     if params.hash == "tree":
-        bits[:, :, 0] = locate_bodies([cut_text(data, params.max_bytes) for data in encoded], params.m)
+        bits: NDArray[Any] = locate_bodies([cut_text(data, params.max_bytes) for data in encoded], params.m)
     elif params.hash in DIGEST_RULES and not params.is_yes_no:
-        for cohort in cohorts:
-            bits[:, cohort] = digest_bits([cohort.to_bytes(4, "big") + data for data in encoded], params)
-    else:
-        for cohort in cohorts:
-            bits[:, cohort] = np.reshape([locate(name, cohort) for name in names], (-1, params.h))
+        processes = count_cores() if len(names) * params.m >= _DIGESTS_FOR_PROCESSES else 1
+        bits = spread_rows(processes, partial(_digest_bits, params), encoded)
+    else:  # the same in every cohort
+        bits = np.array([locate(name, 0) for name in names], np.int32).reshape(-1, 1).repeat(params.m, axis=1)
     return CandidateMap.of_bits(names, bits, params.k)
 
 
-def digest_bits(messages: Sequence[bytes], params: Params) -> NDArray[np.int32]:
-    """The h bits of each message, which is a cohort's 4 big-endian bytes and then a value."""
-    rule = DIGEST_RULES[params.hash]
-    digest, word = rule.digest, np.dtype(rule.order + rule.word)
-    words = np.frombuffer(b"".join([digest(message).digest() for message in messages]), word)
-    words = words.reshape(-1, digest(b"").digest_size // word.itemsize)
-    return (words[:, : params.h].astype(np.int64) % params.k).astype(np.int32)
+def _digest_bits(params: Params, values: Sequence[bytes]) -> NDArray[np.int16]:
+    """The h bits of each value in each cohort."""
+    rule, bits = DIGEST_RULES[params.hash], np.empty((len(values), params.m, params.h), np.int16)
+    start, word = rule.digest(b""), np.dtype(rule.order + rule.word)
+    for cohort in range(params.m):
+        # Copying a hash that has been set up is quicker than starting one.
+        copy, digests = rule.digest(cohort.to_bytes(4, "big")).copy, bytearray()
+        for value in values:
+            hashed = copy()
+            hashed.update(value)
+            digests += hashed.digest()
+        words = np.frombuffer(digests, word).reshape(-1, start.digest_size // word.itemsize)
+        bits[:, cohort] = words[:, : params.h].astype(np.int64) % params.k
+    return bits

@@ -27,7 +27,9 @@ class Counts:
             raise InputError(
                 "counts must be a table of numbers: a row a cohort, its reports and then each bit"
             )
-        if not ((given >= 0) & (given <= MAX_REPORTS)).all() or (given % 1).any():
+        if not ((given >= 0) & (given <= MAX_REPORTS)).all() or (
+            given.dtype.kind == "f" and (given % 1).any()
+        ):
             raise InputError(f"counts must be whole numbers from 0 to {MAX_REPORTS:,}")
         if len(excess := np.argwhere(given[:, 1:] > given[:, :1])):
             cohort, bit = excess[0]

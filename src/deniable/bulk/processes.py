@@ -1,4 +1,4 @@
-"""Work on every core that threads cannot share, since Python holds its lock through a short HMAC."""
+"""Work on every core that threads cannot share, since Python holds its lock through a short hash."""
 
 from collections.abc import Callable
 from itertools import pairwise

@@ -59,6 +59,15 @@ def test_real_clients_and_no_candidates():
     assert "Hashed buckets" in bare.summary()
 
 
+@pytest.mark.parametrize(("reports", "highest_low"), [(3, 0.4), (400, 0.995)])
+def test_unanimous_reports_leave_room_for_doubt(reports, highest_low):
+    params, tally = BucketParams(8, 32, "15/16", "15/16"), np.zeros((32, 8), int)
+    for cohort in np.arange(reports) % 32:
+        tally[cohort, params.locate("a", int(cohort))] += 1
+    top = decode_buckets(params, [tally], ["a", "b"]).estimates[0]
+    assert top.ci_low < highest_low and top.ci_high == 1
+
+
 def test_values_are_found_in_buckets_with_no_list():
     names = ["1.2.0", "1.3.0-rc1", *(f"rare{x}" for x in range(200))]
     shares = np.array([0.35, 0.15, *[0.001] * 200])

@@ -76,3 +76,16 @@ def test_the_few_values_detected_among_few_cells_are_covered(collect, k, h, m, a
     params, shares = Params(k, h, m, 0.25, 0.75, 0.5), shape_shares("zipf", 100)
     pairs = decode_runs(collect, params, shares, 10**6, 30, slice(1, None, 2), absent)
     assert_calibrated([(row, truth) for row, truth in pairs if row.detected], least=0.88)
+
+
+def test_the_short_cuts_for_large_problems_change_little(collect, monkeypatch):
+    params = Params(128, 2, 16, 0.5, 0.75, 0.5)
+    names, counts, _ = collect(params, shape_shares("zipf", 100), 10**7)
+    candidates = [*names[2:], *map(str, range(3000))]
+    exact = rappor.decode(params, counts, candidates=candidates).tidy().set_index("value")
+    monkeypatch.setattr("deniable.rappor.decoding.prior._MOST_UNBINNED", 0)
+    monkeypatch.setattr("deniable.rappor.decoding.decoys._MOST_CELLS", 0)
+    quick = rappor.decode(params, counts, candidates=candidates).tidy().set_index("value").loc[exact.index]
+    for column in ("share", "ci_high"):
+        assert ((quick[column] - exact[column]).abs() < 0.1 * exact.unbiased_std_error).all()
+    assert abs(quick.detected.sum() - exact.detected.sum()) <= 1

@@ -27,9 +27,17 @@ def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> C
     if found is None:
         raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
     index, delimiter, _ = found
-    for line, cells in read_rows(source, itertools.chain(head[index:], lines), delimiter, index + 1, True):
-        table[rows % params.m] += _parse_row(source, line, cells, params.k)
-        rows += 1
+    is_plain = re.compile(
+        rf"(?:\d{{1,13}}{re.escape(delimiter)}){{{params.k}}}\d{{1,13}}\s*", re.ASCII
+    ).fullmatch
+    for line, text in enumerate(itertools.chain(head[index:], lines), index + 1):
+        if is_plain(text):
+            table[rows % params.m] += np.fromstring(text, np.int64, sep=delimiter)
+            rows += 1
+            continue
+        for _, cells in read_rows(source, [text], delimiter, line, True):
+            table[rows % params.m] += _parse_row(source, line, cells, params.k)
+            rows += 1
     if rows % params.m or (rows > params.m and not fold_cohorts):
         advice = f". To add row r to cohort r mod m, pass {argument('adjust_counts_hack', True)}."
         hint = "" if rows % params.m else advice

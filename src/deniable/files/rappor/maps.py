@@ -63,7 +63,8 @@ def read_map(source: Source, params: Params) -> CandidateMap:
 
 
 def _parse_positions(source: Source, line: int, cells: list[str], params: Params) -> NDArray[np.int32]:
-    width, filled = params.m * params.h, list(filter(None, map(drop_zero_decimals, cells)))
+    width = params.m * params.h
+    filled = cells if all(map(str.isdigit, cells)) else list(filter(None, map(drop_zero_decimals, cells)))
     if not params.m <= len(filled) <= width:
         cause = f"has {len(filled)} positions, but m = {params.m} and h = {params.h} give {width}"
         raise place_error(source, f"{cause}. Was the map made with other parameters?", line)

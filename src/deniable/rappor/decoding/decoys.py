@@ -10,6 +10,8 @@ from scipy import special
 from deniable.stats.arrays import Floats
 
 _TILTS = np.geomspace(0.02, 40, 48)
+_MOST_CELLS = 2**17
+_BINS = 2**14
 
 
 def compute_decoy_tail(cells: Floats, hashes: int, z: Floats) -> Floats:
@@ -18,14 +20,22 @@ def compute_decoy_tail(cells: Floats, hashes: int, z: Floats) -> Floats:
     spread = np.sqrt(hashes * cells.var(axis=1).sum())
     if not spread:
         return np.zeros_like(z)
-    cells, points = cells / spread, [(0.0, np.log(0.5))]
-    tops = cells.max(axis=1, keepdims=True)
+    cells, weights, points = cells / spread, np.full(cells.shape[1], 1 / cells.shape[1]), [(0.0, np.log(0.5))]
+    if (
+        cells.size > _MOST_CELLS
+    ):  # so many draws from one histogram of all cohorts have a slightly heavier tail
+        sizes, edges = np.histogram(cells, _BINS)
+        sums = np.histogram(cells, _BINS, (edges[0], edges[-1]), weights=cells)[0]
+        hashes *= len(cells)
+        cells, weights = (sums[sizes > 0] / sizes[sizes > 0])[None], sizes[sizes > 0] / sizes.sum()
+    tops = cells.max(axis=1)
+    below = cells - tops[:, None]
     for tilt in _TILTS:
-        chances = np.exp(tilt * (cells - tops))
-        cumulant = hashes * (np.log(chances.mean(axis=1, keepdims=True)) + tilt * tops).sum()
-        chances /= chances.sum(axis=1, keepdims=True)
-        means = (chances * cells).sum(axis=1, keepdims=True)
-        score, variance = hashes * means.sum(), hashes * (chances * (cells - means) ** 2).sum()
+        tilted = np.exp(tilt * below)
+        totals = tilted @ weights
+        means = (tilted := tilted * below) @ weights / totals
+        cumulant, score = hashes * (np.log(totals) + tilt * tops).sum(), hashes * (means + tops).sum()
+        variance = hashes * ((tilted * below) @ weights / totals - means**2).sum()
         if variance < 0.05:  # near the highest score there is, the formula breaks down
             break
         root = np.sqrt(2 * (tilt * score - cumulant))

@@ -16,6 +16,7 @@ _MOST_FITS = 6
 _OUTLIER = 4  # robust standard deviations above the fit
 _MOST_PULL = 0.05  # of an error in the fit, that cells crossing the limit may add to it
 _FEWEST_CELLS_TO_TRIM = 64
+_MOST_CELLS_MEASURED = 2**19  # enough to show how much noise there is
 _MANY_CELLS = 1000  # among which unlisted values pass for normal noise
 _SURE = 1e-3  # the chance that any candidate passes for certain by luck
 _MOST_CHECKED_FOR_RIVALS = 10**7  # pairs of candidates
@@ -73,6 +74,7 @@ def _summarize(
     # interval of a value that the evidence does not single out runs from zero to the reading's own limit.
     low[~is_evident] = 0
     high = np.where(low > 0, high, np.max([high, values + margin, errors], axis=0))
+    low = np.minimum(low, 1 - errors)  # a reading far above 100% must not give an interval of no width
     share, low, high = (x.clip(0, 1) for x in (share, np.minimum(low, share), np.maximum(high, share)))
     return Estimates(share, spread, low, high, p_value, values, errors, is_shrunk=prior is not None)
 
@@ -90,21 +92,27 @@ def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
 def _reweigh(problem: Problem, shares: Floats) -> Floats:
     """Weights that count other values as noise, and leave out the cells that a common one has set."""
     left = problem.rates - problem.predict(shares)
-    left -= np.median(left, axis=1, keepdims=True)
-    variances, kept = problem.variances, np.ones(left.shape, bool)
-    plausible = (left - problem.rates + problem.bound_rates(_OUTLIER)).max(axis=1, keepdims=True)
+    background = max(float(np.average(left.mean(axis=1), weights=problem.counts.reports)), 0)
+    left -= (medians := np.median(left, axis=1, keepdims=True))
+    limits = np.full((1, 1), np.inf)
+    outlier = max(_OUTLIER, np.sqrt(2 * np.log(left.size)))  # more than noise reaches in so many cells
+    plausible = problem.bound_noise(outlier) + background - medians
+    some = np.s_[:, :: 1 + left.size // _MOST_CELLS_MEASURED]
+    sizes, own = np.abs(left[some]), problem.variances[some]
+    extra, noisiest = 0.0, problem.variances.max(axis=1, keepdims=True)
     for _ in range(3):
         if left.size >= _FEWEST_CELLS_TO_TRIM and problem.has_wide_columns:
-            least = np.sqrt(np.median(problem.variances / variances))
-            spread = max(1.4826 * np.median(np.abs(left) / np.sqrt(variances)), least)
-            spreads = spread * np.sqrt(variances).max(axis=1, keepdims=True)
-            kept = left < _find_gap(left, np.maximum(_OUTLIER * spreads, plausible), spreads)
-        extra = np.average(left**2 - problem.variances, weights=kept / variances**2)
-        variances = problem.variances + max(extra, 0)
+            spread = max(
+                1.4826 * np.median(sizes / np.sqrt(own + extra)), np.sqrt(np.median(own / (own + extra)))
+            )
+            spreads = spread * np.sqrt(noisiest + extra)
+            limits = _find_gap(left[some], np.maximum(outlier * spreads, plausible), spreads)
+        extra = max(float(np.average(sizes**2 - own, weights=(left[some] < limits) / (own + extra) ** 2)), 0)
+    kept = left < limits
     # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
     hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
     owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
-    return np.asarray((kept | (problem.predict(owners) > 0)) / variances)
+    return np.asarray((kept | (problem.predict(owners) > 0)) / (problem.variances + extra))
 
 
 def _find_gap(left: Floats, limits: Floats, spreads: Floats) -> Floats:
@@ -126,17 +134,13 @@ def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, erro
         return np.asarray(problem.matrix.T @ (weights**2 * variances).ravel() / totals**2)
 
     # How a report's variance grows with the rate, in its binomial part and in the part that periods share.
-    slopes = (
-        1 - 2 * problem.chances + (problem.overlap - 1) * (float(params.p + params.q) - 2 * problem.chances)
-    )
-    growth = average(slopes / (float(params.q_star - params.p_star) * problem.counts.reports[:, None])).clip(
-        0
-    )
-    # The share that the variances have not yet counted, with Agresti and Coull's two added reports.
-    uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0) + 2 * growth
-    return np.asarray(
-        np.sqrt(np.maximum(errors**2, average(problem.variances) * problem.excess) + growth * uncounted)
-    )
+    returns, gap = problem.overlap - 1, float(params.q_star - params.p_star)
+    slopes = 1 + returns * float(params.p + params.q) - 2 * problem.overlap * problem.chances
+    growth = average(slopes / (gap * problem.counts.reports[:, None]))
+    # The share that the variances have not yet counted, and Agresti and Coull's two added reports.
+    uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0)
+    floor = np.maximum(errors**2, average(problem.variances) * problem.excess)
+    return np.asarray(np.sqrt(floor + growth.clip(0) * uncounted + 2 * growth**2))
 
 
 def _allow_for_rivals(regression: Regression, readings: Readings) -> Floats:

@@ -13,7 +13,7 @@ from deniable.rappor.decoding.estimates import Estimates
 from deniable.rappor.decoding.least_squares import Regression
 from deniable.rappor.decoding.problem import Problem
 from deniable.rappor.decoding.sample import BucketCells, CellParams
-from deniable.report.formats import percent
+from deniable.report.formats import count_of, percent
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 
@@ -71,11 +71,12 @@ def _find_contradiction(problem: Problem, estimates: Estimates) -> str:
     margin = -special.ndtri(_ALARM) * error
     if not -margin <= no_value <= 1 + margin:
         return f"{percent(1 - no_value)} of clients would have to hold a value"
-    ones, sizes = problem.counts.ones, problem.counts.reports[:, None]
-    too_few = problem.compute_tail(ones, sizes, float(problem.params.p_star), upper=False)
-    too_many = problem.compute_tail(ones, sizes, float(problem.params.q_star))
-    if beyond := int((np.minimum(too_few, too_many) < _ALARM / ones.size).sum()):
-        return f"{beyond:,} of the counts lie outside what any population could give"
+    ones, sizes = problem.counts.ones, problem.counts.reports
+    extremes = np.array([ones.min(axis=1), ones.max(axis=1)])
+    too_few = problem.compute_tail(extremes, sizes, float(problem.params.p_star), upper=False)
+    too_many = problem.compute_tail(extremes, sizes, float(problem.params.q_star))
+    if beyond := int((np.minimum(too_few, too_many) < _ALARM / ones.size).any(axis=0).sum()):
+        return f"in {count_of(beyond, 'cohort')} a count lies outside what any population could give"
     return ""
 
 

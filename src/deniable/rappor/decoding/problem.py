@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,11 +26,8 @@ class Problem(Sample):
     matrix: Any  # sparse ones in compressed columns, cells by groups
     is_direct: bool  # each group has one bit to itself, which no other value can set
     cells: Mask  # which of the m × k are in cohorts that have reports
+    rates: Floats  # see `debias`
     expected: Floats | None = None  # each column's share, as far as a fit has shown it
-
-    @cached_property
-    def rates(self) -> Floats:
-        return self.debias()
 
     def expecting(self, shares: Floats) -> "Problem":
         """The same, with the noise that these shares imply. Under light noise a set cell has far more."""
@@ -52,22 +48,25 @@ class Problem(Sample):
         own = np.zeros(self.rates.shape) if self.expected is None else self.predict(self.expected)
         typical = (self.counts.ones.sum() + 0.5) / (self.counts.total * self.params.k + 1)
         rest = (typical - p) / (q - p) - own.mean(axis=1) @ self.counts.reports / self.counts.total
-        return np.asarray(p + (q - p) * (own + max(rest, 0)).clip(0, 1))
+        own += max(rest, 0)
+        return np.asarray(p + (q - p) * own.clip(0, 1, out=own))
 
     @cached_property
     def variances(self) -> Floats:
         """The variance of each rate."""
         gap, chances = float(self.params.q_star - self.params.p_star), self.chances
-        each = chances * (1 - chances) * self.design_effect(chances) * self.excess
-        return np.asarray(each / (self.counts.reports[:, None] * gap**2))
+        scales = self.design_effect(chances) * self.excess / (self.counts.reports[:, None] * gap**2)
+        return np.asarray((1 - chances) * chances * scales)
 
-    def bound_rates(self, z: float) -> Floats:
-        """The rate that each cell passes as rarely as a normal passes z. A lone 1 can be far beyond z."""
-        unset, gap = float(self.params.p_star), float(self.params.q_star - self.params.p_star)
-        skew = (1 - 2 * self.chances) * self.overlap / (gap * self.counts.reports[:, None])
-        return np.asarray(
-            (self.chances - unset) / gap + z * np.sqrt(self.variances) + (z**2 - 1) / 6 * skew.clip(0)
-        )
+    def bound_noise(self, z: float) -> Floats:
+        """For each cohort, the noise that its cells pass as rarely as a normal passes z.
+
+        A lone 1 can be many standard deviations out, so this has Cornish and Fisher's term for skew.
+        """
+        gap, sizes = float(self.params.q_star - self.params.p_star), self.counts.reports
+        skews = (1 - 2 * np.array([self.chances.min(axis=1), self.chances.max(axis=1)])) / (gap * sizes)
+        skew = (z**2 - 1) / 6 * self.overlap * skews.max(axis=0).clip(0)
+        return np.asarray(z * np.sqrt(self.variances.max(axis=1)) + skew)[:, None]
 
     def compute_tail(
         self, ones: NDArray[Any], reports: ArrayLike, rate: ArrayLike, upper: bool = True
@@ -104,12 +103,11 @@ def pose_problem(sample: Sample, candidates: CandidateMap, is_given_map: bool = 
     kept = np.repeat(filled, params.k)
     if not kept.all():
         matrix = matrix[kept]
-    columns: dict[bytes, list[int]] = {}
-    for column, (start, end) in enumerate(pairwise(matrix.indptr.tolist())):
-        columns.setdefault(matrix.indices[start:end].tobytes(), []).append(column)
-    if len(columns) < len(candidates.names):
-        matrix = matrix[:, [members[0] for members in columns.values()]]
-    groups = tuple(tuple(candidates.names[column] for column in members) for members in columns.values())
+    groups: dict[int, tuple[str, ...]] = {column: (name,) for column, name in enumerate(candidates.names)}
+    for first, *others in _find_twins(matrix):
+        groups[first] += tuple(groups.pop(other)[0] for other in others)
+    if len(groups) < len(candidates.names):
+        matrix = matrix[:, list(groups)]
     # google/rappor's params file cannot say "Basic": a map with one value for each bit does.
     is_basic = params.is_basic or params.k == 1 or (is_given_map and len(candidates.names) == params.k)
     is_direct = is_basic and _has_own_bits(matrix, params.k, every_bit=not params.is_basic)
@@ -118,14 +116,26 @@ def pose_problem(sample: Sample, candidates: CandidateMap, is_given_map: bool = 
         matrix = sparse.hstack([matrix, no_value.build_matrix()[kept]], "csc")
     return Problem(
         params,
-        Counts(counts.table[filled]),
+        counts if filled.all() else Counts(counts.table[filled]),
         sample.periods,
         sample.overlap,
-        groups=groups,
+        groups=tuple(groups.values()),
         matrix=matrix,
         is_direct=is_direct,
         cells=kept,
+        rates=sample.debias()[filled],
     )
+
+
+def _find_twins(matrix: Any) -> list[list[int]]:
+    """Columns with the same cells. Only those with the same sum of random whole numbers need comparing."""
+    sums = matrix.T @ np.random.default_rng(0).integers(2**32, size=matrix.shape[0]).astype(float)
+    _, places, sizes = np.unique(sums, return_inverse=True, return_counts=True)
+    twins: dict[bytes, list[int]] = {}
+    for column in np.flatnonzero(sizes[places] > 1).tolist():
+        cells = matrix.indices[matrix.indptr[column] : matrix.indptr[column + 1]]
+        twins.setdefault(cells.tobytes(), []).append(column)
+    return list(twins.values())
 
 
 def _has_own_bits(matrix: Any, k: int, every_bit: bool) -> bool:

@@ -50,10 +50,13 @@ class Sample:
     def debias(self) -> Floats:
         """The unbiased share of each cohort whose own cell is set, m × k. An empty cohort's row is zero."""
         sizes, unset = self.counts.reports[:, None], self.params.p_star
-        excess = self.counts.ones - float(unset) * sizes
-        return np.asarray(excess / (float(self.params.q_star - unset) * np.maximum(sizes, 1)))
+        shares: Floats = self.counts.ones - float(unset) * sizes
+        shares /= float(self.params.q_star - unset) * np.maximum(sizes, 1)
+        return shares
 
     def design_effect(self, rate: ArrayLike) -> Floats:
+        if self.overlap == 1:
+            return np.ones(())
         return design_effect(rate, float(self.params.p), float(self.params.q), self.overlap)
 
 

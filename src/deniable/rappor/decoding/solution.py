@@ -74,8 +74,12 @@ def _build_rows(
     columns = [x[order].tolist() for x in (*vars(estimates).values(), detected) if isinstance(x, np.ndarray)]
     for index, *figures in zip(order.tolist(), *columns, strict=True):
         for name in (names := groups[index]):
-            twins = [other for other in names[: MOST_NAMED_TWINS + 1] if other != name][:MOST_NAMED_TWINS]
-            yield ValueShare(name, *figures, tuple(twins) or None)  # type: ignore[call-arg]
+            twins = _list_twins(name, names) if len(names) > 1 else None
+            yield ValueShare(name, *figures, twins)  # type: ignore[call-arg]
+
+
+def _list_twins(name: str, group: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(other for other in group[: MOST_NAMED_TWINS + 1] if other != name)[:MOST_NAMED_TWINS]
 
 
 def describe_size(sample: Sample) -> str:

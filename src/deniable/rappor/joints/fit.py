@@ -128,18 +128,18 @@ def _evaluate(table: Floats, pairs: Sequence[Pairs]) -> tuple[float, Floats]:
 
 
 def _information(table: Floats, pairs: Sequence[Pairs], precision: type) -> Floats:
+    def narrow(likelihoods: Floats) -> Floats:
+        """Tiny ones add nothing, and their products would be subnormal, which is slow."""
+        return np.where(likelihoods < 1e-9 * likelihoods.max(axis=0), 0, likelihoods).astype(precision, "C")
+
     def measure(first: Floats, second: Floats) -> Floats:
         second /= np.einsum("nb,nb->n", first @ table, second)[:, None]
-        # Tiny likelihoods add nothing, and their products would be subnormal, which is slow.
-        one, two = (
-            np.where(x < 1e-9 * x.max(axis=0), 0, x).astype(precision, "C")
-            for x in (first.T, second.T * total)
-        )
+        one, two = narrow(first.T), narrow(second.T * total)
         scores = (one[:, None] * two).reshape(table.size, -1)
         return np.asarray(scores @ scores.T)
 
     total = table.sum()
-    information = _add_up(measure, pairs).astype(float) / total**2
+    information: Floats = _add_up(measure, pairs).astype(float) / total**2
     # A direction that the reports say nothing about gets an error far larger than the whole table.
     ridge = (100 * total) ** -2 + 1000 * np.finfo(precision).eps * information.diagonal()
     information[np.diag_indices(table.size)] += ridge
