@@ -49,7 +49,7 @@ def test_a_joint_table(monkeypatch):
     def fit(count):
         names = [*map(str, range(count))]
         table = {"a": names * 2, "b": ["yes", "no"] * count}
-        rappor.joint(table, "a", "b", design1="k-ary:truth=0.9", candidates1=names, design2="two-coin")
+        rappor.joint(table, "a", "b", design1="k-ary:truth=0.9", candidates1=names, design2="two-coin", top=5)
 
     monkeypatch.setattr("deniable.rappor.joints.tables.MAX_JOINT_CELLS", 10)
     check_edge(fit, 5)

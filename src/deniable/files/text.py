@@ -53,10 +53,10 @@ def cut_blocks(texts: Iterable[str], limit: int = MAX_LINE) -> Iterator[str]:
 
 def split_lines(source: Source, chunks: Iterable[bytes], limit: int = MAX_LINE) -> Iterator[str]:
     """Each line, with its end."""
-    blocks = cut_blocks(decode_text(source, chunks), limit)
+    blocks = cut_blocks(decode_text(source, chunks), limit + 1)
     lines = itertools.chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
     for number, line in enumerate(lines, 1):
-        if len(line) > limit:
+        if len(line) > limit and len(line.rstrip("\r\n")) > limit:
             raise place_error(source, f"is longer than the limit of {limit:,} characters", number)
         yield line
 

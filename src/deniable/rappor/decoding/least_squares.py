@@ -1,5 +1,6 @@
 """The cells weighted, and with each cohort's mean taken out, which removes an even background."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,8 @@ from scipy import sparse
 
 from deniable.rappor.decoding.problem import Problem
 from deniable.stats.arrays import Floats
+
+_MEANS_AT_ONCE = 2**21
 
 
 class Regression:
@@ -24,11 +27,17 @@ class Regression:
 
         cohorts, bits = weights.shape
         places = np.arange(cohorts, dtype=np.int32).repeat(bits), np.arange(weights.size + 1, dtype=np.int32)
-        by_cohort = sparse.csr_array(((self._means * self.roots).ravel(), *places))
-        self._in_means: Floats = (self._columns @ by_cohort).toarray()  # candidates by cohorts
-        whole = self._columns @ weights.ravel()
+        self._by_cohort = sparse.csr_array(((self._means * self.roots).ravel(), *places))
+        in_means = np.concatenate([np.vecdot(part, part) for part in self._split_means()])
         # A candidate with nothing left once the means are out gets a norm that means "no information".
-        self.norms: Floats = np.maximum(whole - np.einsum("ij,ij->i", self._in_means, self._in_means), 1e-2)
+        self.norms: Floats = np.maximum(self._columns @ weights.ravel() - in_means, 1e-2)
+
+    def _split_means(self) -> Iterator[Floats]:
+        """Each candidate's part in each cohort's mean, for as many candidates at a time as fit in memory."""
+        count, step = self._columns.shape[0], _MEANS_AT_ONCE // len(self.roots)
+        for start in range(0, count, step):
+            part = self._columns[start : start + step] if count > step else self._columns
+            yield (part @ self._by_cohort).toarray()
 
     def centre(self, cells: Floats) -> Floats:
         return np.asarray(cells - self._means * np.vecdot(self._means, cells)[:, None])
@@ -43,10 +52,10 @@ class Regression:
     def overlap(self, chosen: Any) -> Floats:
         """The products of some candidates' columns (the rows) with every candidate's."""
         weighted = self._columns[chosen].copy()
+        own = (weighted @ self._by_cohort).toarray()
         weighted.data *= self.roots.ravel()[weighted.indices] ** 2
-        return np.asarray(
-            (self._columns @ weighted.T).toarray().T - self._in_means[chosen] @ self._in_means.T
-        )
+        in_means = np.hstack([own @ part.T for part in self._split_means()])
+        return np.asarray((self._columns @ weighted.T).toarray().T - in_means)
 
     @cached_property
     def gram(self) -> Floats:

@@ -18,7 +18,7 @@ from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
 
 MAX_JOINT_CELLS = 2_000
-MAX_LIKELIHOODS = 2**28  # reports × both sides' classes: about 3 GiB of work space
+MAX_LIKELIHOODS = 10**8  # reports × (rows + columns), which fits in 4 GB
 _IMAGINED_ROWS = 8_000
 _ALARM = 1e-4  # how often sound reports are said to contradict their mechanism
 
@@ -83,7 +83,7 @@ def _lower_limit(part: Floats, rest: Floats, of_part: Floats, between: Floats, o
 
 def estimate_table(first: Side, second: Side) -> JointTable:
     shape = first.merger.shape[1], second.merger.shape[1]
-    _require_room(first, second, sum(shape))
+    _require_room(first, second)
     one, two = run_on_threads(lambda side: side.compute_likelihoods(), (first, second))
     real = Pairs(one, two)
     imagined = _imagine_pairs(first, second, shape)
@@ -121,14 +121,14 @@ def estimate_table(first: Side, second: Side) -> JointTable:
     )
 
 
-def _require_room(first: Side, second: Side, classes: int) -> None:
+def _require_room(first: Side, second: Side) -> None:
     rows, columns = len(first.labels), len(second.labels)
     if rows * columns > MAX_JOINT_CELLS:
         raise InputError(
             f"a table of {rows:,} by {columns:,} values is past the limit of {MAX_JOINT_CELLS:,} cells. "
             f"List fewer values, or lower {argument('top')}."
         )
-    if len(first) > (most := MAX_LIKELIHOODS // classes):
+    if len(first) > (most := MAX_LIKELIHOODS // (rows + columns)):
         raise InputError(
             f"for a table of {rows:,} by {columns:,} values the limit is {most:,} reports, and there are "
             f"{len(first):,}. Lower {argument('top')}, or use a random sample of the reports."
