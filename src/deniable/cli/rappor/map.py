@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Output, ParamsFile
+from deniable.cli.printing import progress
 
 
 def command(
@@ -19,4 +20,6 @@ def command(
     from deniable.rappor.mapping import map_candidates
 
     refuse_overwrite(output, candidates, params)
-    write_text(output, format_map(map_candidates(candidates, params)))
+    with progress("Hashing"):
+        text = format_map(map_candidates(candidates, params))
+    write_text(output, text)
