@@ -23,6 +23,6 @@ def warn_of_ceilings(definition: Definition) -> tuple[Caveat, ...]:
         return ()
     text = (
         f"Clients with the default ceilings refuse to answer at this cost: {excesses}. Raise their ceilings, "
-        "or let `deniable collection plan` choose numbers within them."
+        "or keep within the defaults, as `deniable collection plan` does unless it is told otherwise."
     )
     return (Caveat("default-clients-refuse", text),)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deniable import InputError
+from deniable.bulk.candidate_map import MAX_POSITIONS
 from deniable.client import Client, Definition
 from deniable.collection import plan
 
@@ -69,6 +70,12 @@ def test_a_higher_ceiling_buys_more_buckets_and_then_more_questions():
     assert choose(epsilon_lifetime=200) in [(1, 8), (1, 9), (1, 10)]  # near e² + 1
     assert choose(epsilon_one=16, epsilon_lifetime=900)[0] > 1
     assert "default-clients-refuse" in list_codes(plan(tool(os=OS), clients=50_000, epsilon_one=2.2))
+
+
+@pytest.mark.parametrize("clients", [100, 10**6, 10**9])
+def test_the_longest_list_of_candidates_can_be_analysed(clients):
+    planned = plan(tool(site={"kind": "text", "candidates": 100_000}), clients=clients)
+    assert planned.definition.questions["site"].params.m * 100_000 <= MAX_POSITIONS
 
 
 GOAL = st.sampled_from(

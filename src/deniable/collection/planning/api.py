@@ -149,7 +149,7 @@ def _explain(planner: Planner, definition: Definition, rows: tuple[PlannedQuesti
         if planner.goals.questions[row.name].max_bytes:
             yield (
                 f"The margins of {row.name} are for values that are already known. To be discovered, a "
-                "value needs a share several times as large, and the more so the longer it is."
+                "value needs a share of about eight times its margin."
             )
 
 

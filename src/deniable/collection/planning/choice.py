@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
+from deniable.bulk.candidate_map import MAX_POSITIONS
 from deniable.collection.planning.goals import Goal
 from deniable.collector.kinds import kind_of
 from deniable.mechanisms.buckets import MAX_BUCKETS
@@ -29,6 +30,9 @@ _CELLS_A_VALUE = 20  # so that collisions add 5% to the variance
 _FEWEST_CELLS_A_VALUE = 4
 _CLIENTS_A_COHORT = 20  # fewer help to link a client's reports
 _CLIENTS_A_CELL = 20  # so that an unlisted value with a share of 5% adds 5% to the variance
+_PLENTY_OF_CELLS = 2048
+_QUICK_POSITIONS = 2**23  # values × cohorts, which are decoded in seconds
+_BUCKET_COUNTS = (*range(2, 13), 16, 24, 32, 48, 64, 96, 128, 192, MAX_BUCKETS)
 
 
 class Budget(NamedTuple):
@@ -55,7 +59,7 @@ def predict_variance(goal: Goal, question: Question, clients: float, periods: in
     if kind.cohorts == 1:
         return variance
     # Least squares on hashed values pays for their collisions. With no cell to spare it is at a loss.
-    return variance / max(1 - goal.values / (kind.cohorts * (kind.cells - 1)), 0.01)
+    return variance / max(1 - _count_common(goal, clients) / (kind.cohorts * (kind.cells - 1)), 0.01)
 
 
 def _list_options(goal: Goal, budget: Budget, clients: float, once: bool) -> Iterator[dict[str, object]]:
@@ -63,8 +67,7 @@ def _list_options(goal: Goal, budget: Budget, clients: float, once: bool) -> Ite
         yield _fit_steps(goal.values + 1, budget, once)
     if goal.can_hash:
         # The best g is near e^ε₁ + 1, or less where the lifetime budget binds.
-        most = math.exp(min(budget.one_report, math.log(MAX_BUCKETS))) + 2
-        for g in range(2, min(math.ceil(most), MAX_BUCKETS) + 1):
+        for g in (x for x in _BUCKET_COUNTS if math.log(max(x - 3, 1)) <= budget.one_report):
             steps = {"g": g} | _fit_steps(g, budget, once)
             if goal.max_bytes:
                 yield steps | {"m": MOST_COHORTS, "hash": "tree", "max_bytes": goal.max_bytes}
@@ -94,16 +97,18 @@ def _round_down(chance: float) -> Fraction:
     return Fraction(math.floor(chance * denominator), denominator)
 
 
+def _count_common(goal: Goal, clients: float) -> float:
+    """The values that can matter. A standard error is about 1/√clients, so no more shares can pass one."""
+    return min(goal.values, math.sqrt(clients))
+
+
 def _choose_cohorts(goal: Goal, g: int, clients: float) -> int:
     """A power of two: enough to keep the values apart, but leaving each cohort a crowd where that can be."""
-
-    def find_cohorts(cells: float) -> int:
-        return int(2 ** math.ceil(math.log2(max(cells / (g - 1), 16))))
-
-    wanted = find_cohorts(_CELLS_A_VALUE * (goal.values + 1))
+    values = _count_common(goal, clients) + 1
+    cells = _CELLS_A_VALUE * values
     if goal.candidates:
-        wanted = max(wanted, min(find_cohorts(clients / _CLIENTS_A_CELL), MOST_COHORTS))
-    crowded = int(2 ** math.floor(math.log2(max(clients / _CLIENTS_A_COHORT, 1))))
-    return min(
-        max(min(wanted, crowded), find_cohorts(_FEWEST_CELLS_A_VALUE * (goal.values + 1))), MAX_COHORTS
-    )
+        cells = max(cells, min(clients / _CLIENTS_A_CELL, _PLENTY_OF_CELLS))
+    fewest, wanted = (math.ceil(math.log2(x / (g - 1))) for x in (_FEWEST_CELLS_A_VALUE * values, cells))
+    affordable = math.floor(math.log2(min(clients / _CLIENTS_A_COHORT, _QUICK_POSITIONS / goal.values)))
+    most = math.floor(math.log2(min(MAX_COHORTS, MAX_POSITIONS / goal.values)))
+    return 1 << min(max(min(wanted, affordable), fewest, 4), most)
