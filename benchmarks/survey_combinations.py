@@ -80,7 +80,8 @@ class Combination:
     population: bool
 
 
-COMBINATIONS = [Combination(*x) for x in product(DESIGNS, *[(False, True)] * 4)]
+FEATURES = "arms", "weights", "clusters", "population"
+COMBINATIONS = [Combination(*x) for x in product(DESIGNS, *[(False, True)] * len(FEATURES))]
 
 
 def run(rng: Generator, case: Combination) -> dict[str, Outcome]:
@@ -147,11 +148,10 @@ def measure(case: Combination, runs: int) -> dict[str, tuple[float, float]]:
 
 
 def main(runs: int) -> None:
-    groups: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    labels = "all", *DESIGNS, *(f"with {name}" for name in FEATURES)
+    groups: dict[str, list[tuple[float, float]]] = defaultdict(list, {label: [] for label in labels})
     for case in COMBINATIONS:
-        features = [
-            f"with {name}" for name in ("arms", "weights", "clusters", "population") if getattr(case, name)
-        ]
+        features = [f"with {name}" for name in FEATURES if getattr(case, name)]
         for name, found in measure(case, runs).items():
             print(case, name, f"{found[0]:.1%} {found[1]:.2f}", file=sys.stderr)
             for label in (name, case.design, *features, "all"):
