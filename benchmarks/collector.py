@@ -29,7 +29,7 @@ from deniable.mechanisms.collection.periods import utc_now
 
 PARAMS = {"k": 128, "h": 2, "m": 16, "p": 0.5, "q": 0.75, "f": 0.5, "hash": "sha256"}
 EMPTY = b"GET /livez HTTP/1.1\r\nHost: x\r\n\r\n"
-ADMIN = {"headers": {"Authorization": f"Bearer {TOKEN}"}, "timeout": 600, "trust_env": False}
+ADMIN = {"headers": {"Authorization": f"Bearer {TOKEN}"}, "timeout": 600, "trust_env": False, "verify": False}
 ROUNDS = 5
 EARLIER_PERIODS = 10  # of a million ids each
 
@@ -130,7 +130,7 @@ def measure_waits(title: str, url: str, action: Callable[[], object]) -> None:
     print(f"  {title}: {seconds:.1f} s, and the longest of {len(waits):,} uploads took {max(waits):.3f} s")
 
 
-def measure_deletions(db: str) -> None:
+def measure_delays(db: str) -> None:
     clock = SharedClock()
     database = connect(db)
 
@@ -144,11 +144,15 @@ def measure_deletions(db: str) -> None:
             if not is_there:
                 return
 
-    with Replica(db, clock, hurried=True) as replica:
+    def view_lab(_turn: int) -> None:
+        httpx.get(f"{replica.url}/lab?only=coins", **ADMIN).raise_for_status()
+
+    with Replica(db, clock, hurried=True) as replica, ThreadPoolExecutor(60) as viewers:
         prepare_uploads(replica.url, 1, "doomed")
         fill(db, "doomed", 1, steps=10)
         doomed = f"{replica.url}/v1/collections/doomed"
         measure_waits("Nothing but uploads", replica.url, lambda: time.sleep(2))
+        measure_waits("60 views of the lab", replica.url, lambda: list(viewers.map(view_lab, range(60))))
         measure_waits("Expiring a million ids", replica.url, expire)
         measure_waits(
             "Deleting a million", replica.url, lambda: httpx.delete(doomed, **ADMIN).raise_for_status()
@@ -181,7 +185,7 @@ def measure(make_database: Callable[[], str], against: str | None, has_replicas:
             compare({"Batches on one replica": measure_batches(first.url), "On two": measure_batches(*pair)})
         memory = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{first.process.pid}/status").read_text())[1]
         print(f"  Memory of a replica: {int(memory) * 1024 / 1e6:.0f} MB")
-    measure_deletions(aged)
+    measure_delays(aged)
 
 
 if __name__ == "__main__":
