@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from deniable.collector.limits import DEFAULT_DB
 from deniable.report.formats import visible
 
 
@@ -9,7 +10,7 @@ def command(
     file: Annotated[str, typer.Argument(metavar="FILE", show_default=False, help="Where to write the copy.")],
     db: Annotated[
         str, typer.Option(metavar="FILE", envvar="DENIABLE_DB", help="The collector's SQLite file.")
-    ] = "deniable.db",
+    ] = DEFAULT_DB,
 ) -> None:
     """Take a consistent copy of a SQLite collector, even while it runs.
 
@@ -21,5 +22,5 @@ def command(
     """
     from deniable.collector.storage.backup import back_up
 
-    back_up(db, file)
+    back_up(file, db)
     print(f"Copied {visible(db)} to {visible(file)}.")

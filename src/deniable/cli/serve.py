@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from deniable.collector.limits import DEFAULT_RATE
+from deniable.collector.limits import DEFAULT_DB, DEFAULT_RATE
 
 
 def command(
@@ -11,7 +11,7 @@ def command(
         typer.Option(
             metavar="URL", envvar="DENIABLE_DB", help="A SQLite file, or postgresql://USER@HOST/NAME."
         ),
-    ] = "deniable.db",
+    ] = DEFAULT_DB,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", envvar="DENIABLE_HOST", help="Where to listen.")
     ] = "127.0.0.1",

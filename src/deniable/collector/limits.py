@@ -16,6 +16,7 @@ GATHERING_SECONDS = 0.002  # before a commit, so that the uploads that are arriv
 DEFAULT_RATE = 60_000
 MAX_TRACKED_ADDRESSES = 100_000
 
+DEFAULT_DB = "deniable.db"
 DATABASE_WAIT_SECONDS = 5.0  # for a lock or a connection; then the client is told to retry
 GRACE_SECONDS = 3.0  # on top of that, for a disk or a server that has stopped answering
 DELETION_STEP_SECONDS = 0.02  # of work in one of SQLite's transactions, which uploads wait for

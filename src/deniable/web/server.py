@@ -10,7 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from deniable.collector.aside import preload
-from deniable.collector.limits import MAX_CONNECTIONS, MIN_TOKEN_LENGTH
+from deniable.collector.limits import DEFAULT_DB, DEFAULT_RATE, MAX_CONNECTIONS, MIN_TOKEN_LENGTH
 from deniable.collector.service import Collector
 from deniable.collector.storage.database import open_database
 from deniable.mechanisms.arguments import argument, spelling_flags
@@ -34,8 +34,15 @@ def configure(app: FastAPI, proxies: Sequence[Network] = ()) -> uvicorn.Config:
     )
 
 
-def serve(db: str, host: str, port: int, proxies: Sequence[str], rate: int, new_token: bool) -> None:
-    networks = parse_proxies(proxies)
+def serve(
+    db: str = DEFAULT_DB,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    proxy: Sequence[str] = (),
+    rate: int = DEFAULT_RATE,
+    new_token: bool = False,
+) -> None:
+    networks = parse_proxies(proxy)
     given = _read_token("DENIABLE_ADMIN_TOKEN")
     read_token = _read_token("DENIABLE_READ_TOKEN")
     if given and new_token:

@@ -6,14 +6,14 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from deniable.collector.limits import DATABASE_WAIT_SECONDS
+from deniable.collector.limits import DATABASE_WAIT_SECONDS, DEFAULT_DB
 from deniable.collector.storage.database import parse_location
 from deniable.collector.storage.sqlite import find_file
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 
 
-def back_up(db: str, file: str) -> Path:
+def back_up(file: str, db: str = DEFAULT_DB) -> None:
     """Copy one snapshot, whole or not at all. The database is only read, so it is not migrated either."""
     url = parse_location(db)
     if url.get_backend_name() != "sqlite":
@@ -37,7 +37,6 @@ def back_up(db: str, file: str) -> Path:
     except (sqlite3.Error, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"{source} could not be copied to {file} ({cause})") from None
-    return target
 
 
 def _copy_snapshot(source: Path, copy: Path) -> None:

@@ -88,9 +88,6 @@ class Published(NamedTuple):
     revised: bool
     revision: int  # its place in `Collection.revisions`
 
-    def __bool__(self) -> bool:
-        return self.created
-
 
 def find_collection(connection: Connection, name: str) -> Collection:
     try:
@@ -109,9 +106,6 @@ def list_collections(connection: Connection) -> list[Collection]:
 
 def exists(connection: Connection, collection: int) -> bool:
     return connection.execute(_BY_ID, {"id": collection}).first() is not None
-
-
-reload_collection = exists
 
 
 def refresh(connection: Connection, collection: Collection) -> Collection | None:

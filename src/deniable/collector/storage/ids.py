@@ -17,7 +17,7 @@ def find_ids(connection: Connection, collection: int, period: str, ids: Iterable
     return set(connection.scalars(select(table.c.id).where(table.c.id.in_(list(ids)))))
 
 
-def has_id(database: Database, connection: Connection, collection: int, report_id: str) -> bool:
+def has_id(connection: Connection, collection: int, report_id: str) -> bool:
     """Whether a one-off collection has counted this id."""
     return bool(find_ids(connection, collection, ONCE, [bytes.fromhex(report_id)]))
 

@@ -114,7 +114,7 @@ def admit(database: Database, collection: Collection, visit: Visit) -> State:
         if collection.definition.page.invitations:
             is_spent = not invitations.is_unused(connection, collection.id, visit.invitation)
         else:
-            is_spent = visit.is_done or has_id(database, connection, collection.id, visit.ticket)
+            is_spent = visit.is_done or has_id(connection, collection.id, visit.ticket)
     return _explain_spent(collection, visit) if is_spent else visit.first_state
 
 
