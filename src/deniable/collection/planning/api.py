@@ -177,5 +177,6 @@ def _warn(planner: Planner, rows: tuple[PlannedQuestion, ...], useful: float) ->
                 "new-installs-only",
                 f"Existing installs have reserved ε = {format_epsilon(planner.previous.epsilon_lifetime, 2)} "
                 f"for good, and cannot afford {', '.join(dear)}. They go on with their old questions, so the "
-                "new ones will describe only installs that are made after this revision.",
+                "new ones will describe only installs that are made after this revision. Those are asked "
+                "the old ones less often, and so count for less in them.",
             )

@@ -110,9 +110,8 @@ class Planner:
                     return None
                 else:
                     clients = self.count_answers(sampled, name)
-                    form["questions"][name] = choose_mechanism(
-                        goal, budget, clients, outline.period
-                    ).canonical()
+                    chosen = choose_mechanism(goal, budget, clients, outline.period)
+                    form["questions"][name] = chosen.canonical()
         definition = Definition.from_mapping(form)
         one_report, lifetime = self.ceilings
         fits = definition.epsilon_one <= one_report and definition.epsilon_lifetime <= lifetime
@@ -132,12 +131,9 @@ class Planner:
         return Budget(self.ceilings.one_report / ask, lifetime)
 
     def _score(self, definition: Definition) -> float:
-        return sum(
-            math.log(
-                predict_variance(
-                    goal, definition.questions[name], self.count_answers(definition, name), periods
-                )
-            )
-            for name, goal in self.goals.questions.items()
-            for periods in WINDOWS[definition.period].values()
-        )
+        score = 0.0
+        for name, goal in self.goals.questions.items():
+            clients = self.count_answers(definition, name)
+            for periods in WINDOWS[definition.period].values():
+                score += math.log(predict_variance(goal, definition.questions[name], clients, periods))
+        return score
