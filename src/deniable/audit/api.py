@@ -15,11 +15,12 @@ from deniable.audit.result import Audit, Check
 from deniable.audit.samples import MOST_BITS
 from deniable.audit.subjects import CAN_FORK, Randomizer, Subject, call_each, list_own_subjects
 from deniable.files.sources import Source
+from deniable.files.toml import DefinitionInput
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_whole, parse_within
 from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
-from deniable.rappor.risk.buckets import DefinitionInput, load_bucket_question
+from deniable.rappor.risk.buckets import load_bucket_question
 from deniable.report.result import Caveat
 from deniable.survey.designs.specs import Categories, DesignSpec, load_channel
 

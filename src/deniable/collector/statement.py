@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.kinds import kind_of
-from deniable.files.sources import Source
-from deniable.files.toml import read_definition
+from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import LATE_WINDOW, ONCE
@@ -102,9 +101,7 @@ class Statement(Result):
         return Presentation(title, _summarize(self.definition), [Table(_COLUMNS, [*self.questions, total])])
 
 
-def write_statement(
-    definition: Definition | Mapping[str, object] | Source, *, clients: Number | None = None
-) -> Statement:
+def write_statement(definition: DefinitionInput, *, clients: Number | None = None) -> Statement:
     """Say what a collection sends, what it stores and what it does not protect.
 
     Args:

@@ -10,6 +10,8 @@ from deniable.files.text import read_text
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.errors import InputError
 
+DefinitionInput = Definition | Mapping[str, object] | Source
+
 _MAX_BYTES = 2**22
 
 
@@ -29,7 +31,7 @@ def read_toml(source: Source) -> dict[str, Any]:
         raise place_error(source, error) from None
 
 
-def read_definition(given: Definition | Mapping[str, Any] | Source) -> Definition:
+def read_definition(given: DefinitionInput) -> Definition:
     if isinstance(given, Definition | Mapping):
         return given if isinstance(given, Definition) else Definition.from_mapping(given)
     table = read_toml(given)

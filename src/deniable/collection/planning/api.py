@@ -12,7 +12,7 @@ from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.kinds import kind_of
 from deniable.files.output import refuse_overwrite, write_text
 from deniable.files.sources import Source
-from deniable.files.toml import read_definition
+from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.definition import (
     DEFAULT_MAX_EPSILON,
@@ -39,7 +39,7 @@ def plan(
     epsilon_lifetime: Number = DEFAULT_MAX_LIFETIME_EPSILON,
     moves: Number = 1,
     margin: Number = "0.1",
-    previous: Definition | Mapping[str, object] | Source | None = None,
+    previous: DefinitionInput | None = None,
     output: Source | None = None,
 ) -> CollectionPlan:
     """Choose a mechanism for each question, and predict its margin of error.

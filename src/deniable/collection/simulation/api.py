@@ -1,7 +1,7 @@
 """Run a definition on made-up installs, and compare what the analysis finds with the truth."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from deniable.collection.simulation.responders import find_responders
 from deniable.collection.simulation.result import CollectionSimulation, SimulatedEstimate, SimulatedQuestion
 from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.kinds import kind_of
-from deniable.files.sources import Source
-from deniable.files.toml import read_definition
+from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.assignment import Ceilings
 from deniable.mechanisms.collection.definition import DEFAULT_MAX_LIFETIME_EPSILON, Definition
@@ -28,8 +27,6 @@ MAX_PERIODS = 3650
 MAX_VALUES = 1000
 MAX_STATE_BYTES = 2**31
 _BYTES_A_QUESTION = 24  # for each install, beside its permanent noise
-
-DefinitionInput = Definition | Mapping[str, object] | Source
 
 
 def simulate(

@@ -1,13 +1,12 @@
 """What attackers can achieve against a bucket question. The tests confirm each with a simulated one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
-from deniable.files.sources import Source
-from deniable.files.toml import read_definition
+from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.collection.buckets import BucketQuestion
@@ -16,8 +15,6 @@ from deniable.mechanisms.errors import InputError
 from deniable.rappor.risk.attackers import MOST_TERMS, Model
 from deniable.rappor.risk.result import Buckets, Targeting
 from deniable.report.formats import percent
-
-DefinitionInput = Definition | Mapping[str, object] | Source
 
 
 def load_bucket_question(given: DefinitionInput, name: str | None) -> tuple[Definition, BucketQuestion]:
