@@ -85,6 +85,9 @@ def sign_in(page):
 
 
 def press(page, name, place=0):
-    """A button that loads another page."""
-    with page.expect_navigation():
-        page.get_by_role("button", name=name).nth(place).click()
+    """A button that loads another page. Saving a draft changes the address too, but loads nothing."""
+    button = page.get_by_role("button", name=name).nth(place)
+    button.wait_for()
+    page.wait_for_load_state()
+    with page.expect_event("load"):
+        button.click()

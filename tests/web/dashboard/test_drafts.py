@@ -351,8 +351,9 @@ def test_a_survey_like_a_closed_one_gets_a_message_and_not_the_old_responses(for
     write(form, 0, "Why?")
     press(form, "Launch the survey")
     expect(form.locator("#name-error")).to_contain_text("already called exams")
-    form.get_by_label("Name in the link").fill("exams-again")
+    form.get_by_label("Title").fill("Опрос 2027")
     press(form, "Launch the survey")
+    expect(form.locator("#link")).to_contain_text("/s/survey-")
     expect(form.get_by_role("heading", level=1)).to_contain_text("Open")
 
 

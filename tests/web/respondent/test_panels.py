@@ -18,6 +18,7 @@ from tests.servers import EXAMS, make_report, on_both_databases
 from tests.web.surveys import (
     MODES,
     answer,
+    choose_mode,
     expect_text,
     expect_thanks,
     expect_uncounted,
@@ -123,7 +124,7 @@ def test_each_downloaded_invitation_counts_once(visit, launch, owner, server, co
         first.goto(link)
         expect_uncounted(first, "only be answered with a personal invitation")
     first.goto(links[1])  # someone else, at the same computer
-    expect_thanks(answer(first if mode == "no script" else first.wait_for_selector("[data-ready]") and first))
+    expect_thanks(answer(choose_mode(first, mode)))
     assert server.upload([make_report("once", cheated="yes")], "exams").json()["accepted"] == 0
     assert count() == 2
     expect(owner.locator("#unused")).to_have_text("1")

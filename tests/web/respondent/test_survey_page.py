@@ -19,6 +19,7 @@ from tests.web.surveys import (
     THANKS,
     answer,
     choose,
+    choose_mode,
     expect_text,
     expect_thanks,
     open_survey,
@@ -181,7 +182,7 @@ def test_the_direct_arm_is_told_the_truth_and_counted_apart(visit, launch, serve
         assert ("chosen at random to answer directly" in shown) == ("Not protected" in shown) == is_direct
         assert ("coin" in shown) != is_direct
         assert ("How your answers are protected" in page.text_content("#statement")) != is_direct
-        expect_thanks(answer(page if mode == "no script" else wait_for_script(page)))
+        expect_thanks(answer(choose_mode(page, mode)))
     rows = list(csv.DictReader(server.get("exams/export").text.splitlines()))
     assert sorted((bool(row["cheated"]), row["cheated_direct"]) for row in rows) == [
         (False, "yes"),
