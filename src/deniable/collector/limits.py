@@ -32,4 +32,5 @@ MAX_WAITING_JOBS = 200  # leaves most of the connections to uploads
 
 DEFAULT_TREND_PERIODS = 30
 MAX_POOLED_PERIODS = 2000  # five years of days, whose tallies are in memory at once
+MAX_POOLED_COUNTS = 2**28  # periods × cohorts × cells of one question: 2 GiB, or a month of the largest
 MAX_TREND_PERIODS = 400  # each one is decoded on its own

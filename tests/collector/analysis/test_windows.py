@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from deniable.client import Client
 from deniable.collector.admin import Admin
 from tests.fleets import LIGHT_BUCKETS, OS, START, TEXT, Fleet, read_csv, spread
 from tests.servers import READ_TOKEN, Remote, on_both_databases
@@ -188,11 +189,19 @@ def test_a_revision_keeps_the_trend_and_does_not_undercount_those_who_upgrade(ru
     assert [round(row.share, 1) for row in trend.estimates if row.value == "1.0"] == [1, 0.5]
 
 
-def test_an_event_says_whom_it_describes(run, server):
+def test_an_event_says_whom_it_describes(run, server, clock, tmp_path):
     events = {"values": ["quit", "crash"], "buckets": LIGHT_BUCKETS, "event": True}
-    fleet = Fleet(server, 100, {"os": OS, "exit": events})
-    fleet.report(30, awaits=["exit"], os=spread(100, 1))
-    fleet.report(30, range(70), exit=spread(100, 0.7, 0.3))
+    definition = {"name": "tool", "period": "day", "questions": {"os": OS, "exit": events}}
+    server.create(definition)
+    settings = {"definitions": [definition], "clock": clock, "max_epsilon": 20, "max_lifetime_epsilon": 100}
+    clients = [Client(server.url, tmp_path / str(number), **settings) for number in range(20)]
+    for number, client in enumerate(clients):
+        client.record("tool", os="linux")
+        client.flush(timeout=60)
+        client.observe("tool", exit="quit" if number < 14 else "crash")
+    clock.advance(1)
+    for client in clients[:14]:  # those that crashed never run again
+        client.flush(timeout=60)
     found = run("results", "tool", "--json").json
     assert (found["questions"]["exit"]["installs_share"], found["warning_codes"]) == (
         0.7,

@@ -17,6 +17,7 @@ from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Tally, combine_revisions
 from deniable.collector.kinds.pair import Pair
+from deniable.collector.limits import MAX_POOLED_COUNTS
 from deniable.collector.results.collection import CollectionStatus
 from deniable.collector.service import Collector
 from deniable.collector.storage import catalog
@@ -105,7 +106,12 @@ class Archive:
 
     def read_weighted(self, span: Span, counted: Question | Pair) -> dict[str, Tally]:
         """A tally for each period that has answers, with each revision weighted by its installs."""
-        name = counted.first.name if isinstance(counted, Pair) else counted.name
+        name, shape = (
+            (counted.first.name, counted) if isinstance(counted, Pair) else (counted.name, kind_of(counted))
+        )
+        most = MAX_POOLED_COUNTS // (shape.cohorts * shape.cells)
+        if sum(map(span.__contains__, self.periods)) > most:
+            raise Refusal(f"{name} has so many counts that a window of it may have at most {most:,} periods")
         with self.collector.database.reading() as connection:
             found = read_tallies(connection, self.collection.id, counted, span.first.label, span.last.label)
         return {

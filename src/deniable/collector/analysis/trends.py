@@ -86,9 +86,9 @@ def _choose_values(kind: Kind[Any], window: Window, results: Sequence[QuestionRe
     tests = len(values) * len(results)
     chosen = {row.value for row in pooled.estimates if row.detected}
     chosen |= {row.value for x in results for row in x.estimates if row.p_value * tests < _FALSE_ALARM}
-    if pooled.capped_share is not None and window.candidates:
+    if pooled.capped_share is not None:
         # A new value that only capped clients hold is never detected, and must not vanish for that.
-        if len(values) <= SHOWN_IN_FULL:
+        if window.candidates is None or len(values) <= SHOWN_IN_FULL:
             return values
         if any(map(_shows_capping, (pooled, *results[-2:]))):
             chosen.update(window.candidates.names[-_MOST_NEW:])

@@ -228,6 +228,8 @@ def combine_revisions(parts: Sequence[tuple[Tally, float]]) -> Tally:
     A revision that adds a question asks each of the others less often, so a plain sum would undercount the
     installs that have upgraded. The weighted counts are scaled to their effective size (Kish's).
     """
+    if len(parts) == 1:
+        return parts[0][0]
     tallies = np.array([tally for tally, _ in parts])
     sizes = tallies[:, :, 0].sum(axis=1)
     weights = np.maximum([installs for _, installs in parts], sizes) / np.maximum(sizes, 1)
