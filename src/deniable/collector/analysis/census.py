@@ -41,6 +41,8 @@ class Census:
         """How many installs a revision's answers to a question stand for."""
         keys = name, awaiting(name), INSTALLS
         answered, announced, installs = (self._counts.get((period, revision, key), 0) for key in keys)
+        if revision >= len(self._revisions):  # published while this analysis runs
+            return answered
         asked = max(answered, announced)
         if installs and asked and (announced or name not in self._revisions[revision].waiting):
             return installs * answered / asked

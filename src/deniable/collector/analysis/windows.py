@@ -96,10 +96,8 @@ class _Analysis:
             result = replace(result, n=archive.census.count(question.name, self.span))
             result = archive.census.say_whom(result, question.name, self.span)
         if self.versus and result.changes:
-            doubts = archive.census.say_whom(
-                replace(result, warnings=()), question.name, self.versus
-            ).warnings
-            result = replace(result, warnings=(*result.warnings, *map(place_in_versus, doubts)))
+            earlier = archive.census.say_whom(replace(result, warnings=()), question.name, self.versus)
+            result = replace(result, warnings=(*result.warnings, *map(place_in_versus, earlier.warnings)))
         return replace(result, period=self._name(self.span))
 
     def _name(self, span: Span) -> str:

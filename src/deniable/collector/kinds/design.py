@@ -100,9 +100,7 @@ class DesignKind(Kind[DesignQuestion]):
 
     def make_scorer(self, values: Sequence[str], candidates: CandidateMap | None) -> Scorer:
         """Only a direct question makes subgroups, and its answers are their own scores."""
-        return lambda answers: np.equal.outer(np.array(answers, object), np.array(values, object)).astype(
-            float
-        )
+        return lambda answers: np.array([[answer == value for value in values] for answer in answers], float)
 
     def export(self, form: Format, holdings: Holdings) -> Iterator[str]:
         """One question's rows say no more than its counts, so they need no kept reports."""

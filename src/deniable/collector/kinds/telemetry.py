@@ -25,10 +25,12 @@ from deniable.rappor.epsilons import Epsilons
 from deniable.stats.arrays import Floats
 from deniable.stats.pooling import design_effect
 
-MOST_VALUES = 24  # of a hashed question, in a table of subgroups
+_MOST_VALUES = 24  # of a hashed question, in a table of subgroups
+_MOST_BINS = 256  # there, since each subgroup has their covariance
 _MOST_PARTS = 2  # of a window, since a search takes seconds
 _MOST_FITTED = 200  # values, in a fit of the changes
 _MOST_ENTRIES = 10**7  # in its matrix
+_NEARLY_ALL = 0.95
 _PAIRS_A_PIECE = 10_000
 
 
@@ -123,11 +125,9 @@ class TelemetryKind(Kind[Q]):
         for run in filter(None, [settled, *parts, tallies[-1:]]):
             if found := remember((self, "search"), Window(run), partial(self._search, run)):
                 cells.update(zip(found.names, found.cells, strict=True))
-        return (
-            CandidateMap(tuple(cells), np.array([*cells.values()]), self.cells, self.cohorts)
-            if cells
-            else None
-        )
+        if not cells:
+            return None
+        return CandidateMap(tuple(cells), np.array([*cells.values()]), self.cells, self.cohorts)
 
     def analyse(self, window: Window) -> QuestionResult:
         if not window.n:
@@ -205,7 +205,7 @@ class TelemetryKind(Kind[Q]):
         return Moments.with_rest(unbiased, covariance, shares.capped_share is not None)
 
     def list_values(self, result: QuestionResult) -> list[str]:
-        return [row.value for row in list_groups(result.estimates) if row.detected][:MOST_VALUES]
+        return [row.value for row in list_groups(result.estimates) if row.detected][:_MOST_VALUES]
 
     @property
     def permanence(self) -> float:
@@ -221,13 +221,17 @@ class TelemetryKind(Kind[Q]):
         self, result: QuestionResult, shares: QuestionResult, window: Window, by: Grouping
     ) -> QuestionResult:
         """The two questions' noise is independent, so the product of their scores is unbiased for a pair."""
-        is_whole = self.labels and (self.is_ordered or len(self.labels) <= MOST_VALUES)
+        is_whole = self.labels and (self.is_ordered or len(self.labels) <= _MOST_VALUES)
         values = list(self.labels or ()) if is_whole else self.list_values(shares)
         levels = by.kind.list_values(by.result)
         both = {pair: count for pair, count in by.pairs.items() if None not in pair}
         if not values or not levels or not both:
             note = "There are no subgroups until both questions have reports together, and detected values."
             return replace(result, notes=(note, *result.notes))
+        if len(values) > _MOST_BINS:
+            return replace(
+                result, notes=(f"Over {_MOST_BINS} bins are too many for subgroups.", *result.notes)
+            )
         score = self.make_scorer(values, window.candidates)
         score_level = by.kind.make_scorer(levels, by.candidates)
         sums = np.zeros((len(levels), len(values) + 1))
@@ -249,8 +253,14 @@ class TelemetryKind(Kind[Q]):
             covariance += np.eye(len(mean)) * (level_leak + min(leak, leak * mean.sum() * len(levels)))
             moments = Moments(mean, covariance, result.capped_share is not None)
             parts.append(self._summarize(moments, values, level, result))
+        notes = []
+        if n < _NEARLY_ALL * window.n:
+            notes.append(
+                f"The subgroups rest on the {n / window.n:.0%} of reports that answered both questions."
+            )
         return replace(
             result,
+            notes=(*notes, *result.notes),
             overall=result.estimates,
             estimates=tuple(row for part in parts for row in part.estimates),
             quantiles=result.quantiles
