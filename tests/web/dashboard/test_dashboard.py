@@ -150,7 +150,7 @@ def test_a_draft_is_not_stored_without_the_token_or_the_forms_own_secret(server)
     assert server.http.post(draft, data=fields).status_code == 403
     assert server.http.post("/dashboard/sign-in", data=fields | {"token": "wrong"}).status_code == 403
     server.http.post("/dashboard/sign-in", data={"token": TOKEN})
-    assert server.http.post(draft, data=fields).status_code == 409
+    assert server.http.post(draft, data=fields).status_code == 403
     assert "nothing here yet" in server.http.get("/dashboard").text
 
 

@@ -16,10 +16,11 @@ from deniable.web.dashboard import sign_in
 from deniable.web.dashboard.designs import OFFERED
 from deniable.web.dashboard.draft import Draft
 from deniable.web.dashboard.review import Review
-from deniable.web.dashboard.sign_in import FormToken, OwnForm, require_session
+from deniable.web.dashboard.sign_in import FormToken, OwnFields, OwnForm, require_session
 from deniable.web.pages import Fields, get_text, render
 from deniable.web.respondent.preview import show_preview
 from deniable.web.respondent.questionnaire import has_page
+from deniable.web.respondent.views import Preview
 
 router = APIRouter(dependencies=[Depends(require_session)])
 # Its one route checks the session itself, so that what was typed is not lost with it.
@@ -45,7 +46,7 @@ def edit_draft(request: Request, key: str, form: Fields) -> Response:
         return sign_in.ask_to_keep(key, draft)
     csrf = require_session(request)
     if not sign_in.is_own(form.get("csrf", ""), csrf):  # an earlier session's form: show it, but do not act
-        return _show(request, csrf, key, draft, status=409)
+        return _show(request, csrf, key, draft, status=403)
     if action == "discard":
         drafts.delete_draft(collector.database, key)
         return RedirectResponse("/dashboard", 303)
@@ -109,7 +110,7 @@ def _show(
         errors=review.errors if is_checked else {},
         focus=focus,
         is_saved=is_saved,
-        is_stale=status == 409,
+        is_stale=status == 403,
         is_checked=is_checked,
         is_full=len(draft.questions) >= MAX_QUESTIONS,
         designs=OFFERED,
@@ -118,19 +119,19 @@ def _show(
 
 
 @router.api_route("/drafts/{key}/preview", methods=["GET", "POST"])
-def preview_draft(request: Request, key: str, csrf: FormToken, form: Fields) -> Response:
+def preview_draft(request: Request, key: str, csrf: FormToken, form: OwnFields) -> Response:
     collector = get_collector(request)
     draft = Draft.from_fields(drafts.read_draft(collector.database, key))
     review = _review(collector, key, draft)
     if review.definition is None:
         return _show(request, csrf, key, draft, review, 400, is_saved=True, is_checked=True)
-    return show_preview(request, review.definition, form, back=f"/dashboard/drafts/{key}")
+    return show_preview(request, review.definition, form, Preview(f"/dashboard/drafts/{key}", csrf))
 
 
 @router.api_route("/c/{name}/preview", methods=["GET", "POST"])
-def preview_survey(request: Request, archive: NamedArchive, form: Fields) -> Response:
+def preview_survey(request: Request, csrf: FormToken, form: OwnFields, archive: NamedArchive) -> Response:
     definition = _require_page(archive.definition)
-    return show_preview(request, definition, form, back=f"/dashboard/c/{definition.name}")
+    return show_preview(request, definition, form, Preview(f"/dashboard/c/{definition.name}", csrf))
 
 
 @router.get("/c/{name}/mend")

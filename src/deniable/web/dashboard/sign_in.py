@@ -48,13 +48,24 @@ def is_own(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
-async def _read_own_form(request: Request, token: FormToken) -> FormData:
-    form = await read_form(request, MAX_CANDIDATES_BYTES)
-    if not is_own(get_text(form, "csrf"), token):
+def _require_own(given: str, token: str) -> None:
+    if not is_own(given, token):
         raise Forbidden("this form is out of date, or is not the dashboard's. Load the page again.")
+
+
+def _read_own_fields(request: Request, token: FormToken, form: Fields) -> dict[str, str]:
+    if request.method == "POST":
+        _require_own(form.get("csrf", ""), token)
     return form
 
 
+async def _read_own_form(request: Request, token: FormToken) -> FormData:
+    form = await read_form(request, MAX_CANDIDATES_BYTES)
+    _require_own(get_text(form, "csrf"), token)
+    return form
+
+
+OwnFields = Annotated[dict[str, str], Depends(_read_own_fields)]
 OwnForm = Annotated[FormData, Depends(_read_own_form)]
 
 

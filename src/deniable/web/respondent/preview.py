@@ -11,7 +11,9 @@ from deniable.web.respondent import flow, views
 from deniable.web.respondent.flow import Outcome, State, Visit
 
 
-def show_preview(request: Request, definition: Definition, form: Mapping[str, str], back: str) -> Response:
+def show_preview(
+    request: Request, definition: Definition, form: Mapping[str, str], preview: views.Preview
+) -> Response:
     # The lowest ticket is in the direct arm, and the highest is not.
     ticket = ("0" if request.query_params.get("arm") == "direct" else "f") * 32
     visit = Visit.read(definition, request.scope["query_string"], ticket)
@@ -26,4 +28,4 @@ def show_preview(request: Request, definition: Definition, form: Mapping[str, st
         outcome = Outcome(State.OPEN, problem=problem)
     else:
         outcome = Outcome(State.COUNTED)
-    return views.show(request, visit, outcome, form, preview=views.Preview(back))
+    return views.show(request, visit, outcome, form, preview=preview)

@@ -32,6 +32,7 @@ _SCRIPT_WORDS = (
 @dataclass(frozen=True)
 class Preview:
     back: str  # the owner's page that it was opened from
+    csrf: str
 
 
 def is_from_script(request: Request) -> bool:

@@ -63,7 +63,8 @@ function keepSaved(form) {
       if (!isDirty) tell("Saved as a draft.", false);
     } else {
       isDirty = true;
-      if (status === 409) form.elements.csrf.value = page.querySelector("[name=csrf]").value; // signed in anew
+      const renewed = status === 403 && page.querySelector("#draft [name=csrf]"); // signed in anew, in another tab
+      if (renewed) form.elements.csrf.value = renewed.value;
       else if (status === 403) tell("Your session has ended. Save, and sign in, to keep your changes.", true);
       else tell("Not saved yet: the collector did not take it. Trying again.", true);
     }
