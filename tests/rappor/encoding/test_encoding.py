@@ -131,6 +131,7 @@ def test_values_are_read_exactly_as_given(tmp_path, monkeypatch, content, block)
         ('client,value\nc1,"secret\nc2,x\nc3,secret"\n', "line 2: .* closes on line 4"),
         ('value\n"secret\nsecret"\n', "stray quotes"),
         ('client,value\nc1,"secret"s\n', "not valid CSV"),
+        ("client, value\nc1, secret\n", "space after each separator"),
         ("secreté\n".encode("cp1252"), "not UTF-8"),
         pytest.param("secret" * 2**18, "limit", id="endless line"),
     ],

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import csv
 
 from deniable.files.delimited import TITLE_LINES
 from deniable.files.sources import Source, place_error, read_chunks
@@ -20,14 +21,29 @@ _CHUNK_BYTES = 2**17  # each copy of one stays in the processor's cache
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    data: bytes  # UTF-8
+    pieces: list[bytes]  # UTF-8
     lines: range  # the numbers of its lines
 
     def split(self) -> Any:
-        """An Arrow array of the lines, each with its end, that shares the block's memory."""
-        ends = np.concatenate([[0], np.flatnonzero(_mark_ends(self.data)) + 1], dtype=np.int32)
-        buffers = [None, pa.py_buffer(ends), pa.py_buffer(self.data)]
-        return pa.Array.from_buffers(pa.string(), len(self.lines), buffers)
+        """An Arrow array of the lines, each with its end."""
+        data = b"".join(self.pieces)
+        ends = np.concatenate([[0], np.flatnonzero(_mark_ends(data)) + 1], dtype=np.int32)
+        return pa.Array.from_buffers(pa.string(), len(self.lines), [None, *map(pa.py_buffer, (ends, data))])
+
+    def read_csv(self, names: list[str], used: list[str], parsing: Any) -> Any:
+        """An Arrow table with the used columns as text."""
+        # Arrow's threads may let go of this after Python has begun to exit, so Python must not own it.
+        data = pa.allocate_buffer(sum(map(len, self.pieces)))
+        writer = pa.FixedSizeBufferWriter(data)
+        for piece in self.pieces:
+            writer.write(piece)
+        types = dict.fromkeys(used, pa.string())
+        return csv.read_csv(
+            data,
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            parsing,
+            csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=used),
+        )
 
 
 def read_blocks(
@@ -45,13 +61,13 @@ def read_blocks(
     def read(skipped: int) -> Iterator[Block]:
         line = skipped + 1
         for pieces in _gather(filter(None, itertools.chain(head[skipped:], [rest.read()], texts))):
-            data, first = b"".join(pieces), line
+            first = line
             for piece in pieces:
                 # A chunk is short, so only the first line of a piece can be long.
                 if len(piece) > limit and len(piece.splitlines()[0]) > limit:
                     raise place_error(source, f"is longer than the limit of {limit // 2**20} MiB", line)
                 line += int(np.count_nonzero(_mark_ends(piece)))
-            yield Block(data, range(first, line))
+            yield Block(pieces, range(first, line))
 
     return head, read
 

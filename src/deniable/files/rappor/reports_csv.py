@@ -90,17 +90,11 @@ def _split_fields(source: Source, block: Block, layout: _Layout) -> tuple[Any, I
 
     names = [str(index) for index in range(layout.fields)]
     wanted = [names[index] for index in layout.columns]
+    parsing = csv.ParseOptions(
+        delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven
+    )
     try:
-        table = csv.read_csv(
-            pa.py_buffer(block.data),
-            csv.ReadOptions(use_threads=False, block_size=len(block.data) + 1, column_names=names),
-            csv.ParseOptions(
-                delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven
-            ),
-            csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-            ),
-        )
+        table = block.read_csv(names, wanted, parsing)
     except pa.ArrowInvalid:
         if not uneven:
             raise place_error(source, "is not valid CSV from about here on", lines[0]) from None

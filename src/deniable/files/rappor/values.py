@@ -114,6 +114,13 @@ def _find_header(source: Source, head: list[str]) -> tuple[int, str, list[str]] 
             place_columns(found[2])
         except InputError:
             raise place_error(source, f"a header {_NEEDS_COLUMNS}", found[0] + 1) from None
+        index, delimiter, names = found
+        lines = [line for line in head[index:] if line.strip()]
+        if names[0] != "value" and all(line.count(f"{delimiter} ") >= len(names) - 1 for line in lines):
+            cause = (
+                "has a space after each separator, which would be hashed with the value. Delete those spaces."
+            )
+            raise place_error(source, cause, index + 1)
         return found
     if filled and filled[0].strip().strip('"').lower() == "value":
         return head.index(filled[0]), ",", ["value"]
@@ -143,15 +150,12 @@ def _split_plain(block: Block, delimiter: str, names: list[str]) -> Any:
     mark, lines = re.escape(delimiter), block.split()
     cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
     is_row = pc.match_substring_regex(lines, f"^{mark.join([cell] * len(names))}[\r\n]+$")
-    if not pc.all(is_row).as_py() or pc.any(pc.match_substring_regex(lines, rf'^[\s\pZ"{mark}]*$')).as_py():
+    # Arrow would drop a byte-order mark at the start of a block.
+    is_odd = pc.match_substring_regex(lines, rf'^\x{{FEFF}}|^[\pZ\pC"{mark}]*$')
+    if not pc.all(is_row).as_py() or pc.any(is_odd).as_py():
         return None
     used = [name for name in names if name in COLUMNS]
-    return csv.read_csv(
-        pa.py_buffer(block.data),
-        csv.ReadOptions(block_size=len(block.data) + 1, column_names=names),
-        csv.ParseOptions(delimiter=delimiter),
-        csv.ConvertOptions(column_types=dict.fromkeys(used, pa.string()), include_columns=used),
-    )
+    return block.read_csv(names, used, csv.ParseOptions(delimiter=delimiter))
 
 
 def _code_rows(
