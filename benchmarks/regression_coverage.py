@@ -284,7 +284,7 @@ if __name__ == "__main__":
     print(f"| Case | {' | '.join(FIGURES)} |\n{'|---' * (len(FIGURES) + 1)}|")
     for name, trial in TRIALS.items():
         if not sys.argv[2:] or any(part in name for part in sys.argv[2:]):
-            rates = measure(trial, int(sys.argv[1]) if sys.argv[1:] else 300)
+            rates = measure(trial, int(sys.argv[1]) if sys.argv[1:] else 200)
             print(
                 f"| {name} | {' | '.join(f'{rates[x]:.1%}' if x in rates else '' for x in FIGURES)} |",
                 flush=True,

@@ -20,6 +20,7 @@ from deniable.survey.regression.rows import GoodnessOfFit, ModelEstimate, ModelP
 _DECIDING_LEVEL = 0.95  # whether to penalize does not depend on the level that is asked for
 _FARTHEST = 10  # an end this many times as far out as Wald's is as good as infinite
 _FARTHEST_PENALIZED = 1e4
+_MOST_RESTARTS = 4
 _FEWEST_DF = 4
 _UNBOUNDED = (-math.inf, math.inf)
 Bounds = tuple[float, float]
@@ -176,24 +177,36 @@ def fit_likelihood(
     The penalty favours no effect, which costs power. Where all predictors are discrete, the plain likelihood
     cannot fit noise with a steep slope, so if it has a maximum its tests and its finite ends are kept.
     """
-    unreplicated, plain = sample.find_unreplicated(basis.columns), None
-    optimum = maximize(problem)
-    if is_finite(problem, optimum):
-        plain = _assess(problem, optimum, basis, sample, level, unreplicated)
-        if plain.has_finite_intervals():
-            return plain
+    unreplicated = sample.find_unreplicated(basis.columns)
+
+    def search(problem: Problem) -> tuple[LikelihoodFit | None, bool]:
+        """The fit at a finite maximum, and whether its intervals are finite. They may meet a higher one."""
+        start = problem.start
+        for _ in range(_MOST_RESTARTS):
+            optimum = maximize(problem, start)
+            if not (optimum.converged if problem.is_penalized else is_finite(problem, optimum)):
+                return None, False
+            fit = _assess(problem, optimum, basis, sample, level, unreplicated)
+            if problem.is_penalized and not is_discrete:
+                fit = replace(fit, uncertainty=replace(fit.uncertainty, df=_find_penalized_df(fit)))
+            is_bounded = fit.has_finite_intervals()
+            higher = [point for point in fit.profile.higher if problem(point).value > optimum.value + 1e-3]
+            if not higher:
+                break
+            start = higher[-1]
+        return fit, is_bounded
+
+    plain, is_bounded = search(problem)
+    if plain is not None and is_bounded:
+        return plain
     # Unequal weights leave fewer effective rows than their sum, by Kish's design effect.
-    problem = replace(problem, penalty=float(np.mean(sample.sampling.weights**2)))
-    optimum = maximize(problem)
-    if not optimum.converged:
+    fit, _ = search(replace(problem, penalty=float(np.mean(sample.sampling.weights**2))))
+    if fit is None:
         raise FitError(
             f"the fit did not converge in {MAX_STEPS} steps, so there are no estimates. "
             "Use fewer terms, or check that the design is the one that was used."
         )
-    fit = _assess(problem, optimum, basis, sample, level, unreplicated)
-    if is_discrete:
-        return replace(fit, plain=plain)
-    return replace(fit, uncertainty=replace(fit.uncertainty, df=_find_penalized_df(fit)))
+    return replace(fit, plain=plain) if is_discrete else fit
 
 
 def _assess(

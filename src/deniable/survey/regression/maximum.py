@@ -68,12 +68,12 @@ class Problem:
         return [i for i in self.rates if not EDGE < point[i] < 1 - EDGE]
 
 
-def maximize(problem: Problem) -> Optimum:
-    best = problem.climb(problem.start)
+def maximize(problem: Problem, start: Floats) -> Optimum:
+    best = problem.climb(start)
     if np.isfinite(best.information).all() and not is_sharp(best):
-        for start in _list_other_starts(problem, best):
-            if problem(start).value > best.value - _HOPELESS:
-                rival = problem.climb(start)
+        for other in _list_other_starts(problem, best):
+            if problem(other).value > best.value - _HOPELESS:
+                rival = problem.climb(other)
                 if rival.value > best.value + (_BETTER if best.converged else -_BETTER):
                     best = rival
     return replace(best, information=problem(best.point).information())

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from deniable.stats.arrays import Floats
 
 MAX_STEPS = 200
+_MOST_HALVINGS = 25
 EDGE = 1e-10  # how near an unknown rate may come to 0 or 1, where some reports are impossible
 
 
@@ -38,6 +39,7 @@ def newton(
     held: Floats | None = None,
     information: Floats | None = None,
     tolerance: float = 1e-9,
+    most_steps: int | None = None,
 ) -> Optimum:
     """The maximum uphill from `start`, keeping `held @ point` as it is there. Its rows are orthonormal.
 
@@ -55,7 +57,7 @@ def newton(
     point = confine(start.copy())
     at = objective(point)
     curvature = at.information() if information is None else information
-    for _ in range(MAX_STEPS):
+    for _ in range(most_steps or MAX_STEPS):
         if not np.isfinite(at.gradient.sum() + curvature.sum()):
             break
         step = _find_step(at.gradient, curvature, free)
@@ -71,7 +73,7 @@ def newton(
                 confine(point + step), at.value + gain / 2, at.gradient - curvature @ step, curvature, True
             )
         step *= limit_step(step, point)
-        for halvings in range(40):
+        for halvings in range(_MOST_HALVINGS):
             trial = confine(point + step / 2**halvings)
             ahead = objective(trial)
             if ahead.value >= at.value - 1e-13 * abs(at.value):

@@ -16,7 +16,8 @@ from deniable.survey.regression.newton import Evaluation, Objective, Optimum, li
 
 _TOLERANCE = 2e-4  # in twice the log-likelihood; the step that it leaves out is extrapolated
 _NEAR = 0.03  # in the root of the deviance, from where one more step of Newton's method is enough
-_MOST_TRIES = 30
+_HIGHER = 0.01  # a gain in log-likelihood that marks another maximum
+_MOST_TRIES, _MOST_STEPS = 20, 60
 _INVOLVED = 0.04  # the correlation with a coefficient from which a row's log-odds must be followed exactly
 
 
@@ -30,6 +31,7 @@ class Curve:
     direction: Floats
     rates: Sequence[int] = ()
     other_start: Floats | None = None  # where else to look, if there may be several maxima
+    higher: list[Floats] = field(default_factory=list)  # takes any point that beats the optimum
     _ends: dict[float, float] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -47,7 +49,10 @@ class Curve:
         return np.asarray(pull / (self.direction @ pull))
 
     def _climb(self, start: Floats, information: Floats) -> Optimum:
-        return newton(self.objective, start, self.rates, self._held, information, _TOLERANCE)
+        found = newton(self.objective, start, self.rates, self._held, information, _TOLERANCE, _MOST_STEPS)
+        if found.value > self.optimum.value + _HIGHER:
+            self.higher.append(found.point)
+        return found
 
     @cached_property
     def deviance(self) -> float:
@@ -91,7 +96,7 @@ class Curve:
                 path, last = (found.point - last.point) / move, found
                 distance, reached = distance + move, found_root
                 descent = -sign * float(found.gradient @ self.direction / (self.direction @ self.direction))
-                slope = max(descent / reached, 1e-3 * wanted / distance)
+                slope = max(descent / max(reached, wanted / 4), 1e-3 * wanted / distance)
                 if abs(reached - wanted) < _NEAR and abs(wanted - reached) / slope < _NEAR * distance:
                     return self._estimate + sign * (distance + (wanted - reached) / slope)
         return self._estimate + sign * outside
@@ -103,6 +108,7 @@ class Profile:
 
     problem: Problem
     optimum: Optimum
+    higher: list[Floats] = field(default_factory=list)  # points met that beat the optimum
     _curves: dict[bytes, Curve] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -128,7 +134,9 @@ class Profile:
     def trace(self, direction: Floats) -> Curve:
         if (key := direction.tobytes()) not in self._curves:
             start = None if self._is_sharp else self.problem.start
-            whole = Curve(self.problem, self.optimum, self.covariance, direction, self.problem.rates, start)
+            whole = Curve(
+                self.problem, self.optimum, self.covariance, direction, self.problem.rates, start, self.higher
+            )
             self._curves[key] = self._localize(direction) or whole
         return self._curves[key]
 

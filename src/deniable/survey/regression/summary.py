@@ -156,7 +156,10 @@ def _list_notes(result: RegressionResult, model: Model) -> list[str]:
 
 def _list_warnings(result: RegressionResult, model: Model, fit: Fit) -> list[Caveat]:
     warnings = {}
-    if untested := [term.term for term in result.terms if math.isnan(term.std_error)]:
+    shares = {"everyone": result.prevalence} | {row.at: row for row in result.predictions}
+    untested = [term.term for term in result.terms if math.isnan(term.std_error)]
+    untested = untested or [at for at, row in shares.items() if row and math.isnan(row.std_error)]
+    if untested and fit.uncertainty.unreplicated.size:
         warnings["predictor-is-cluster"] = (
             f"No test or interval is possible for {list_values(untested)}: each rests on a single cluster, "
             "so its effect cannot be told from that cluster's own. A comparison needs several clusters on "
@@ -166,7 +169,6 @@ def _list_warnings(result: RegressionResult, model: Model, fit: Fit) -> list[Cav
         warnings["rate-on-edge"] = (
             "The design's unknown rate was fitted at 0 or 1. The model may not fit, and errors are rough."
         )
-    shares = {"everyone": result.prevalence} | {row.at: row for row in result.predictions}
     if outside := [at for at, row in shares.items() if row and row.in_range < _POOR_FIT / len(shares)]:
         warnings["contradicts-design"] = (
             f"The answers at {list_values(outside)} lie beyond what the design can give at any prevalence. "
