@@ -54,8 +54,37 @@ def test_a_level_that_others_determine_is_named():
         survey.regress(table.assign(h=table.g < "g03"), "z ~ g + h", design=DIE)
 
 
-def test_too_many_rows_times_coefficients_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr("deniable.survey.regression.model_matrix.MAX_ENTRIES", 9600)
-    assert survey.regress(draw(0), "z ~ x", design=DIE).n == 4800
-    with pytest.raises(InputError, match="4,800 rows times 3 coefficients"):
-        survey.regress(draw(0), "z ~ x + c", design=DIE)
+@pytest.mark.parametrize(
+    ("limit", "edge", "formula", "options"),
+    [
+        ("model_matrix.MAX_ENTRIES", 400 * 2, "z ~ x", {}),
+        ("model.MAX_REPORT_ENTRIES", 400 * 2, "z ~ x", {}),
+        (
+            "model.MAX_STATE_ENTRIES",
+            400 * 2 * 2,
+            "amount ~ z",
+            {"design": "direct", "randomized": {"z": DIE}},
+        ),
+        ("random_intercepts.MAX_NODE_ENTRIES", 400 * 79, "z ~ x + (1|c)", {}),
+    ],
+)
+def test_each_limit_is_exact_at_its_edge(monkeypatch, limit, edge, formula, options):
+    table, options = draw(0)[:400], {"design": DIE} | options
+    monkeypatch.setattr(f"deniable.survey.regression.{limit}", edge)
+    assert survey.regress(table, formula, **options).n == 400
+    monkeypatch.setattr(f"deniable.survey.regression.{limit}", edge - 1)
+    with pytest.raises(InputError, match=f"more than the limit of {edge - 1:,}"):
+        survey.regress(table, formula, **options)
+
+
+@pytest.mark.parametrize("formula", ["z ~ x", "z ~ g"])
+def test_a_number_with_an_unknown_unrelated_mean_recovers_it(formula):
+    table, rng = draw(0), np.random.default_rng(1)
+    group = rng.integers(2, size=len(table))
+    table["z"] = np.where(
+        rng.random(len(table)) < np.array([0.8, 0.3])[group], table.amount, rng.normal(7, 1, len(table))
+    )
+    result = survey.regress(
+        table.assign(group=group + 1), formula, design="mixed-unknown:p1=0.8,p2=0.3", group="group"
+    )
+    assert abs(result.parameters[0].estimate - 7) < 3 * result.parameters[0].std_error < 0.5

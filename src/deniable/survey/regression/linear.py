@@ -6,7 +6,7 @@ import numpy as np
 
 from deniable.stats.arrays import Floats
 from deniable.survey.regression.basis import Basis, FitError
-from deniable.survey.regression.columns import Columns, invert, scale_rows, to_dense
+from deniable.survey.regression.columns import Columns, invert, scale_rows, side_by_side
 from deniable.survey.regression.fit import Fit, Fitted
 from deniable.survey.regression.inference import Sample, Uncertainty
 
@@ -46,6 +46,10 @@ def _allow_for_leverage(residuals: Floats, leverages: Floats) -> Floats:
 
 def fit_two_groups(basis: Basis, reports: Floats, truthful: Floats, sample: Sample, level: float) -> Fitted:
     """Each report is the true value with its row's `truthful` chance, else a number of unknown mean."""
-    columns = Columns(np.column_stack([to_dense(scale_rows(basis.columns.matrix, truthful)), 1 - truthful]))
+    full, thin, other = scale_rows(basis.columns.full, truthful), basis.columns.thin, 1 - truthful[:, None]
+    if thin is None:
+        columns = Columns(side_by_side([full, other]))
+    else:
+        columns = Columns(full, side_by_side([scale_rows(thin, truthful), other]))
     fit = fit_linear(basis, [(columns, np.ones(len(reports)))], reports, sample, level)
     return Fitted(fit, (fit.describe_parameter("unrelated_mean", -1),))

@@ -43,7 +43,7 @@ class Margins:
         """The values of a standardized random intercept, and their chances."""
         if self.fit.uncertainty.sample.groups is None:
             return np.zeros(1), np.ones(1)
-        nodes, logs = place_nodes(self.fit.point[-1])
+        nodes, logs = place_nodes(self.fit.point[-1], len(self._logits))
         return nodes, np.exp(logs)
 
     def predict(self, settings: Mapping[str, object]) -> ModelEstimate:

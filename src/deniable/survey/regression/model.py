@@ -24,7 +24,7 @@ from deniable.survey.regression.columns import Matrix
 from deniable.survey.regression.covariates import read_covariate, set_strays_last
 from deniable.survey.regression.evidence import Trait
 from deniable.survey.regression.fit import Fitted
-from deniable.survey.regression.formulas import Predictors, split_random
+from deniable.survey.regression.formulas import MAX_COEFFICIENTS, Predictors, split_random
 from deniable.survey.regression.hidden import Hidden, stack_states
 from deniable.survey.regression.inference import Sample
 from deniable.survey.regression.linear import fit_linear, fit_two_groups
@@ -32,7 +32,9 @@ from deniable.survey.regression.logistic import Logistic
 from deniable.survey.regression.model_matrix import ModelMatrix, refuse_too_many
 from deniable.survey.regression.rows import INTERCEPT
 
-MAX_STATE_ENTRIES = 10_000_000  # distinct rows times coefficients times states of the randomized predictors
+# Limits on the distinct rows, times each of these.
+MAX_REPORT_ENTRIES = 4_000_000  # the reports that the design can give
+MAX_STATE_ENTRIES = 10_000_000  # the coefficients and the states of the randomized predictors
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,7 @@ class Model:
         names = self.matrix.names
         if len(self.sample.cells) <= len(names):
             raise FitError(f"{len(self.sample.cells):,} rows are too few to fit {len(names)} coefficients")
-        if self.traits:
-            width = len(names) * 2 ** len(self.traits)
-            refuse_too_many(len(self.outcome.reports), width, "coefficients and states", MAX_STATE_ENTRIES)
+        self._refuse_too_large(len(names))
         try:
             return Basis.of(self.stack(self.matrix), names)
         except FitError as error:
@@ -89,6 +89,18 @@ class Model:
                 f"{error} Each term is fitted in each arm, unless the formula names the arms' column or you "
                 f"give {argument('pool_arms', True)}."
             ) from None
+
+    def _refuse_too_large(self, width: int) -> None:
+        cells, kind = len(self.outcome.reports), "distinct rows"
+        designs = [x for item in (self.outcome, *self.traits.values()) for x in item.designs]
+        reports = max(1 if x.is_numeric else x.chances.shape[-1] for x in designs)
+        refuse_too_many(cells, reports, "possible reports", MAX_REPORT_ENTRIES, kind)
+        if self.traits:
+            width *= 2 ** len(self.traits)
+            refuse_too_many(cells, width, "coefficients and states", MAX_STATE_ENTRIES, kind)
+            if width > MAX_COEFFICIENTS:
+                most = MAX_COEFFICIENTS // 2 ** len(self.traits)
+                raise InputError(f"with these randomized predictors, the limit is {most} coefficients")
 
     def fit(self, level: float, *, normal_errors: bool) -> Fitted:
         outcome, basis, sample = self.outcome, self._basis, self.sample

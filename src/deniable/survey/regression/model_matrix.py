@@ -71,6 +71,8 @@ class ModelMatrix:
         return sorted(levels, key=lambda level: name_level(level) != self.predictors.references.get(name))
 
     def take(self, rows: Codes) -> "ModelMatrix":
+        if np.array_equal(rows, np.arange(len(self.frame))):
+            return self
         return replace(self, frame=self.frame.iloc[rows].reset_index(drop=True), values=self.values[rows])
 
     def _change_frame(self, changes: Mapping[str, Any]) -> pd.DataFrame:
@@ -132,11 +134,9 @@ def _refuse_too_large(predictors: Predictors, levels: Mapping[str, int], rows: i
     refuse_too_many(rows, width, "coefficients", MAX_ENTRIES)
 
 
-def refuse_too_many(rows: int, width: int, unit: str, limit: int) -> None:
+def refuse_too_many(rows: int, width: int, unit: str, limit: int, kind: str = "rows") -> None:
     if rows * width > limit:
-        raise InputError(
-            f"{rows:,} rows times {width:,} {unit} is more than the limit of {limit:,} for this model"
-        )
+        raise InputError(f"{rows:,} {kind} times {width:,} {unit} is more than the limit of {limit:,}")
 
 
 def _to_floats(matrix: Any, predictors: Predictors) -> Matrix:

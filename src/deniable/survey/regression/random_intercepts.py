@@ -14,15 +14,19 @@ from deniable.stats.arrays import Floats
 from deniable.survey.regression.columns import Columns, Matrix, cross
 from deniable.survey.regression.evidence import Evidence
 from deniable.survey.regression.likelihoods import Rows, chain, respond
+from deniable.survey.regression.model_matrix import refuse_too_many
 
 _RANGE = 7.0  # standard deviations, beyond which the normal has 3e-12 of its mass
 _MOST_NODES = 401
+_USUAL_SD = 2.0  # the largest for which every model that is accepted gets all the nodes that it asks for
+MAX_NODE_ENTRIES = 10_000_000  # distinct rows, or groups if they are more, times nodes
 
 
-def place_nodes(sd: float, information: float = 0.0) -> tuple[Floats, Floats]:
+def place_nodes(sd: float, rows: int, information: float = 0.0) -> tuple[Floats, Floats]:
     """Standard normal nodes and their log-weights, for a group with this information on its log-odds."""
     # The 1 beside the information keeps the nodes close enough for the logistic curve's own bend.
-    spacing = max(1 / math.sqrt(1.3 + sd * sd * (1 + information)), 2 * _RANGE / (_MOST_NODES - 1))
+    most = min(_MOST_NODES, 1.5 * MAX_NODE_ENTRIES / rows)
+    spacing = max(1 / math.sqrt(1.3 + sd * sd * (1 + information)), 2 * _RANGE / (most - 1))
     nodes = spacing * np.arange(-(_RANGE // spacing), _RANGE // spacing + 1)
     return nodes, math.log(spacing / math.sqrt(2 * math.pi)) - nodes**2 / 2
 
@@ -34,6 +38,12 @@ class RandomIntercepts:
     columns: Columns
     evidence: Evidence
     counts: Matrix  # [group, row]: how often each distinct row occurs in each group
+
+    def __post_init__(self) -> None:
+        nodes = len(place_nodes(_USUAL_SD, 1, self._information)[0])
+        refuse_too_many(
+            max(self.counts.shape), nodes, "quadrature nodes", MAX_NODE_ENTRIES, "distinct rows or groups"
+        )
 
     @cached_property
     def _information(self) -> float:
@@ -51,7 +61,7 @@ class RandomIntercepts:
         return self.counts.T.tocsr()
 
     def __call__(self, point: Floats) -> Rows:
-        nodes, priors = place_nodes(point[-1], self._information)
+        nodes, priors = place_nodes(point[-1], max(self.counts.shape), self._information)
         logits = self.columns.times(point) + point[-1] * nodes[:, None]
         values, first, second = respond(logits, self.evidence, point[-2])  # each [node, row]
         posteriors = self.counts @ values.T + priors  # [group, node]
@@ -90,6 +100,6 @@ class RandomIntercepts:
         return Rows((highest + np.log(totals))[:, 0], gradient, hessian, scores)
 
     def predict(self, point: Floats, evidence: Evidence) -> Floats:
-        nodes, priors = place_nodes(point[-1])
+        nodes, priors = place_nodes(point[-1], len(self.columns.full))
         logits = self.columns.times(point) + point[-1] * nodes[:, None]
         return np.asarray(np.exp(priors) @ np.exp(respond(logits, evidence, point[-2])[0]))
