@@ -63,14 +63,14 @@ def _measure(fit: LikelihoodFit, average: Average) -> _Measured:
 def describe_effect(fit: LikelihoodFit, average: Average) -> tuple[ModelEstimate, float]:
     """A difference or slope of shares, and the p-value for its being zero.
 
-    As in Agresti and Caffo's interval, the variance counts z²/2 more of a rare answer than were seen.
+    As in Wilson's interval, the variance counts z²/4 more of a rare answer than were seen.
     """
     _, estimate, influence, model_variance, (plain, variance, df) = _measure(fit, average)
     added, critical = 0.0, critical_value(df, fit.level)
     if fit.problem.is_one_logit and variance > 0:
         jumps = influence / np.minimum(np.expm1(fit.rows.values), -1e-300)  # had the report been another
         mean_square = np.average(jumps**2, weights=fit.problem.weights * influence**2)
-        added = float(mean_square) * variance / model_variance / 2
+        added = float(mean_square) * variance / model_variance / 4
     margin = critical * math.sqrt(variance + critical**2 * added)
     found = ModelEstimate(
         estimate=estimate, std_error=math.sqrt(plain), ci_low=estimate - margin, ci_high=estimate + margin
