@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: setup demo test lint bench wheels
+.PHONY: setup demo test test-floors lint bench wheels
 
 setup: .venv/installed
 
@@ -31,6 +31,13 @@ demo: setup
 test: .venv/tools $(if $(shell command -v java),.venv/spark) $(if $(shell command -v npm),.venv/axe/installed)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_FLAGS)
 
+# The readers' tests, on the lowest version of each dependency that pyproject.toml allows.
+test-floors: .venv/tools
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/floors
+	$(BIN)/uv pip install --quiet --python .venv/floors --resolution lowest-direct --editable '.[postgres]'
+	$(BIN)/uv pip install --quiet --python .venv/floors hypothesis polars pytest
+	.venv/floors/bin/pytest --quiet tests/files tests/rappor/test_summation.py
+
 lint: .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -43,6 +50,7 @@ lint: .venv/tools
 	touch $@
 
 bench: .venv/tools .venv-peers/installed
+	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
 
 wheels: .venv/tools

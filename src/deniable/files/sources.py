@@ -52,10 +52,15 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
         yield io.BufferedReader(_FullReads(stream), PEEK_BYTES)
 
 
+def measure_size(source: Source) -> int:
+    """In bytes. A pipe's is 0."""
+    return 0 if source == "-" else Path(source).stat().st_size
+
+
 def read_chunks(
     source: Source, stream: io.BufferedIOBase, limit: int | None = None, chunk_bytes: int | None = None
 ) -> Iterator[bytes]:
-    size = 0 if limit is None or source == "-" else Path(source).stat().st_size  # a pipe has none
+    size = 0 if limit is None else measure_size(source)
     done = 0
     while limit is None or max(size, done) <= limit:
         if not (chunk := stream.read(chunk_bytes or BLOCK_BYTES)):

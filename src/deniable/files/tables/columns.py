@@ -21,7 +21,7 @@ _CHUNK_ROWS = 2**16
 class CodedColumn:
     """Row i holds `values[codes[i]]`, or nothing where `codes[i]` is −1. Some row holds each value."""
 
-    codes: NDArray[np.int32]
+    codes: NDArray[np.signedinteger[Any]]  # of the smallest type that holds them
     distinct: Any  # an Arrow or a NumPy array
     declared: Mapping[Any, str] = field(default_factory=dict)  # value labels, in their declared order
 
@@ -73,7 +73,7 @@ class CodedColumn:
         used = np.flatnonzero(self.times)
         if len(used) == len(self.distinct):
             return self
-        places = np.full(len(self.distinct), -1, np.int32)
+        places = np.full(len(self.distinct), -1, self.codes.dtype)
         places[used] = np.arange(len(used))
         return replace(self, codes=self.spread(places, -1), distinct=self._take_distinct(used))
 
@@ -101,7 +101,7 @@ def count_codes(codes: NDArray[np.integer[Any]], size: int) -> NDArray[np.int64]
     """How often each code from 0 occurs. In chunks, since `bincount` would copy them all to 64 bits."""
     step, counts = max(_CHUNK_ROWS, size), np.zeros(size + 1, np.int64)
     for start in range(0, len(codes), step):
-        counts += np.bincount(codes[start : start + step] + 1, minlength=size + 1)
+        counts += np.bincount(codes[start : start + step] + np.intp(1), minlength=size + 1)
     return counts[1:]
 
 
@@ -115,9 +115,10 @@ def code_arrow(column: Any, is_declared: bool = False) -> CodedColumn:
     chunks = (column.unify_dictionaries() if is_coded else column.dictionary_encode()).chunks
     if not chunks:
         return CodedColumn(np.zeros(0, np.int32), np.zeros(0))
-    indices = [chunk.indices.cast(pa.int32()) for chunk in chunks]
-    codes = np.concatenate([view_array(x.fill_null(-1) if x.null_count else x, np.int32) for x in indices])
     distinct = chunks[-1].dictionary
+    indices = (chunk.indices.cast(pa.int32()) for chunk in chunks)
+    parts = [view_array(x.fill_null(-1) if x.null_count else x, np.int32) for x in indices]
+    codes = np.concatenate(parts, dtype=np.min_scalar_type(-len(distinct) - 1))
     declared = {value: spell(value) for value in distinct.tolist()} if is_coded and is_declared else {}
     if not (pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type)):
         is_number = pa.types.is_integer(distinct.type) or pa.types.is_floating(distinct.type)

@@ -2,16 +2,17 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from deniable.files.delimited import split_rows
-from deniable.files.sources import Source, name_source, open_bytes, place_error, read_chunks
+from deniable.files.sources import Source, measure_size, name_source, open_bytes, place_error, read_chunks
 from deniable.files.tables.cells import fold, parse_number, spell
 from deniable.files.tables.grids import ArrowGrid, FrameGrid
 from deniable.files.tables.header import find_header, sample_text
@@ -119,6 +120,7 @@ def _read_file(
     name = name_source(source)
     with open_bytes(source) as stream:
         start, chunks = stream.peek(), read_chunks(source, stream, MAX_BYTES, _CHUNK_BYTES)
+        size = min(measure_size(source), MAX_BYTES)
         if start.startswith(b"PK\x03\x04"):
             from deniable.files.tables.workbook import read_workbook
 
@@ -128,7 +130,7 @@ def _read_file(
             raise place_error(name, f"is not an xlsx workbook, so {argument('sheet')} does not apply")
         if start.startswith(b"PAR1"):
             with _blaming_damage(name, "Parquet"):
-                return _read_parquet(name, b"".join(chunks))
+                return _read_parquet(name, _gather(chunks, size))
         if start.startswith((b"$FL2", b"$FL3")):
             with _blaming_damage(name, "an SPSS file"):
                 return _read_labelled(name, b"".join(chunks), "read_sav", encoding)
@@ -139,7 +141,7 @@ def _read_file(
             raise place_error(name, "is an old or password-protected Excel file. Save it as xlsx or CSV.")
         if b"SPSS PORT FILE" in start[:200]:
             raise place_error(name, "is an SPSS portable file (.por). Save it as .sav or CSV.")
-        return _read_text(name, _gather_text(name, chunks, encoding), expected, private)
+        return _read_text(name, _gather(_normalize_text(name, chunks, encoding), size), expected, private)
 
 
 @contextmanager
@@ -153,27 +155,42 @@ def _blaming_damage(name: str, kind: str) -> Iterator[None]:
         raise place_error(name, cause) from None
 
 
-def _gather_text(name: str, chunks: Iterator[bytes], encoding: str | None) -> bytearray:
+def _gather(chunks: Iterable[bytes], size: int) -> Any:
+    """In memory that Arrow owns, with room for `size` bytes at first.
+
+    If one of Arrow's threads lets go of Python's memory while the interpreter exits, the process aborts.
+    """
+    buffer, end = pa.allocate_buffer(size + 1, resizable=True), 0
+    for chunk in chunks:
+        if end + len(chunk) > buffer.size:
+            buffer.resize(2 * (end + len(chunk)))
+        np.frombuffer(buffer, np.uint8, len(chunk), end)[:] = np.frombuffer(chunk, np.uint8)
+        end += len(chunk)
+    return buffer[:end]
+
+
+def _normalize_text(name: str, chunks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
     """The text as UTF-8, with each line ending in one newline."""
     advice = (
         f"Name its encoding, such as {argument('encoding', 'cp1252')} for Excel's plain CSV in Western "
         "Europe and the Americas, or save it as UTF-8."
     )
-    text = bytearray()
+    data, size = b"", 0
     for block in cut_blocks(decode_text(name, chunks, encoding, advice)):
         if "\0" in block:
             raise place_error(
                 name, f"is not {encoding or 'UTF-8'} text, xlsx, Parquet, SPSS or Stata. {advice}"
             )
-        text += (block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block).encode()
-        if len(text) >= 2 * MAX_BYTES - 1:
+        data = (block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block).encode()
+        size += len(data)
+        if size >= 2 * MAX_BYTES - 1:
             raise place_error(name, f"is larger than the limit of {2 * MAX_BYTES // 2**20:,} MiB as UTF-8")
-    if not text.endswith(b"\n"):
-        text += b"\n"
-    return text
+        yield data
+    if not data.endswith(b"\n"):
+        yield b"\n"
 
 
-def _read_text(name: str, text: bytearray, expected: Sequence[str], private: bool) -> DataTable:
+def _read_text(name: str, text: Any, expected: Sequence[str], private: bool) -> DataTable:
     lines = find_lines(text)
     head = list(islice(read_lines_from(lines, 0), _HEAD_LINES))
     delimiter, sample = sample_text(name, head, expected)
@@ -194,7 +211,7 @@ def _read_text(name: str, text: bytearray, expected: Sequence[str], private: boo
     return replace(table, usual_decimal=None) if delimiter == ";" else table
 
 
-def _read_parquet(name: str, data: bytes) -> DataTable:
+def _read_parquet(name: str, data: Any) -> DataTable:
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)

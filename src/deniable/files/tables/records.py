@@ -30,8 +30,8 @@ MAX_COLUMNS = 16_384  # as in Excel
 _SCAN_BYTES, _SCAN_LINES, _PARSE_BYTES = 2**20, 2**16, 2**21
 
 
-def find_lines(text: bytearray) -> Any:
-    """An Arrow array of the lines, each with its newline, that shares the text's memory."""
+def find_lines(text: Any) -> Any:
+    """An Arrow array of the lines, each with its newline, that shares the memory of the text's buffer."""
     data = np.frombuffer(text, np.uint8)
 
     def find_ends(start: int) -> NDArray[np.int32]:
@@ -40,7 +40,7 @@ def find_lines(text: bytearray) -> Any:
     offsets = np.concatenate(
         [np.zeros(1, np.int32), *run_on_threads(find_ends, range(0, len(data), _SCAN_BYTES))]
     )
-    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, text))])
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), text])
 
 
 def read_lines_from(lines: Any, start: int) -> Iterator[str]:

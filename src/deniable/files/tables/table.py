@@ -56,7 +56,7 @@ class DataTable:
         return replace(table, rows=rows, row_word=row_word, notes=(note,) if has_title else ())
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.grid.lines) if self.rows is None else int(np.count_nonzero(self.rows))
 
     @property
     def is_typed(self) -> bool:
@@ -66,6 +66,17 @@ class DataTable:
     @cached_property
     def lines(self) -> NDArray[np.integer[Any]]:
         return self.select(self.grid.lines)
+
+    @cached_property
+    def _kept_rows(self) -> Sequence[int] | NDArray[np.intp]:
+        """A range where no row is left out between others, as is usual, since that takes no memory."""
+        assert self.rows is not None
+        first = int(self.rows.argmax())
+        return (
+            range(first, first + len(self))
+            if self.rows[first:][: len(self)].all()
+            else np.flatnonzero(self.rows)
+        )
 
     def select(self, entries: NDArray[Any]) -> NDArray[Any]:
         """This table's part of an array with an entry for each row of the grid."""
@@ -77,7 +88,7 @@ class DataTable:
 
     def read_row(self, row: int) -> list[str]:
         assert isinstance(self.grid, TypedGrid)
-        return self.grid.read_row(int(np.searchsorted(self.grid.lines, self.lines[row])))
+        return self.grid.read_row(row if self.rows is None else int(self._kept_rows[row]))
 
     def rename(self, names: Sequence[str], others: Sequence[Sequence[str]] = ()) -> Self:
         """Columns that share a name are told apart by their number, and keep it as another name."""

@@ -51,7 +51,7 @@ def drop_non_respondents(table: DataTable, expected: Sequence[str]) -> DataTable
 def _leave_out(table: DataTable, rows: Mask, what: str) -> DataTable:
     if not rows.any():
         return table
-    lines = table.lines[rows]
+    lines = table.keep(rows).lines
     listed = ", ".join([*map(str, lines[:5]), "…"] if lines.size > 5 else map(str, lines))
     plural = "s" if lines.size > 1 else ""
     note = f"Left out {lines.size:,} {what.format(s=plural)} ({table.row_word}{plural} {listed})."

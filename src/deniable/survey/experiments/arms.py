@@ -113,7 +113,7 @@ def _add_up(amounts: Amounts, days: NDArray[np.integer[Any]], arms: Codes, shape
     step = max(_CHUNK_ROWS, len(sums))
     for start in range(0, len(amounts), step):
         rows = slice(start, start + step)
-        sums += np.bincount((days[rows] * shape[1] + arms[rows]).clip(0), amounts[rows], len(sums))
+        sums += np.bincount((days[rows] * np.intp(shape[1]) + arms[rows]).clip(0), amounts[rows], len(sums))
     return sums.astype(np.int64).reshape(shape)
 
 
