@@ -209,3 +209,15 @@ def test_a_forced_design_of_several_categories_is_refused_for_that_reason(table)
     design = {"design": "forced", "categories": ["First", "Second", "Third"], "forced": [0.1] * 3}
     with pytest.raises(InputError, match="several true answers"):
         fit(table, "year ~ x", design=design)
+
+
+def test_with_a_few_cells_the_goodness_of_fit_test_is_pearsons(table):
+    result = fit(
+        table,
+        "z ~ year + group",
+        predict=[{"year": y, "group": g} for y in sorted({*table.year}) for g in (1, 2)],
+    )
+    rates = np.array([1 / 6 + 2 / 3 * row.estimate for row in result.predictions[:6]])
+    yes, n = table.groupby(["year", "group"]).z.agg(["sum", "size"]).to_numpy().T
+    pearson = ((yes - n * rates) ** 2 / (n * rates * (1 - rates))).sum()
+    assert (result.goodness_of_fit.df, result.goodness_of_fit.statistic) == pytest.approx((2, pearson))

@@ -7,7 +7,7 @@ from deniable.survey.regression.columns import cross, map_rows, scale_rows, side
 from deniable.survey.regression.evidence import Trait
 from deniable.survey.regression.fit import LikelihoodFit
 from deniable.survey.regression.inference import rao_scott
-from deniable.survey.regression.likelihoods import Outcome
+from deniable.survey.regression.likelihoods import TINY, Logit, Outcome
 from deniable.survey.regression.rows import GoodnessOfFit
 
 _MOST_BINS = 10
@@ -37,13 +37,18 @@ def check_fit(fit: LikelihoodFit, outcome: Outcome, trait: Trait) -> GoodnessOfF
         moments, linear = sample.counts @ moments, sample.counts @ linear
     moments = to_dense(moments)
 
+    # Products of residuals are noisy, so where each is one yes/no report's they give way to their means.
+    smoothed = weights
+    if isinstance(outcome, Logit) and len(event) == 2:
+        smoothed = weights * chances * (1 - chances) / np.maximum(residuals**2, TINY)
+
     # What the parameters could absorb is no evidence, so the scores are regressed out. Where fitted
     # slopes chose the bins, and may be noise, so are straight lines in the residuals.
     absorbed = side_by_side([fit.scores, linear]) if len(variances) > _MOST_BINS else fit.scores
-    inverse = np.linalg.pinv(cross(absorbed, absorbed, weights), 1e-12, hermitian=True)
-    moments /= np.sqrt(weights @ moments**2)
-    moments -= absorbed @ (inverse @ cross(absorbed, moments, weights))
-    spreads, axes = np.linalg.eigh(cross(moments, moments, weights))
+    inverse = np.linalg.pinv(cross(absorbed, absorbed, smoothed), 1e-12, hermitian=True)
+    moments /= np.sqrt(smoothed @ moments**2)
+    moments -= absorbed @ (inverse @ cross(absorbed, moments, smoothed))
+    spreads, axes = np.linalg.eigh(cross(moments, moments, smoothed))
     moments = moments @ (axes[:, spreads > 1e-8] / np.sqrt(spreads[spreads > 1e-8]))
     statistic, df = float(((weights @ moments) ** 2).sum()), moments.shape[1]
     if not df or fit.uncertainty.unreplicated.size:
