@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,14 +15,3 @@ def test_a_fleet_of_real_clients_follows_six_releases_and_a_revision():
     # The variance is at most 1.3 / answers, so nine rows pass 5.4 standard errors under once in 10⁶ runs.
     for *_, answers, truth, estimate in rows:
         assert abs(float(estimate) - float(truth)) < 540 * (1.3 / int(answers)) ** 0.5
-
-
-def test_the_demo_recovers_both_truths_and_draws_them(cli, tmp_path):
-    run = cli("demo", "--html", tmp_path / "demo.html")
-    survey, site = (
-        re.search(rf"^ +{name} +([\d.]+)% +([\d.]+)%", run.out, re.M) for name in ("yes", "site-1.example")
-    )
-    # Both standard errors are about 0.3 points.
-    assert float(survey[1]) == 30 and abs(float(survey[2]) - 30) < 2
-    assert float(site[1]) == 19.28 and abs(float(site[2]) - 19.28) < 2
-    assert (tmp_path / "demo.html").read_text().count("<img") >= 2

@@ -32,9 +32,10 @@ def preload(*modules: str) -> None:
 class Aside:
     """A pool of low-priority workers, each started when it is first needed."""
 
-    def __init__(self, prepare: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, prepare: Callable[[], None] = lambda: None, workers: int = ASIDE_WORKERS) -> None:
         self._prepare = prepare
-        self._threads = ThreadPoolExecutor(ASIDE_WORKERS, "aside")  # starting a worker blocks
+        self._workers = workers
+        self._threads = ThreadPoolExecutor(workers, "aside")  # starting a worker blocks
         self._starting = threading.Lock()
         self._pool: Executor | None = None
         self._lifeline: tuple[Connection, ...] = ()
@@ -49,6 +50,10 @@ class Aside:
             return await asyncio.wrap_future(self._threads.submit(self._call, partial(function, *arguments)))
         finally:
             self.waiting -= 1
+
+    def prime(self, function: Callable[[], object]) -> None:
+        """Start a worker and call a function there, without waiting, so that the first real job is quick."""
+        self._threads.submit(self._call, function)
 
     def stop(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -70,7 +75,7 @@ class Aside:
 
     def _start_pool(self) -> Executor:
         self._lifeline = _CONTEXT.Pipe(duplex=False)
-        return ProcessPoolExecutor(ASIDE_WORKERS, _CONTEXT, _set_up_worker, self._lifeline[:1])
+        return ProcessPoolExecutor(self._workers, _CONTEXT, _set_up_worker, self._lifeline[:1])
 
 
 def _set_up_worker(lifeline: Connection) -> None:

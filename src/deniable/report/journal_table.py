@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from deniable.report.formats import visible
 from deniable.report.table import Column, Table
 
+_PHONE_POINTS = 280
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a row's \\, these would be read as its options
@@ -97,4 +98,11 @@ class JournalTable:
     def to_html(self) -> str:
         """A page whose styles are all inline, since Word drops the others when a table is pasted."""
         templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-        return templates.get_template("journal.html").render(table=self) + "\n"
+        lines = *self.body, *self.footer
+        longest = max(len(cell.text) + cell.stars for line in lines for cell in line.cells)
+        # In points. A digit of Times is half the font's size, and the labels and margins take about 100.
+        cell, tight_cell = 5.5 * longest + 24, 4.75 * longest + 6
+        width, tight_width = (100 + len(self.headings) * each for each in (cell, tight_cell))
+        abreast = max(1, int(_PHONE_POINTS // tight_cell))
+        page = templates.get_template("journal.html")
+        return page.render(table=self, width=width, tight_width=tight_width, abreast=abreast) + "\n"

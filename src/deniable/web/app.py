@@ -59,7 +59,7 @@ def build_app(collector: Collector) -> FastAPI:
     )
     app.state.collector = collector
     app.state.lab_limiter = lab.make_limiter()
-    app.state.lab_aside = Aside()  # its own, so that a class cannot crowd out the analyses
+    app.state.lab_aside = Aside(workers=1)  # its own, so that a class cannot crowd out the analyses
     app.include_router(public_api.router)
     app.include_router(admin_api.router)
     for module in (assets, survey_page, sign_in, dashboard, lab):

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import FormData
 from starlette.types import Message
 
@@ -12,22 +11,11 @@ from deniable.collector.api.requests import read_body
 from deniable.collector.errors import Forbidden
 from deniable.collector.limits import MAX_BODY_BYTES
 from deniable.mechanisms.epsilon import format_epsilon
-from deniable.report.formats import count_of, percent
-from deniable.report.html import render_data_url
+from deniable.report.formats import count_of, percent, whole
+from deniable.report.html import load_templates
 
-_templates = Environment(
-    loader=ChoiceLoader([PackageLoader("deniable.web"), PackageLoader("deniable.report")]),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters |= {
-    "data_url": render_data_url,
-    "epsilon": format_epsilon,
-    "percent": percent,
-    "count_of": count_of,
-}
+_templates = load_templates("deniable.web")
+_templates.filters |= {"epsilon": format_epsilon, "percent": percent, "count_of": count_of, "whole": whole}
 
 
 def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:

@@ -17,6 +17,7 @@ from deniable.mechanisms.arguments import argument, spelling_flags
 from deniable.mechanisms.errors import InputError
 from deniable.web.app import build_app
 from deniable.web.connections import WatchedProtocol
+from deniable.web.lab.routes import warm_up
 from deniable.web.proxies import BehindProxies, Network, parse_proxies
 
 
@@ -58,12 +59,17 @@ def serve(
             print(f"Admin token, shown only this once: {token}")
         print(f"Serving on {url}\nThe dashboard is at {url}/dashboard and the lab at {url}/lab", flush=True)
         preload(build_app.__module__)
-        run(collector, listener, networks)
+        run(collector, listener, networks, warms_lab=True)
 
 
-def run(collector: Collector, listener: socket.socket, proxies: Sequence[Network] = ()) -> None:
+def run(
+    collector: Collector, listener: socket.socket, proxies: Sequence[Network] = (), warms_lab: bool = False
+) -> None:
     """Serve until a signal says to stop."""
-    server = uvicorn.Server(configure(build_app(collector), proxies))
+    app = build_app(collector)
+    if warms_lab:
+        app.state.lab_aside.prime(warm_up)
+    server = uvicorn.Server(configure(app, proxies))
     # Under load the garbage collector would walk the libraries again and again, and the thread that
     # commits would wait 5 ms for the interpreter after each statement.
     gc.freeze()

@@ -104,4 +104,4 @@ def test_a_simulation_repeats_with_its_seed_and_scores_itself():
     first, second = (rappor.simulate(PAPER, 10**6, values=30, seed=3) for _ in range(2))
     assert first.to_json() == second.to_json()
     assert first.score.detected > 20 and first.score.false_detections <= 3
-    assert "<img" in rappor.privacy(PAPER).to_html()
+    assert "<figure" in rappor.privacy(PAPER).to_html()

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browsers import find_barriers
 from tests.fleets import LIGHT_BUCKETS, OS, START, TEXT, Fleet, read_csv, spread
+from tests.layouts import find_cuts
 from tests.servers import EXAMS, make_report
 
 MARKUP = "</title></textarea>\"'><img class=planted src=x onerror=alert(1)>{{7*7}}"
@@ -27,6 +28,7 @@ def download(page, name):
 def check_layout(page):
     assert find_barriers(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert find_cuts(page) == []
 
 
 def test_subgroups_and_their_downloads(owner, server):

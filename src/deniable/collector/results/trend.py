@@ -99,12 +99,19 @@ class QuestionTrend(Result):
         leading = list_groups([own[0] for own in rows.values()])
         shown = leading if self.periods[0].quantiles else leading[:_MOST_SHOWN]
         series = {row.label: rows[row.value] for row in shown}
-        sentences = [_NOT_POOLED]
+        sentences = [self._state_finding(series), _NOT_POOLED]
         if len(shown) < len(leading):
             sentences.append(f"The first {len(shown)} of {len(leading):,} values are shown; the CSV has all.")
         if self.periods[-1].unfinished:
             sentences.append(f"{self.periods[-1].period} is unfinished, and is left out of the chart.")
         return Presentation(title, " ".join(sentences), [*self._tabulate(series)], [*self._draw(series)])
+
+    def _state_finding(self, series: Series) -> str:
+        last = max(0, sum(not period.unfinished for period in self.periods) - 1)
+        label, rows = max(series.items(), key=lambda item: item[1][last].estimate)
+        subject = "the mean" if rows[0].mean is not None else f"the largest share, that of {label},"
+        sentence = f"In {self.periods[last].period} {subject} is {_describe(rows[last])}."
+        return f"{sentence} In {self.periods[0].period} it was {_describe(rows[0])}." if last else sentence
 
     def _tabulate(self, series: Series) -> Iterator[Table]:
         cells = [(label, [*map(_describe, rows)]) for label, rows in series.items()]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Change, Quantile, Share
-from deniable.rappor.decoding.result import FATAL_CODES, MOST_CHARTED, SHOWN_IN_FULL, list_groups
+from deniable.rappor.decoding.result import FATAL_CODES, SHOWN_IN_FULL, list_groups
 from deniable.report import formats
 from deniable.report.charts import Chart, IntervalChart
 from deniable.report.result import DISTRUST, Presentation
@@ -173,15 +173,12 @@ def _tabulate_quantiles(quantiles: Sequence[Quantile], group: Sequence[Column]) 
 def _draw(rows: Sequence[Share], is_mean: bool) -> list[Chart]:
     if len(rows) < 2:
         return []
-    drawn = rows[:MOST_CHARTED]
     title = "Means" if is_mean else "Shares"
-    if len(drawn) < len(rows):
-        title += f": the first {len(drawn)} of {len(rows):,}"
     labels = [
         row.label if row.group is None else row.group if is_mean else f"{row.group}: {row.label}"
-        for row in drawn
+        for row in rows
     ]
-    estimates, lows, highs = zip(*((row.estimate, row.ci_low, row.ci_high) for row in drawn), strict=True)
+    estimates, lows, highs = zip(*((row.estimate, row.ci_low, row.ci_high) for row in rows), strict=True)
     axis = f"{'Mean' if is_mean else 'Share'}, with its 95% interval"
     return [IntervalChart(title, labels, estimates, lows, highs, axis=axis, percent=not is_mean)]
 

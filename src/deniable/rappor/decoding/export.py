@@ -1,8 +1,6 @@
 """What `--output-dir` holds: google/rappor's two files and its chart of residuals."""
 
 import io
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,31 +8,23 @@ from deniable.files.rappor.results import format_results, write_results
 from deniable.files.sources import Source
 from deniable.rappor.decoding.estimates import Estimates
 from deniable.rappor.decoding.problem import Problem
-from deniable.report.charts import ESTIMATE, TRUTH
+from deniable.report.charts import TRUTH, Plot, Series
 from deniable.report.figures import chart_style, draw_figure
 from deniable.stats.arrays import Floats, Mask
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FARTHEST = 8  # standard errors; residuals beyond are drawn at the edge
 
 
-@dataclass(frozen=True, eq=False)
-class ResidualChart:
-    residuals: Floats
-    title: str = "What the candidates leave unexplained"
-    height: float = 3.6
-
-    def draw(self, axes: "Axes") -> None:
-        edges, places = np.linspace(-_FARTHEST, _FARTHEST, 65), np.linspace(-_FARTHEST, _FARTHEST, 321)
-        shown = self.residuals.clip(-_FARTHEST, _FARTHEST)
-        axes.hist(shown, edges.tolist(), color=ESTIMATE, alpha=0.55, label="observed")
-        bell = np.exp(-(places**2) / 2) / np.sqrt(2 * np.pi)
-        axes.plot(places, bell * len(shown) * (edges[1] - edges[0]), color=TRUTH, label="noise alone")
-        axes.set_xlabel(f"Observed less fitted count, in standard errors (held within ±{_FARTHEST})")
-        axes.set_ylabel("Bits, over all cohorts")
-        axes.legend()
+def _plot_residuals(residuals: Floats) -> Plot:
+    counts, edges = np.histogram(residuals.clip(-_FARTHEST, _FARTHEST), 64, (-_FARTHEST, _FARTHEST))
+    places = (edges[:-1] + edges[1:]) / 2
+    bell = np.exp(-(places**2) / 2)
+    series = (
+        Series("observed", places.tolist(), counts.tolist(), "bars"),
+        Series("noise alone", places.tolist(), (bell * len(residuals) / bell.sum()).tolist(), colour=TRUTH),
+    )
+    x_axis = f"Observed less fitted count, in standard errors (held within ±{_FARTHEST})"
+    return Plot("What the candidates leave unexplained", series, x_axis, "Bits, over all cohorts")
 
 
 def export_results(
@@ -60,5 +50,5 @@ def export_results(
     }
     picture = io.BytesIO()
     with chart_style():
-        draw_figure([ResidualChart((left / scales).ravel())]).savefig(picture, format="png")
+        draw_figure([_plot_residuals((left / scales).ravel())]).savefig(picture, format="png")
     write_results(folder, format_results(rows, reports), metrics, picture.getvalue())

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from deniable.rappor.decoding.estimates import DetectionRule, Method
 from deniable.rappor.epsilons import Epsilons
 from deniable.report import formats
-from deniable.report.charts import Chart, Histogram, IntervalChart, shorten
+from deniable.report.charts import Chart, Histogram, IntervalChart
 from deniable.report.result import DISTRUST, Presentation, Result
 from deniable.report.serialization import INTERNAL, OPTIONAL
 from deniable.report.table import Column, Table
@@ -71,8 +71,7 @@ class ValueShare:
     @property
     def label(self) -> str:
         """The value, or the first few of its group."""
-        names = [*map(shorten, self.names[:3])] if self.same_as else [self.value]
-        label = " or ".join(name or '""' for name in names)
+        label = " or ".join(name or '""' for name in self.names[:3])
         return f"{label} or …" if len(self.names) > 3 else label
 
 

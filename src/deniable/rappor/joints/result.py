@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deniable.rappor.epsilons import Epsilons
 from deniable.report import formats
-from deniable.report.charts import PERCENT, shorten
+from deniable.report.charts import HeatMap
 from deniable.report.result import DISTRUST, Presentation, Result
 from deniable.report.serialization import INTERNAL
 from deniable.report.table import Column, Table
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _MOST_SHOWN = 60
-_MOST_NUMBERED_COLUMNS = 12
+_MOST_ROWS, _MOST_COLUMNS = 30, 12  # of the chart
 
 
 @dataclass(frozen=True)
@@ -138,38 +134,23 @@ class JointShares(Result):
             f"{first} by {second}: {formats.count_of(self.n, 'client')}",
             DISTRUST + sentence if self.warnings else sentence,
             [table],
-            [_HeatMap(self, *([x.value for x in self.margins if x.question == y] for y in self.questions))],
+            [self._chart()],
             f"Each of {self.n:,} clients randomized {first} ({self.mechanisms[0]}) and {second} "
             f"({self.mechanisms[1]}) independently. The joint table was fitted by maximum likelihood, with "
             "intervals from the inverse information, widened for unlisted values. Independence was tested on "
             "the canonical correlations of the two questions' unbiased scores.",
         )
 
+    def _chart(self) -> HeatMap:
+        def choose(question: str, most: int) -> list[str]:
+            margins = [row for row in self.margins if row.question == question]
+            commonest = sorted(margins, key=lambda row: -row.share)[:most]
+            return [row.value for row in margins if row in commonest]
 
-@dataclass(frozen=True, eq=False)
-class _HeatMap:
-    table: JointShares
-    rows: Sequence[str]
-    columns: Sequence[str]
-    title = "Share of all clients"
-
-    @property
-    def height(self) -> float:
-        return 1.8 + 0.3 * min(len(self.rows), 60)
-
-    def draw(self, axes: "Axes") -> None:
-        rows, columns = len(self.rows), len(self.columns)
-        values = 100 * np.reshape([cell.share for cell in self.table.estimates], (rows, columns))
-        mesh = axes.pcolormesh(values, cmap="Blues", vmin=0, edgecolors="white", linewidth=0.5)
-        axes.figure.colorbar(mesh, format=PERCENT)
-        axes.set_yticks(np.arange(rows) + 0.5, map(shorten, self.rows))
-        axes.set_xticks(np.arange(columns) + 0.5, map(shorten, self.columns))
-        if columns > 4:
-            for label in axes.get_xticklabels():
-                label.set(rotation=45, ha="right")
-        first, second = map(shorten, self.table.questions)
-        axes.set(xlabel=second, ylabel=first, ylim=(rows, 0))
-        axes.grid(visible=False)
-        for (row, column), value in np.ndenumerate(values if columns <= _MOST_NUMBERED_COLUMNS else []):
-            colour = "white" if value > 0.6 * values.max() else "black"
-            axes.text(column + 0.5, row + 0.5, f"{value:.1f}", ha="center", va="center", color=colour)
+        first, second = self.questions
+        rows, columns = choose(first, _MOST_ROWS), choose(second, _MOST_COLUMNS)
+        shares = {(cell.first, cell.second): cell.share for cell in self.estimates}
+        title = "Share of all clients"
+        if (shown := len(rows) * len(columns)) < len(shares):
+            title += f": the {shown} cells of the commonest values, out of {len(shares):,}"
+        return HeatMap(title, first, second, rows, columns, [[shares[x, y] for y in columns] for x in rows])

@@ -1,36 +1,43 @@
-"""One pretend client's bits at each step, and what someone who averages its reports comes to see."""
+"""One pretend client's bits at each step, and what someone who averages its reports comes to see.
+
+Its noise is seeded, so that the same client can be shown again. It is for teaching only.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deniable.mechanisms.rappor.encoder import Encoder
-
-Bits = NDArray[np.uint8]
+from deniable.mechanisms.rappor.encoder import SECRET_BYTES, Encoder
+from deniable.mechanisms.rappor.params import Params
+from deniable.stats.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
 class Watched:
     """Bit 0 comes first in each."""
 
-    bloom: Bits
-    permanent: Bits
-    reports: Bits  # a row a report
-    guesses: Bits  # of the permanent bits, after each report
+    params: Params
+    bloom: Mask
+    permanent: Mask
+    reports: Mask  # a row a report
 
-    def measure_agreement(self, bits: Bits) -> NDArray[np.float64]:
-        """After each report, the share of the guessed bits that match these."""
-        return np.asarray((self.guesses == bits).mean(axis=1))
+    def estimate_permanent(self, seen: int) -> Floats:
+        """Each bit's average over the first reports, on a scale where p is 0 and q is 1."""
+        p, q = self.params.p, self.params.q
+        ones = self.reports[:seen].sum(axis=0, dtype=np.uint16)
+        return np.asarray((ones / seen - float(p)) / float(q - p))
+
+    def guess(self, seen: int) -> Mask:
+        """The bits whose average is nearer to q than to p."""
+        return self.estimate_permanent(seen) > 0.5
 
 
-def watch_client(encoder: Encoder, value: str, reports: int) -> Watched:
-    params = encoder.params
-    texts = [
-        format(bits, f"0{params.k}b") for bits in (encoder.bloom_bits(value), encoder.permanent_bits(value))
-    ]
-    texts += [encoder.encode(value).bits for _ in range(reports)]
-    rows = (np.frombuffer("".join(texts).encode(), np.uint8) & np.uint8(1)).reshape(-1, params.k)[:, ::-1]
-    rates = rows[2:].cumsum(axis=0) / np.arange(1, reports + 1)[:, None]
-    guesses = abs(rates - float(params.q)) < abs(rates - float(params.p))
-    return Watched(rows[0], rows[1], rows[2:], guesses.astype(np.uint8))
+def watch_client(params: Params, value: str, reports: int, client: int, draw: int) -> Watched:
+    """`client` fixes the permanent noise, whatever p and q are, and `draw` the noise of its reports."""
+    encoder = Encoder(params, client.to_bytes(SECRET_BYTES), fingerprint="pretend")
+    bloom, permanent = (
+        np.array([*format(bits, f"0{params.k}b")[::-1]]) == "1"
+        for bits in (encoder.bloom_bits(value), encoder.permanent_bits(value))
+    )
+    coins = np.random.default_rng([client, draw]).random((reports, params.k))
+    return Watched(params, bloom, permanent, coins < np.where(permanent, float(params.q), float(params.p)))

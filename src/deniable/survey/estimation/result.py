@@ -24,7 +24,6 @@ from deniable.survey.estimation.rows import (
 )
 
 CONTRADICTIONS = ("contradicts-design", "anchor-contradicts-design", "groups-disagree")
-_MOST_CHARTED = 40
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -120,32 +119,18 @@ class EstimateResult(Result):
             f"{self.column}: {title}" if self.column else title,
             (DISTRUST if is_doubted else "") + self._state(),
             self._lay_out_tables(),
-            self._draw_charts(),
+            [self._chart()],
             self.methods,
         )
 
-    def _draw_charts(self) -> list[IntervalChart]:
+    def _chart(self) -> IntervalChart:
         labelled = [(row, "") for row in self.estimates] + [(row, "asked directly") for row in self.direct]
         order = {key: i for i, key in enumerate(dict.fromkeys((row.item, row.group) for row, _ in labelled))}
         labelled.sort(key=lambda pair: order[pair[0].item, pair[0].group])
-        labelled = [pair for pair in labelled if math.isfinite(pair[0].ci_high - pair[0].ci_low)]
-        charts = []
-        for start in range(0, min(len(labelled), 5 * _MOST_CHARTED), _MOST_CHARTED):
-            shown = labelled[start : start + _MOST_CHARTED]
-            labels = [
-                ", ".join(filter(None, (row.place, self._name_value(row, how), how))) for row, how in shown
-            ]
-            points, lows, highs = zip(
-                *((row.estimate, row.ci_low, row.ci_high) for row, _ in shown), strict=True
-            )
-            title = "Estimates"
-            if len(labelled) > _MOST_CHARTED:
-                title += f" {start + 1} to {start + len(shown)} of {len(labelled):,}"
-            axis = f"{self._key.capitalize()}, with its {self._interval}"
-            charts.append(
-                IntervalChart(title, labels, points, lows, highs, axis=axis, percent=self._key == "share")
-            )
-        return charts
+        labels = [", ".join(filter(None, (x.place, self._name_value(x, how), how))) for x, how in labelled]
+        points, lows, highs = zip(*((x.estimate, x.ci_low, x.ci_high) for x, _ in labelled), strict=True)
+        axis, is_share = f"{self._key.capitalize()}, with its {self._interval}", self._key == "share"
+        return IntervalChart("Estimates", labels, points, lows, highs, axis=axis, percent=is_share)
 
     def _name_value(self, row: Estimate, how: str) -> str:
         return "" if (row.place or how) and self._has_one_value else row.value

@@ -3,18 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 from deniable.files.tables.dates import Day
 from deniable.report import formats
-from deniable.report.charts import MUTED, PALETTE, Chart, IntervalChart, label_days, shorten
+from deniable.report.charts import PALETTE, Chart, IntervalChart, Plot, Series
 from deniable.report.result import DISTRUST, Presentation, Result
 from deniable.report.serialization import INTERNAL
 from deniable.report.table import Column, Table
 from deniable.survey.estimation.rows import Privacy
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_NAMED = 3  # arms in the sentence
 
@@ -247,7 +243,7 @@ def _in_points(effects: Sequence[Effect]) -> list[list[float]]:
 
 
 def _choose_charts(result: LiftResult, level: str) -> list[Chart]:
-    arms, title = result.arms, f"Lift over {shorten(result.control.arm)}"
+    arms, title = result.arms, f"Lift over {result.control.arm}"
     axis = f"Lift in percentage points, with its {level} interval"
     lifts, lows, highs = _in_points([arm.difference for arm in arms])
     names = [arm.arm for arm in arms]
@@ -256,31 +252,17 @@ def _choose_charts(result: LiftResult, level: str) -> list[Chart]:
     days = [row for row in result.days if row.arm in clearest]
     if len({row.day for row in days}) > 1:
         which = f" of the {len(clearest)} clearest arms" if len(clearest) < len(arms) else ""
-        charts.append(LiftOverTime(f"Lift{which} so far, with {level} intervals that hold every day", days))
+        charts.append(_plot_days(f"Lift{which} so far, with {level} intervals that hold every day", days))
     return charts
 
 
-@dataclass(frozen=True)
-class LiftOverTime:
-    title: str
-    days: Sequence[DayLift]
-    height: float = 3.8
-
-    def draw(self, axes: "Axes") -> None:
-        axes.axhline(0, color=MUTED, linewidth=1)
-        names = list(dict.fromkeys(row.arm for row in self.days))
-        lines, extent = [], [0.0]
-        for name, colour in zip(names, PALETTE, strict=False):
-            rows = [row for row in self.days if row.arm == name]
-            x: list[Any] = [row.when for row in rows]
-            lift, low, high = _in_points([row.difference for row in rows])
-            lines += axes.plot(x, lift, color=colour, marker=".")
-            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
-            extent += low[len(rows) // 5 :] + high[len(rows) // 5 :]  # the first days would dwarf the rest
-        room = (max(extent) - min(extent)) / 5
-        axes.set(ylabel="Percentage points", ylim=(min(extent) - room, max(extent) + room))
-        if isinstance(x[0], int):
-            axes.set_xlabel("Day")
-            axes.locator_params(axis="x", integer=True)
-        label_days(axes, x[0])
-        axes.legend(lines, map(shorten, names), ncols=3, loc="lower right")
+def _plot_days(title: str, days: Sequence[DayLift]) -> Plot:
+    series, extent = [], [0.0]
+    for name, colour in zip(dict.fromkeys(row.arm for row in days), PALETTE, strict=False):
+        rows = [row for row in days if row.arm == name]
+        lift, low, high = _in_points([row.difference for row in rows])
+        series.append(Series(name, [row.when for row in rows], lift, colour=colour, interval=(low, high)))
+        extent += low[len(rows) // 5 :] + high[len(rows) // 5 :]  # the first days would dwarf the rest
+    room = (max(extent) - min(extent)) / 8
+    x_axis = "Day" if isinstance(days[0].when, int) else ""
+    return Plot(title, series, x_axis, "Percentage points", y_limits=(min(extent) - room, max(extent) + room))

@@ -18,7 +18,7 @@ from deniable.survey.regression.rows import (
     Prediction,
 )
 
-_MOST_NAMED, _MOST_CHARTED = 4, 40
+_MOST_NAMED = 4
 _TERM, _P = Column("term", "term"), Column("p", "p_value", formats.p_value)
 
 
@@ -120,7 +120,7 @@ def _chart(result: RegressionResult) -> Chart:
     title, axis = "Average marginal effects", "Change in prevalence"
     if not rows:
         rows, title, axis = {row.term: row for row in result.terms}, "Coefficients", "Estimate"
-    shown = [(label, row.estimate, row.ci_low, row.ci_high) for label, row in rows.items()][:_MOST_CHARTED]
+    shown = [(label, row.estimate, row.ci_low, row.ci_high) for label, row in rows.items()]
     labels, points, lows, highs = zip(*shown, strict=True)
     axis += f", with its {_name_interval(result)}"
     return IntervalChart(title, labels, points, lows, highs, axis=axis, percent=bool(result.marginal_effects))
