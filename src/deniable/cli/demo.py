@@ -11,7 +11,7 @@ def command(
         "deniable-demo.html"
     ),
 ) -> None:
-    """Watch a survey and a RAPPOR collection recover a known truth.
+    """Watch a survey, a RAPPOR collection and a year's trend recover a known truth.
 
     \b
     Example:
@@ -22,6 +22,6 @@ def command(
         from deniable.files.output import write_text
         from deniable.report.html import render_page
 
-        results = [demo.run_survey(), demo.run_collection()]
+        results = [demo.run_survey(), demo.run_collection(), demo.run_trend()]
         write_text(html, render_page(demo.TITLE, results, demo.INTRODUCTION))
     print(*(result.summary() for result in results), f"The report with charts is in {html}", sep="\n\n\n")
