@@ -79,7 +79,7 @@ def test_windows_changes_subgroups_trends_and_candidates(owner, server):
     expect(owner.locator("#result-version tbody tr").first).to_contain_text(MARKUP)
     expect(owner.locator("#trend-version tbody tr").last).to_contain_text("2026-12-31 (unfinished)")
 
-    owner.get_by_label("Pooled back to").select_option("2026-12-29")
+    owner.get_by_label("Pooled back to").first.select_option("2026-12-29")
     owner.get_by_label("Compared with").select_option("previous")
     owner.get_by_label("Subgroups").select_option("version")
     owner.get_by_role("button", name="Update the results").click()
