@@ -220,4 +220,4 @@ def main(fleets):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 192)
+    main(int(sys.argv[1]) if sys.argv[1:] else 128)
