@@ -157,6 +157,8 @@ def measure_delays(db: str) -> None:
         measure_waits(
             "Deleting a million", replica.url, lambda: httpx.delete(doomed, **ADMIN).raise_for_status()
         )
+        replica.process.terminate()  # so that it ends its workers itself
+        replica.process.join()
     database.engine.dispose()
 
 

@@ -14,6 +14,7 @@ from benchmarks.services import TOKEN
 from deniable.collector.limits import MAX_BATCH, MAX_BODY_BYTES
 from deniable.collector.rate_limit import RateLimiter
 from deniable.collector.tokens import AdminToken
+from tests.collector.storage.stored import dump
 from tests.servers import EXAMS, PAGES, canonical, make_report, on_both_databases
 
 REPORTS = "/v1/collections/pages/reports"
@@ -218,7 +219,7 @@ def test_every_page_forbids_inline_and_outside_code(server):
         assert not re.search(r"<script(?![^>]* src=\"/)|<style| on\w+=\"| style=", response.text)
 
 
-def test_a_write_by_cookie_needs_the_forms_token_and_this_origin(server):
+def test_a_write_by_cookie_needs_the_forms_token_and_this_origin(server, db):
     server.create(EXAMS)
     cookie = server.http.post("/dashboard/sign-in", data={"token": TOKEN}).headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
@@ -236,13 +237,14 @@ def test_a_write_by_cookie_needs_the_forms_token_and_this_origin(server):
         (csrf, {"Sec-Fetch-Site": "same-site"}),
     ]
     assert len(writes) >= 5
+    before = dump(db)
     for path in writes:
         for token, headers in attempts:
-            assert (
-                server.http.post(path, data={"csrf": token, "confirm": "exams"}, headers=headers).status_code
-                == 403
-            )
-    assert not server.describe("exams")["closed"]
+            response = server.http.post(path, data={"csrf": token, "confirm": "exams"}, headers=headers)
+            # A draft's stale form is shown again, so that it is not lost, and a preview writes nothing.
+            may_show = not headers and ("/drafts/" in path or path.endswith("/preview"))
+            assert response.status_code == 403 or may_show, path
+    assert dump(db) | {"calendar": []} == before | {"calendar": []}
     session = dict(server.http.cookies)
     assert (
         server.http.post(
