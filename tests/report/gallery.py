@@ -1,7 +1,6 @@
 """A report of every kind, with the long labels and many rows that strain a layout."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from deniable.mechanisms.rappor.params import Params
 from tests.fleets import OS, START, TEXT, Fleet, spread
 from tests.servers import TOKEN
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 URLS = [f"https://www.example.org/docs/getting-started/installation/page-{number}" for number in range(45)]
 ARMS = ["control", "banner", "a video before the checkout page"]
 PARAMS = Params(64, 2, 8, "0.1", "0.9", "0.1", "sha256")
@@ -61,7 +59,8 @@ def discover():
 
 
 def plan_collection():
-    return collection.plan(EXAMPLES / "goals.toml", clients=5000)
+    questions = {"version": {"kind": "text"}, "autosave": {"kind": "yes-no"}, "minutes": {"range": [0, 600]}}
+    return collection.plan({"name": "tool", "period": "day", "questions": questions}, clients=5000)
 
 
 def collect(server, **options):

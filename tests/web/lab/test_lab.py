@@ -102,7 +102,7 @@ def test_the_text_follows_the_case(lab):
     expect(client).to_contain_text("can never pass 8.7889")
     change(lab, f=0, watched=10)
     expect(client).to_contain_text(re.compile("reveal the Bloom filter itself.*4 of the value's own 4", re.S))
-    expect(client).not_to_contain_text(re.compile("never pass|no number of reports|opposite"))
+    expect(client).not_to_contain_text(re.compile("never pass|No number of reports|opposite"))
     change(lab, f=0.5, p=0.9)
     expect(client).to_contain_text(re.compile("Since p is above q.*guesses all 256", re.S))
     _, permanent, _, _, average = read_bits(lab)

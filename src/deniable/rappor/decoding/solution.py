@@ -104,10 +104,7 @@ def describe_shares(problem: Problem, estimates: Estimates) -> Iterator[str]:
             "intervals allow for the permanent noise that a client's reports share."
         )
     if estimates.is_shrunk:
-        yield (
-            "Each share is shrunk towards what the other candidates suggest, which makes it more accurate "
-            "on average. The unbiased figure beside it is not: use that one to add or average shares."
-        )
+        yield "Shares are shrunk to make each more accurate. To add or average them, use the unbiased ones."
     one, lifetime = map(format_epsilon, (problem.params.epsilon_one, problem.params.epsilon_infinity))
     yield f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."
 
