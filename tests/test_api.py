@@ -126,6 +126,7 @@ COMMANDS = dict(list_commands(typer.main.get_command(build_group(cli))))
 OTHER_FUNCTIONS = {
     "audit": "audit.audit",
     "backup": "collector.storage.backup.back_up",
+    "examples": "examples.write_examples",
     "rappor map": "rappor.map_candidates",
     "rappor sum": "rappor.sum_reports",
     "serve": "web.server.serve",

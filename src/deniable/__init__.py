@@ -8,12 +8,13 @@ from .mechanisms.errors import InputError
 __version__ = "0.1.0"
 __all__ = ["InputError"]
 
-PUBLIC_MODULES = ("survey", "rappor", "collection", "client", "audit")
+PUBLIC_MODULES = ("survey", "rappor", "collection", "client", "audit", "examples")
 
 if TYPE_CHECKING:
     from . import audit as audit
     from . import client as client
     from . import collection as collection
+    from . import examples as examples
     from . import rappor as rappor
     from . import survey as survey
 else:

@@ -13,7 +13,7 @@ from deniable.bulk.candidate_map import MAX_POSITIONS
 from deniable.client import Client, Definition
 from deniable.collection import plan
 
-GOALS = Path(__file__).parents[3] / "examples/goals.toml"
+GOALS = Path(__file__).parents[3] / "src/deniable/examples/goals.toml"
 OS = {"values": ["linux", "macos", "windows"]}
 TEXT = {"kind": "text", "candidates": 30}
 YES_NO = {"kind": "yes-no"}
