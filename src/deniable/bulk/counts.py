@@ -17,9 +17,12 @@ class Counts:
 
     Counts of different clients add with `+`. Periods of the same clients share their permanent noise: give
     `decode` a list of those, with `same_clients`.
+
+    Attributes:
+        table: As in a counts file, a row for each cohort: its reports, and then bit 0, bit 1 and so on.
     """
 
-    table: NDArray[np.int64]  # as in a counts file: a row a cohort, its reports and then bit 0, bit 1, …
+    table: NDArray[np.int64]
 
     def __init__(self, table: ArrayLike) -> None:
         given = np.asarray(table)

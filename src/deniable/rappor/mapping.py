@@ -14,7 +14,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Mapped(CandidateMap):
-    """A map that can show itself. `decode` takes it as `map`."""
+    """A map that can show itself. `decode` takes it as `map`.
+
+    Attributes:
+        names: The candidates.
+        cells: A row for each candidate, with each of its bits as cohort × k + bit.
+        k: The bits of a report.
+        m: The number of cohorts.
+    """
 
     def tidy(self) -> "pd.DataFrame":
         """A row for each bit of each candidate in each cohort, counted from 0."""

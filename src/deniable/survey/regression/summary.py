@@ -155,32 +155,35 @@ def _list_notes(result: RegressionResult, model: Model) -> list[str]:
 
 
 def _list_warnings(result: RegressionResult, model: Model, fit: Fit) -> list[Caveat]:
-    warnings = {}
+    warnings = []
     shares = {"everyone": result.prevalence} | {row.at: row for row in result.predictions}
     untested = [term.term for term in result.terms if math.isnan(term.std_error)]
     untested = untested or [at for at, row in shares.items() if row and math.isnan(row.std_error)]
     if untested and fit.uncertainty.unreplicated.size:
-        warnings["predictor-is-cluster"] = (
+        text = (
             f"No test or interval is possible for {list_values(untested)}: each rests on a single cluster, "
             "so its effect cannot be told from that cluster's own. A comparison needs several clusters on "
             "each side."
         )
+        warnings.append(Caveat("predictor-is-cluster", text))
     if isinstance(fit, LikelihoodFit) and fit.problem.list_rates_on_edge(fit.point):
-        warnings["rate-on-edge"] = (
-            "The design's unknown rate was fitted at 0 or 1. The model may not fit, and errors are rough."
-        )
+        text = "The design's unknown rate was fitted at 0 or 1. The model may not fit, and errors are rough."
+        warnings.append(Caveat("rate-on-edge", text))
     if outside := [at for at, row in shares.items() if row and row.in_range < _POOR_FIT / len(shares)]:
-        warnings["contradicts-design"] = (
+        text = (
             f"The answers at {list_values(outside)} lie beyond what the design can give at any prevalence. "
             "Check the design, and that yes and no are not swapped. People may not have followed the "
             "instructions."
         )
+        warnings.append(Caveat("contradicts-design", text))
     units = model.sample.sampling.used_units
     if model.sample.sampling.clusters is not None and units < _FEWEST_CLUSTERS:
-        warnings["few-clusters"] = f"With only {units} clusters, the standard errors are rough."
+        text = f"With only {units} clusters, the standard errors are rough."
+        warnings.append(Caveat("few-clusters", text))
     if result.goodness_of_fit is not None and result.goodness_of_fit.p_value < _POOR_FIT:
-        warnings["poor-fit"] = (
+        text = (
             f"The reports do not match the fitted chances ({state_p(result.goodness_of_fit.p_value)}). A "
             "term may be missing, or the design may not be the one that people followed."
         )
-    return [Caveat(code, text) for code, text in warnings.items()]
+        warnings.append(Caveat("poor-fit", text))
+    return warnings

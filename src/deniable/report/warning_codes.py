@@ -1,0 +1,136 @@
+"""What each warning's code means, and what to do about it. A released code never changes."""
+
+WARNING_CODES = {
+    "anchor-contradicts-design": (
+        "No share of careful respondents could give the anchor question's answers. Check the anchor's "
+        'rate, and which option means "the same".'
+    ),
+    "anchor-uninformative": (
+        "The anchor question cannot rule out that everyone answered at random, so the corrected share has "
+        "no bounds."
+    ),
+    "can-run-out": (
+        "A planned revision keeps a RAPPOR question whose clients can run out of values. Give the "
+        "question a new name to make it a bucket question."
+    ),
+    "contradicts-claim": (
+        "The audit found reports that the randomizer's stated probabilities cannot explain. Do not ship "
+        "that randomizer."
+    ),
+    "contradicts-design": (
+        "No true share could give these answers under the design. The design may be the wrong one, yes "
+        "and no may be swapped, or people may not have followed the instructions."
+    ),
+    "contradicts-hash": (
+        "The candidates fit the counts far better under another hash, which the warning names. Do not use "
+        "the figures."
+    ),
+    "contradicts-parameters": (
+        "Clients with these parameters cannot have sent these reports. Do not use the figures until the "
+        "parameters are those that the clients used."
+    ),
+    "crowded-candidates": (
+        "There are too many candidates for the bits and cohorts, so only the most common can be found. "
+        "Shorten the list, or collect with more cohorts."
+    ),
+    "default-clients-refuse": (
+        "The definition's privacy loss is above the ceilings that clients have by default, so those "
+        "clients will not answer."
+    ),
+    "direct-questions": (
+        "Some questions are asked with no noise. Their answers are not protected, and the stated privacy "
+        "loss leaves them out."
+    ),
+    "few-cells": (
+        "With so few cohorts and hash functions, an unlisted value can pass for a listed one. The "
+        "confidence intervals hold only if the list is complete."
+    ),
+    "few-clusters": (
+        "The sample has so few clusters that its standard errors, or its planned size, are rough."
+    ),
+    "few-numbers": (
+        "A mean rests on so few answers that rare large numbers may be missing, in which case its "
+        "confidence interval is too narrow."
+    ),
+    "fleet-too-small": (
+        "Some questions cannot reach a useful margin of error with this many clients. Ask fewer "
+        "questions, or give those a larger weight."
+    ),
+    "groups-disagree": (
+        "The two groups of an extended crosswise design give different estimates, so some respondents did "
+        "not follow the instructions."
+    ),
+    "installs-missing": (
+        "The result describes only part of the installs, because the others did not run again to send an "
+        "event, or are not asked the question."
+    ),
+    "new-installs-only": (
+        "Existing installs have too little of their privacy budget left for a planned question, so only "
+        "new installs will answer it."
+    ),
+    "no-protection": ("Under these parameters one report can rule a value out. No encoder accepts them."),
+    "no-test": (
+        "The subgroups cannot be compared, because one has too few answers or there are too few clusters."
+    ),
+    "one-report-only": (
+        "These parameters have a single noisy step, so each client may send only one report."
+    ),
+    "outside-domain": (
+        'Some values were not among those that the parameters can encode, and were reported as "no '
+        'value", or as no for a yes/no question.'
+    ),
+    "parameter-out-of-range": (
+        "The confidence interval of a design's unknown rate lies outside 0% to 100%, so the design's "
+        "model does not fit."
+    ),
+    "poor-fit": (
+        "A regression fails its goodness-of-fit test. A term may be missing, or people may have followed "
+        "another design."
+    ),
+    "predictor-is-cluster": (
+        "A term rests on a single cluster, so its effect cannot be told from that cluster's own. It has "
+        "no test and no confidence interval."
+    ),
+    "ran-out": (
+        'In a simulation, clients used up a RAPPOR question\'s values and then sent "no value". A bucket '
+        "question has no such limit."
+    ),
+    "rate-on-edge": (
+        "A regression fitted the design's unknown rate at 0 or 1. The model may not fit, and its standard "
+        "errors are rough."
+    ),
+    "same-clients": (
+        "The reports seem to include several from each client, which makes the confidence intervals too "
+        "narrow. Keep a file for each period, and say that the clients are the same."
+    ),
+    "sample-ratio-mismatch": (
+        "The sizes of an experiment's arms do not match the planned split, so users may have been lost or "
+        "misassigned."
+    ),
+    "single-cluster": (
+        "A subgroup's answers all come from one cluster, so it has no standard error and no test."
+    ),
+    "small-cohorts": (
+        "Each cohort would hold so few clients that it helps to single people out. Use fewer cohorts."
+    ),
+    "small-sample": (
+        "The planned sample is so small that the normal approximation behind the plan is rough."
+    ),
+    "stray-category": ("A predictor has a category with very few rows, which is often a typing slip."),
+    "too-skewed": (
+        "The numbers are too skewed for so few answers, so the confidence interval of their mean may be "
+        "too narrow."
+    ),
+    "unbounded-correlation": (
+        "With the noise removed, one of the two variables is not shown to vary, so their correlation has "
+        "no bounds."
+    ),
+    "unlisted-values": (
+        "The list of candidates misses common values, which widens the confidence intervals. Add them, "
+        "spelt exactly as clients report them."
+    ),
+    "values-capped": (
+        'Clients may have used up a RAPPOR question\'s values, and send "no value" for new ones. A newly '
+        "popular value can then read far too low."
+    ),
+}
