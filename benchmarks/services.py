@@ -25,7 +25,7 @@ from deniable.collector.storage.database import open_database
 from deniable.mechanisms.collection.periods import utc_now
 from deniable.web import server
 
-DEPLOYMENT = Path(__file__).parents[1] / "docs/deployment.md"
+DEPLOYMENT = Path(__file__).parents[1] / "docs/guides/deployment.md"
 TOKEN = "a-token-for-tests-only"
 FORKS = multiprocessing.get_context("forkserver")
 _DATABASE_USER = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root

@@ -1,4 +1,4 @@
-"""Runs the blocks of a page of the docs, in order, in a folder of its own and beside a collector.
+"""Runs the blocks of a page of the docs, in order, in an empty folder and beside a collector.
 
 A block whose first line is a comment with a file's name is saved under that name. Other `sh`, `python` and
 `js` blocks are run, unless they follow a comment that says why not: `<!-- not run: installs the project -->`.
@@ -9,7 +9,6 @@ for anything. After `<!-- varies -->` the output depends on fresh noise, and onl
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -51,7 +50,6 @@ def find_drift(quoted, printed, varies):
 @pytest.fixture
 def run_page(tmp_path, request):
     server = Server(str(tmp_path / "deniable.db"), lambda: datetime.now(UTC))
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "DENIABLE_URL": server.url,

@@ -9,7 +9,8 @@ from deniable.mechanisms.epsilon import format_epsilon
 from deniable.survey.designs.specs import load_design
 from tests.pages import ROOT, find_drift, runnable_blocks
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DESIGNS_PAGE = ROOT / "docs/reference/designs.md"
 
 
 @pytest.mark.parametrize("page", [*filter(runnable_blocks, PAGES)], ids=lambda page: page.name)
@@ -35,14 +36,31 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_readme_and_the_site_list_every_page():
+    readme, site = PAGES[0].read_text(), (ROOT / "zensical.toml").read_text()
+    for page in PAGES[1:]:
+        name = page.relative_to(ROOT / "docs").as_posix()
+        assert f'"{name}"' in site
+        assert f"(docs/{name})" in readme or name.startswith("reference/python-")  # python.md lists those
+
+
+def test_every_cited_work_is_in_the_bibliography():
+    bibliography = ROOT / "docs/reference/bibliography.md"
+    works = set(re.findall(r"^- .*?([\w-]+) \((\d{4})\)", bibliography.read_text(), re.MULTILINE))
+    for path in [*PAGES, *(ROOT / "src").rglob("*.py")]:
+        text = " ".join(path.read_text().split())
+        cited = set(re.findall(r"([A-Z][a-zó]+) \(?((?:19\d|20[012])\d)\)", text))
+        assert cited - works == set(), path
 
 
 def test_the_table_of_designs_is_complete_and_has_the_true_epsilons():
-    rows = re.findall(r"^\| `(\S+)` \| .+ \| (\S+) \|$", (ROOT / "docs/designs.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `(\S+)` \| .+ \| (\S+) \|$", DESIGNS_PAGE.read_text(), re.MULTILINE)
     assert {spec.partition(":")[0] for spec, _ in rows} == set(DESIGNS) - {"custom"}
     for spec, shown in rows:
         design = load_design(spec, "a,b,c" if spec.startswith(("k-ary", "forced:a")) else None)
         assert (spec, format_epsilon(design.epsilon)) == (spec, shown)
+
+
+def test_every_design_has_a_name_and_a_source():
+    rows = re.findall(r"^\| `(\S+)` \| (.+) \| \S+ \|$", DESIGNS_PAGE.read_text(), re.MULTILINE)
+    assert [spec for spec, text in rows if not re.match(r"\*\*.+\*\* \(.+ \d{4}\)\. ", text)] == ["direct"]

@@ -14,7 +14,8 @@ KEYS = json.loads((RELEASED / "json_keys.json").read_text())
 
 
 @pytest.mark.parametrize("page", sorted(RELEASED.glob("*.txt")), ids=lambda page: page.stem)
-def test_its_examples_run(page, run_page):
+def test_its_examples_run(page, run_page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")  # they were written for a checkout
     run_page(page)
 
 

@@ -25,7 +25,7 @@ MODULES = [import_module(f"deniable.{name}") for name in (*PUBLIC_MODULES, "coll
 
 COMMANDS_INTRODUCTION = """\
 This page lists every command with its options, as `--help` does. In a value's name, C stands for a column and
-SPEC for a [design](../designs.md). The analyses are also [Python functions](python.md) with the same options.
+SPEC for a [design](designs.md). The analyses are also [Python functions](python.md) with the same options.
 
 A command exits with status 0 when it has a result, even one with [warnings](warnings.md). Bad input gives
 status 2 and one message. An output file is written whole or not at all."""

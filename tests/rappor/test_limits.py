@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md admits its own figure, and refuses one more."""
+"""Each limit of docs/reference/limits.md admits its own figure, and refuses one more."""
 
 import pytest
 

@@ -2,7 +2,7 @@
 
 The method is that of Arcolezi, Pinzón, Palamidessi and Gambs 2023, "Frequency Estimation of Evolving Data
 Under Local Differential Privacy". What a secret fixes here may never change once released:
-docs/formats.md specifies the bytes, and tests/vectors/buckets.json fixes them.
+docs/reference/formats.md specifies the bytes, and tests/vectors/buckets.json fixes them.
 """
 
 from __future__ import annotations

@@ -97,5 +97,5 @@ def test_own_wording_lies_over_the_language_and_practice_follows_own_steps(visit
 
 
 def test_the_docs_list_every_wording():
-    listed = (Path(__file__).parents[3] / "docs/hosted-surveys.md").read_text()
+    listed = (Path(__file__).parents[3] / "docs/guides/hosted-surveys.md").read_text()
     assert [key for key in DEFAULTS if f"`{key}`" not in listed] == []

@@ -1,7 +1,8 @@
 """What a client's secret fixes for ever: its cohort, and the permanent noise on each value.
 
 Nothing here may change once released. A client whose permanent noise was drawn again would spend its
-lifetime epsilon again. docs/formats.md specifies the bytes, and tests/vectors/permanent.json fixes them.
+lifetime epsilon again. docs/reference/formats.md specifies the bytes, and
+tests/vectors/permanent.json fixes them.
 """
 
 from __future__ import annotations

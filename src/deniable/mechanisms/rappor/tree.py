@@ -1,7 +1,8 @@
 """The `tree` hash mode: a value's bits spell it out, so that common values can be read from the counts.
 
 A value becomes a message. Each cohort reports one byte of it, shifted by a hash of the bytes before. A
-decoder that has guessed those bytes can undo the shift and read the next. docs/discovery.md has the format.
+decoder that has guessed those bytes can undo the shift and read the next.
+docs/guides/discovery.md has the format.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The default decoder: empirical Bayes on readings that allow for unlisted values. See docs/methods.md."""
+"""The default decoder: empirical Bayes on readings that allow for unlisted values.
+
+docs/explanation/methods.md describes it.
+"""
 
 import numpy as np
 from scipy import special

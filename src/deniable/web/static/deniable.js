@@ -1,5 +1,5 @@
 // Randomizes answers in the browser and delivers them to a deniable collector. No dependencies.
-// It keeps the promises of the Python client, by the same rules: docs/clients.md has both.
+// It keeps the promises of the Python client, by the same rules: docs/guides/clients.md has both.
 // It uses nothing newer than Safari 15.0, except for the locks that `Client` needs (15.2).
 
 export class InputError extends Error {}
@@ -80,7 +80,7 @@ export async function blur(bucket, [keep, whole], g, nextBits = randomBits) {
   }
 }
 
-// What the secret fixes for ever. docs/formats.md specifies these bytes.
+// What the secret fixes for ever. docs/reference/formats.md specifies these bytes.
 
 async function deriveBlock(secret, purpose, fingerprint, question, data = [], counter = 0) {
   const key = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
