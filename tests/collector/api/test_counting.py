@@ -146,7 +146,7 @@ def test_a_bad_report_does_not_sink_its_batch_and_the_reasons_are_counted(server
         reason for reason in BAD for _ in BAD[reason]
     )
     assert server.describe()["refusals"] == {reason: len(reports) for reason, reports in BAD.items()}
-    assert server.get("pages/results").json()["period"] == "2026-12-31"
+    assert server.get("pages/results").json()["period"] == "2026-12-17"  # the last that has finished
     assert "deniable_reports_accepted_total 3.0" in server.http.get("/metrics").text
 
 

@@ -50,12 +50,13 @@ def restore_format_1(db, tmp_path):
 
 
 @on_both_databases
-def test_a_database_of_format_1_opens_whole_and_carries_on(db, start, tmp_path):
+def test_a_database_of_format_1_opens_whole_and_carries_on(db, start, clock, tmp_path):
     restore_format_1(db, tmp_path)
     server = start()
     expected = json.loads((VECTORS / "collector-1.json").read_text())
     for listed in json.loads(expected.pop("/v1/collections"))["collections"]:
         assert listed.items() <= server.describe(listed["name"]).items()
+    clock.advance(1)  # so that the stored day has finished, and is the default
     for route, body in expected.items():
         assert server.http.get(route).text == body
     assert b"MARKED" not in read_files(db)
