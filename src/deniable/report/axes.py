@@ -14,7 +14,7 @@ _MOST_STEPS = 7
 _DAY_STEPS = (1, 2, 7, 14, 28, 56, 91, 182)
 # How many characters fit along an axis on a phone, and on paper or a wider screen.
 _NARROW, _WIDE = 27, 52
-_OVERHANG = 2.5  # and beyond each end
+_OVERHANG = 2.6  # and beyond each end
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def fit_axis(
     """An axis that holds the finite ones of these numbers or dates. `labels` name the places 0, 1, 2 …."""
     given = [value for value in values if math.isfinite(_measure(value, log))] or [1]
     low, high = _measure(min(given), log), _measure(max(given), log)
-    padding = _PADDING * (high - low) or 0.05 * abs(low) or 0.05
+    padding = _PADDING * ((abs(low) or 1) if math.isclose(low, high) else high - low)
     axis = Axis(low - padding, high + padding, log)
     if labels:
         marks: dict[Any, str] = dict(enumerate(map(visible, labels)))
@@ -58,22 +58,22 @@ def fit_axis(
 
 
 def thin_out(axis: Axis) -> list[Tick]:
-    """The ticks of a horizontal axis, with only as many labels as cannot touch. Zero keeps its own."""
-    ticks = axis.ticks
-    gap = min((b.place - a.place for a, b in itertools.pairwise(ticks)), default=100) / 100
-    room = max((len(tick.label) for tick in ticks), default=0) + 1
-    wide = math.ceil(room / (gap * _WIDE))
-    narrow = wide * math.ceil(room / (gap * _NARROW * wide))
-    first = next((i for i, tick in enumerate(ticks) if tick.label in ("0", "0%")), 0)
+    """The ticks of a horizontal axis, with only as many labels as cannot touch or stick out."""
+    ticks = _choose_ticks(axis.ticks, _WIDE)
+    major = _choose_ticks(ticks, _NARROW)
+    return [replace(tick, is_minor=tick not in major) for tick in ticks]
 
-    def fits(tick: Tick, characters: int) -> bool:
+
+def _choose_ticks(ticks: Sequence[Tick], characters: int) -> list[Tick]:
+    def fits(tick: Tick) -> bool:
         return len(tick.label) / 2 <= _OVERHANG + characters * min(tick.place, 100 - tick.place) / 100
 
-    return [
-        replace(tick, is_minor=bool(i % narrow) or not fits(tick, _NARROW))
-        for i, tick in enumerate(ticks, -first)
-        if not i % wide and fits(tick, _WIDE)
-    ]
+    def rate(chosen: list[Tick]) -> tuple[bool, bool, int]:
+        return len(chosen) > 1, any(tick.label in ("0", "0%") for tick in chosen), len(chosen)
+
+    gap = min((b.place - a.place for a, b in itertools.pairwise(ticks)), default=100) / 100
+    step = math.ceil((max((len(tick.label) for tick in ticks), default=0) + 1) / (gap * characters))
+    return max(([*filter(fits, ticks[start::step])] for start in range(step)), key=rate)
 
 
 def _measure(value: Any, log: bool) -> float:
@@ -100,4 +100,4 @@ def _mark_days(first: int, last: int) -> dict[date, str]:
     least = (last - first) / _MOST_STEPS
     step = next((days for days in _DAY_STEPS if days >= least), math.ceil(least))
     days = map(date.fromordinal, range(first, last + 1, step))
-    return {day: f"{day.day} {day:%b}" if last - first < 365 else f"{day:%b %Y}" for day in days}
+    return {day: f"{day.day} {day:%b}" if last - first < 365 else f"{day:%Y-%m}" for day in days}

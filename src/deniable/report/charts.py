@@ -60,6 +60,11 @@ class Series:
     colour: str = ESTIMATE
     interval: tuple[Numbers, Numbers] | None = None
 
+    @property
+    def spacing(self) -> float:
+        """From one bar to the next."""
+        return float(self.x[1] - self.x[0]) if len(self.x) > 1 else 1
+
 
 @dataclass(frozen=True)
 class Plot:

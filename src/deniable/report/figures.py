@@ -135,7 +135,7 @@ def _draw_series(series: Series, axes: Axes) -> Any:
     if series.mark == "bars":
         if series.interval:
             axes.vlines(x, *series.interval, color=colour, linewidth=1)
-        return axes.bar(x, y, 0.9 * (x[1] - x[0]), color=colour, alpha=0.55)
+        return axes.bar(x, y, 0.9 * series.spacing, color=colour, alpha=0.55)
     band = series.interval and axes.fill_between(x, *series.interval, color=colour, alpha=0.15, linewidth=0)
     if series.mark == "band":
         return band

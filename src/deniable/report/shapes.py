@@ -107,7 +107,7 @@ def _lay_out_plot(plot: Plot) -> Shapes:
     ys = [y for series in plot.series for side in (series.y, *(series.interval or ())) for y in side]
     for series in plot.series:
         if series.mark == "bars":
-            half = (series.x[1] - series.x[0]) / 2
+            half = series.spacing / 2
             xs += [series.x[0] - half, series.x[-1] + half]
             ys.append(0.0)
     across = fit_axis(xs, log=plot.log_x, labels=plot.x_labels)
@@ -124,7 +124,8 @@ def _trace(series: Series, across: Axis, up: Axis) -> Shape:
     xs, ys = [across.locate(x) for x in series.x], drop(series.y)
     ends = [*zip(xs, *map(drop, series.interval), strict=True)] if series.interval else []
     if series.mark == "bars":
-        width, (floor,) = min(0.85 * (xs[1] - xs[0]), _WIDEST_BAR), drop([0])
+        width = min(85 * series.spacing / (across.high - across.low), _WIDEST_BAR)
+        (floor,) = drop([0])
         bars = (
             f"M{x - width / 2:.2f} {floor}V{y}h{width:.2f}V{floor}z"
             for run in _split(zip(xs, ys, strict=True))
