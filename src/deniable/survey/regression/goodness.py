@@ -11,6 +11,7 @@ from deniable.survey.regression.likelihoods import TINY, Logit, Outcome
 from deniable.survey.regression.rows import GoodnessOfFit
 
 _MOST_BINS = 10
+_FEWEST_GROUPS = 100  # with random intercepts, the test's variance comes from the spread between groups
 _LEAST_VARIANCE = 10  # of a bin's count, for it to be near normal
 
 
@@ -28,7 +29,7 @@ def check_fit(fit: LikelihoodFit, outcome: Outcome, trait: Trait) -> GoodnessOfF
     ranks = np.unique(chances.round(9), return_inverse=True)[1]
     variances = np.bincount(ranks, sample.cell_weights * chances * (1 - chances))
     count = int(min(_MOST_BINS, variances.sum() / _LEAST_VARIANCE, sample.sampling.df / 3))
-    if count < 2:
+    if count < 2 or (sample.counts is not None and len(weights) < _FEWEST_GROUPS):
         return None
     bins = ((variances.cumsum() - variances / 2) * count / variances.sum()).astype(np.int64)
     moments = map_rows(np.unique(bins, return_inverse=True)[1][ranks], residuals)

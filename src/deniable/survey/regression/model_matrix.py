@@ -17,7 +17,7 @@ from deniable.survey.regression.columns import Matrix, side_by_side
 from deniable.survey.regression.formulas import ALIAS, CURVES, MAX_COEFFICIENTS, Predictors, name_level
 from deniable.survey.regression.rows import INTERCEPT
 
-MAX_ENTRIES = 30_000_000  # rows times the entries that each can have, which for a large factor is one
+MAX_ENTRIES = 20_000_000  # rows times the entries that each can have, which for a large factor is one
 _MANY_LEVELS = 12  # a factor with more makes the matrix sparse
 
 
