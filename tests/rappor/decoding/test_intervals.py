@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from deniable import rappor
+from deniable.bulk.candidate_map import CandidateMap
 from deniable.mechanisms.rappor.params import Params
-from deniable.rappor.simulation.populations import shape_shares
+from deniable.rappor.simulation.populations import draw_counts, shape_shares
 from tests.rappor.intervals import assert_calibrated
 
 # Made-up counts of 80,000 clients, of whom 50.0% hold apple, 29.8% pear and 20.1% plum.
@@ -89,3 +90,20 @@ def test_the_short_cuts_for_large_problems_change_little(collect, monkeypatch):
     for column in ("share", "ci_high"):
         assert ((quick[column] - exact[column]).abs() < 0.1 * exact.unbiased_std_error).all()
     assert abs(quick.detected.sum() - exact.detected.sum()) <= 1
+
+
+def test_hundreds_of_candidates_for_each_cell_still_give_the_common_values():
+    params, rng = Params(128, 2, 8, 0.5, 0.75, 0.5), np.random.default_rng(0)
+    bits, names = rng.integers(128, size=(250_000, 8, 2)), tuple(map(str, range(250_000)))
+    held = CandidateMap.of_bits(names[:3000], bits[:3000], 128)
+    counts, holders = draw_counts(params, held, shape_shares("zipf", 3000), 14 * 10**6, rng)
+    found = rappor.decode(params, counts, map=CandidateMap.of_bits(names, bits, 128))
+    assert [row.value for row in found.estimates[:5]] == list(names[:5])
+    assert [row.share for row in found.estimates[:5]] == pytest.approx(holders[:5] / 14e6, abs=0.004)
+
+
+def test_the_hash_is_checked_on_the_start_of_a_long_list(collect, monkeypatch):
+    monkeypatch.setattr("deniable.rappor.decoding.diagnosis._MOST_REHASHED", 16 * 10)
+    names, counts, _ = collect(Params(128, 2, 16, 0.5, 0.75, 0.5), shape_shares("zipf", 30), 10**7)
+    found = rappor.decode(Params(128, 2, 16, 0.5, 0.75, 0.5, "sha256"), counts, candidates=names)
+    assert [warning.code for warning in found.warnings] == ["contradicts-hash"]

@@ -132,7 +132,7 @@ def _find_better_hash(problem: Problem, regression: Regression) -> str:
         return float((trial.score(target) / np.sqrt(trial.norms)).max())
 
     scores = {
-        how: best_score(Regression(replace(problem, matrix=matrix), regression.roots**2))
+        how: best_score(Regression(replace(problem, matrix=matrix, expected=None), regression.roots**2))
         for how, matrix in trials.items()
     }
     how = max(scores, key=scores.__getitem__)

@@ -62,7 +62,11 @@ def _pass_messages(regression: Regression, prior: Prior, shares: Floats) -> Read
         if max(np.abs(move / np.sqrt(variances)).max(), drift) < _SETTLED:
             break
         step = max(step * 0.7, 0.05) if move @ last_move < 0 else min(step * 1.1, 0.9)  # damps a swing
-        shares, residual, last_move = shares + step * move, residual + step * (renewed - residual), move
+        change = renewed - residual
+        if ((residual + step * change) ** 2).sum() > 1.1 * (residual**2).sum():
+            # On a very long list, many candidates resemble a common value, and together they overshoot.
+            step = max(-float(np.vdot(residual, change) / np.vdot(change, change)), 0.01)
+        shares, residual, last_move = shares + step * move, residual + step * change, move
     return Readings(values, variances, mean, residual, regression.cells - fitted)
 
 

@@ -15,6 +15,7 @@ _PSEUDO_CANDIDATES = 3.0  # spread over the grid, they keep a short list from fi
 _BLUR = 0.02  # what each step passes to neighbouring bumps
 _EM_STEPS = 12
 _BISECTIONS = 18
+_MOST_UNBOUNDED = 500  # on a shorter list, the pseudo-candidates may well expect more than there is
 _MOST_UNBINNED = 20_000
 _BIN_WIDTH = 0.04  # in standard errors, and in the logarithm of the variance
 
@@ -108,6 +109,13 @@ class Prior:
             members = self._weights * (bins.sizes / (likelihoods @ self._weights) @ likelihoods) + pseudo
             members[1:] = self._blur @ members[1:]
             self._weights = members / members.sum()
+            if (
+                len(readings) > _MOST_UNBOUNDED
+                and (total := len(readings) * self._weights @ self._centres) > 2
+            ):
+                # Shares add up to 1. A prior that expects far more fits the noise, and the fit diverges.
+                self._weights[1:] *= 2 / total
+                self._weights[0] = 1 - self._weights[1:].sum()
         return self._combine(likelihoods, bins)
 
     def update(self, readings: Floats, variances: Floats) -> Posterior:
