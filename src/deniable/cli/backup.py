@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from deniable.cli.printing import progress
 from deniable.collector.limits import DEFAULT_DB
 from deniable.report.formats import visible
 
@@ -22,5 +23,6 @@ def command(
     """
     from deniable.collector.storage.backup import back_up
 
-    back_up(file, db)
+    with progress("Copying"):
+        back_up(file, db)
     print(f"Copied {visible(db)} to {visible(file)}.")

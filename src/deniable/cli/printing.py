@@ -1,6 +1,8 @@
 """How commands pass on their arguments, and show results, remarks and progress."""
 
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,8 @@ from deniable.report.formats import visible
 
 if TYPE_CHECKING:
     from deniable.report.result import Result
+
+QUIET_SECONDS = 1.0
 
 
 def forward(context: typer.Context, **changes: object) -> dict[str, Any]:
@@ -43,16 +47,29 @@ def remark(text: str) -> None:
 
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[int], None]]:
-    """A spinner on a terminal, and nothing elsewhere. Call what it yields with each batch's size."""
-    if not sys.stderr.isatty():
-        yield lambda _done: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+    """On a terminal, a line once the work has taken a while. Call what it yields with each batch's size."""
+    done = 0
+    finished = threading.Event()
 
-    columns = SpinnerColumn(), "{task.description} {task.fields[shown]}", TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-        task = display.add_task(activity, total=None, shown="")
-        yield lambda done: display.update(
-            task, advance=done, shown=f"{display.tasks[0].completed + done:,.0f}"
-        )
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+
+    def keep_showing() -> None:
+        start, line = time.monotonic(), ""
+        while not finished.wait(0.25 if line else QUIET_SECONDS):
+            count = f" {done:,}" if done else ""
+            line = f"{activity}{count} ({time.monotonic() - start:.0f} s)"
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+        if line:
+            print("\r" + " " * len(line), end="\r", file=sys.stderr, flush=True)
+
+    display = threading.Thread(target=keep_showing)
+    if sys.stderr.isatty():
+        display.start()
+    try:
+        yield advance
+    finally:
+        finished.set()
+        if display.is_alive():
+            display.join()

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from deniable.cli.collection.shared import By, Name, Period, Periods, Url, Versus, connect
 from deniable.cli.options import Output, text_option
+from deniable.cli.printing import progress
 from deniable.collector.formats import Format
 
 
@@ -32,4 +33,5 @@ def command(
       deniable collection export homepages --format counts --period 2026-12-31 -o counts.csv
       deniable collection export tool --format trend --periods 90 -o trend.csv
     """
-    connect(url).export(name, output, format, question, period, by=by, versus=versus, periods=periods)
+    with progress("Downloading"):
+        connect(url).export(name, output, format, question, period, by=by, versus=versus, periods=periods)

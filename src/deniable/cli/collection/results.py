@@ -4,7 +4,7 @@ import typer
 
 from deniable.cli.collection.shared import By, Name, Period, Periods, Url, Versus, connect
 from deniable.cli.options import Html, Json, text_option
-from deniable.cli.printing import forward, show
+from deniable.cli.printing import forward, progress, show
 
 
 def command(
@@ -36,4 +36,6 @@ def command(
       deniable collection results tool --period last-7 --versus previous --by version
     """
     arguments = forward(context)
-    show(connect(arguments.pop("url")).results(**arguments), as_json, html)
+    with progress("Waiting for the collector"):
+        result = connect(arguments.pop("url")).results(**arguments)
+    show(result, as_json, html)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Html, Json, text_option
-from deniable.cli.printing import forward, show
+from deniable.cli.printing import forward, progress, show
 from deniable.cli.survey import shared
 
 
@@ -37,4 +37,6 @@ def command(
     """
     from deniable.survey.correlation import correlate
 
-    show(correlate(**forward(context, columns=shared.pair_designs(columns, "columns"))), as_json, html)
+    with progress("Correlating"):
+        result = correlate(**forward(context, columns=shared.pair_designs(columns, "columns")))
+    show(result, as_json, html)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Html, Json, text_option
-from deniable.cli.printing import forward, show
+from deniable.cli.printing import forward, progress, show
 from deniable.cli.survey import shared
 from deniable.mechanisms.errors import InputError
 
@@ -80,6 +80,7 @@ def command(
 
     if table == "-" and (as_json or html):
         raise InputError("--table - prints only the table, so write it to a file beside --json or --html")
-    result = estimate(**forward(context, arm_design=shared.pair_designs(arm_design, "arm_design")))
+    with progress("Estimating"):
+        result = estimate(**forward(context, arm_design=shared.pair_designs(arm_design, "arm_design")))
     if table != "-":
         show(result, as_json, html)

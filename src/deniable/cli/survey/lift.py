@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Design, Html, Json, text_option
-from deniable.cli.printing import forward, show
+from deniable.cli.printing import forward, progress, show
 from deniable.cli.survey import shared
 
 
@@ -64,4 +64,6 @@ def command(
     """
     from deniable.survey.experiments.api import lift
 
-    show(lift(**forward(context)), as_json, html)
+    with progress("Comparing"):
+        result = lift(**forward(context))
+    show(result, as_json, html)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from deniable.cli.options import Design, Output, text_option
-from deniable.cli.printing import forward, remark
+from deniable.cli.printing import forward, progress, remark
 from deniable.cli.survey import shared
 
 
@@ -32,6 +32,7 @@ def command(
     """
     from deniable.survey.randomization import randomize
 
-    result = randomize(**forward(context, output=output or "-"))
+    with progress("Randomizing"):
+        result = randomize(**forward(context, output=output or "-"))
     for text in (result.presentation.sentence, *result.notes):
         remark(text)
