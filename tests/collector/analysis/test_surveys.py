@@ -58,6 +58,7 @@ def test_a_direct_arm_is_compared_and_the_codebooks_command_agrees(run, cli, ser
     server.create(
         EXAMS, questions=questions, page={"direct_arm": {"share": 0.5, "twins": {"cheated": "asked"}}}
     )
+    assert list(run("results", "exams", "--json").json["questions"]) == ["cheated", "year"]
     counts = {("cheated", "yes"): 80, ("cheated", "no"): 120, ("asked", "yes"): 10, ("asked", "no"): 90}
     answer(
         server,

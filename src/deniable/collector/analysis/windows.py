@@ -31,8 +31,9 @@ def analyse(
     questions = [archive.choose_question(question)] if question else archive.list_questions(span)
     results = {each.name: analysis.analyse(each) for each in questions}
     for name, twin in list_twins(archive).items():
-        if name in results and results[name].n:  # its result holds the direct arm's too
-            results.pop(twin, None)
+        # A result with answers holds the direct arm's too.
+        if name in results and twin in results and (results[name].n or not results[twin].n):
+            del results[twin]
     notes = []
     if archive.definition.period == ONCE and (last_day := archive.find_last_day_of_rows(span.last)):
         notes.append(

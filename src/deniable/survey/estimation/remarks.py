@@ -153,10 +153,16 @@ def describe_methods(
         interval = "Clopper and Pearson's at the effective sample size (Korn and Graubard 1998)"
     else:
         interval = "exact (Clopper–Pearson), mapped from the rate of reported answers"
-    steps = [
-        f"{tables.n:,} answers were randomized ({spec}; ε {formats.state_epsilon(epsilon)}).",
-        f"Estimates are unbiased for the known noise, and {100 * level:g}% intervals are {interval}.",
-    ]
+    if all(design.is_direct for design in responses.randomized):
+        steps = [
+            f"{tables.n:,} answers were given directly, and were not protected.",
+            f"The {100 * level:g}% intervals are {interval}.",
+        ]
+    else:
+        steps = [
+            f"{tables.n:,} answers were randomized ({spec}; ε {formats.state_epsilon(epsilon)}).",
+            f"Estimates are unbiased for the known noise, and {100 * level:g}% intervals are {interval}.",
+        ]
     if len(responses.randomized) > 1:
         steps.append("Each answer was scored by the design under which it was given.")
     if sampling.is_complex:
