@@ -238,6 +238,8 @@ def test_an_error_on_a_long_form_is_beside_its_field_and_in_view(form, server):
         ({"column": "12"}, {}, "column-0", "a letter among"),
         ({"design": "direct"}, {"direct_share": "25"}, "direct_share", "already direct"),
         ({}, {"direct_share": "100"}, "direct_share", "below 100"),
+        ({}, {"direct_share": "1/4"}, "direct_share", "Enter 25, or 0.25% if"),
+        ({}, {"share": "0,2"}, "share", "Enter 20, or 0.2% if"),
         ({}, {"share": "a fifth"}, "share", "such as 20"),
         ({}, {"redirect": "panel.example.org"}, "redirect", "https://"),
         ({}, {"name": "my survey"}, "name", "Use only"),
@@ -251,6 +253,12 @@ def test_each_mistake_is_put_at_its_own_field(question, fields, field, advice):
     assert checked.definition is None and list(checked.errors) == [field]
     assert advice in checked.errors[field]
     assert checked.forecast(0)
+
+
+def test_a_direct_arm_below_one_percent_can_be_asked_for_and_copied():
+    launched = review(direct_share="0.5%").definition
+    assert 200 * launched.page.direct_arm.share == 1
+    assert Review(Draft.from_definition(launched), KEY).definition == launched
 
 
 def test_two_crosswise_questions_may_not_share_their_harmless_one(server):

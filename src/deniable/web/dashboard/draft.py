@@ -81,7 +81,7 @@ class Draft:
         return cls(
             title=definition.title or "",
             name=definition.name,
-            direct_share=format_fraction(100 * page.direct_arm.share) if page.direct_arm else "",
+            direct_share=f"{format_fraction(100 * page.direct_arm.share)}%" if page.direct_arm else "",
             keep_days=str(definition.keep_reports_days),
             shared_computer="on" if page.shared_computer else "",
             invitations="on" if page.invitations else "",

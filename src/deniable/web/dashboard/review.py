@@ -14,7 +14,7 @@ from deniable.mechanisms.collection.fields import MAX_TEXT_CHARACTERS, read_name
 from deniable.mechanisms.collection.page import MAX_PAGE_CHARACTERS, read_address, read_page
 from deniable.mechanisms.designs import MAX_CATEGORIES
 from deniable.mechanisms.errors import InputError
-from deniable.mechanisms.exact import parse_fraction, parse_whole
+from deniable.mechanisms.exact import format_fraction, parse_fraction, parse_whole
 from deniable.web.dashboard.designs import forecast
 from deniable.web.dashboard.draft import PAGE_TEXTS, Draft, QuestionDraft
 
@@ -83,7 +83,12 @@ class Review:
         advice = f"Enter a number above 0 and below 100, such as {example}."
         with self._blame(field, advice):
             number = parse_fraction(text.strip("±%\u00a0 ").replace(",", "."), field)
-            if 0 < number < 100:
+            if 0 < number < 1 and "%" not in text:  # 1/4 and 0.25 are how a definition writes 25%
+                advice = (
+                    f"This field is in percent. Enter {format_fraction(100 * number)}, "
+                    f"or {format_fraction(number)}% if you do mean less than one percent."
+                )
+            elif 0 < number < 100:
                 return number / 100
         self.errors[field] = advice
         return None
