@@ -126,6 +126,14 @@ def test_an_open_tab_says_what_happened_elsewhere_and_offers_a_way_on(owner, ser
     assert find_barriers(tab) == []
 
 
+def test_going_back_to_an_old_token_does_not_revive_its_session(owner, start):
+    owner.goto(f"{start().url}/dashboard")  # a cookie goes to every port of its host
+    expect_text(owner, "Your collections")
+    start(token="another-token-for-tests")
+    owner.goto(f"{start().url}/dashboard")
+    expect(owner.get_by_label("Admin token")).to_be_visible()
+
+
 def test_deleting_twice_is_no_error(owner, server):
     server.create(EXAMS)
     owner.goto(f"{server.url}/dashboard/c/exams")
