@@ -60,6 +60,12 @@ def expect_thanks(page):
     expect_text(page, THANKS)
 
 
+def expect_earlier(page):
+    """The page says that an earlier response was counted, and not that it was the reader's."""
+    expect_text(page, "first submitted in this browser has been counted")
+    assert THANKS not in page.inner_text("main")
+
+
 def expect_uncounted(page, text):
     """The page gives this reason, and neither says "counted" nor holds the panel's link."""
     expect_text(page, text)

@@ -8,9 +8,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.services import find_free_port, run_collector
 from deniable.collector.errors import Unavailable
 from tests.browsers import find_barriers
-from tests.servers import EXAMS, NOISE
+from tests.servers import EXAMS, NOISE, Remote
 from tests.web.surveys import (
     ANSWERED,
     MODES,
@@ -18,6 +19,7 @@ from tests.web.surveys import (
     answer,
     choose,
     choose_mode,
+    expect_earlier,
     expect_text,
     expect_thanks,
     expect_uncounted,
@@ -53,8 +55,8 @@ def mend_network(page):
     page.context.unroute("**/s/exams*")
 
 
-def expect_credit(page):
-    expect_thanks(page)
+def expect_credit(page, is_repeat=False):
+    (expect_earlier if is_repeat else expect_thanks)(page)
     page.get_by_role("link", name="Continue").click()
     page.wait_for_url("**/complete")
 
@@ -144,7 +146,7 @@ def test_an_unsent_response_goes_on_a_later_visit_but_earns_nobody_else_credit(v
     mend_network(page)
     expect(open_tab(page, f"{url}?rid=other").get_by_role("button", name="Submit")).to_be_visible()
     later = open_tab(page, f"{url}?rid=mine")
-    expect_text(later, "first submitted in this browser")
+    expect_earlier(later)
     expect(later.get_by_role("link", name="Continue")).to_have_attribute(
         "href", f"{panel.url}/complete?id=mine"
     )
@@ -168,16 +170,29 @@ def test_with_cookies_blocked_there_are_thanks_the_panel_and_one_count(without_c
     expect_thanks(answer(page))
     assert page.context.cookies() == []
     page.reload()
-    expect_thanks(page)
-    if mode == "no script":
+    if is_repeat := mode == "no script":
+        expect_earlier(page)
         page.go_back()
-        expect_text(answer(page, "No"), "first submitted in this browser")
-    expect_credit(page)
+        answer(page, "No")
+    expect_credit(page, is_repeat)
     assert count() == 1
 
 
+def test_it_retries_by_itself_when_a_killed_collector_is_started_again(visit, db):
+    with run_collector(db, port=(port := find_free_port())) as collector:
+        Remote(collector.url).create(EXAMS)
+        pages = [open_survey(visit, f"{collector.url}/s/exams", mode) for mode in MODES[:2]]
+        collector.kill()
+    for page in pages:
+        expect_uncounted(answer(page), WAITING)
+    with run_collector(db, port=port) as collector:
+        for page in pages:
+            expect_thanks(page)
+        assert Remote(collector.url).describe("exams")["reports"] == 2
+
+
 @with_script
-def test_it_retries_by_itself_when_the_server_returns(visit, url, server, count, mode):
+def test_no_reply_but_the_collectors_is_taken_for_a_receipt(visit, url, server, count, mode):
     page = open_survey(visit, url, mode)
     replies = [{"status": 502}, {"status": 200, "body": '{"state": "counted"}'}]  # a proxy, a captive portal
     page.route(url, lambda route: route.fulfill(**replies.pop()) if replies else route.continue_())
@@ -209,7 +224,7 @@ def test_a_reply_that_is_lost_before_the_survey_closes_still_ends_in_credit(visi
     server.keep_house()
     mend_network(page)
     page.reload()
-    expect_credit(page)
+    expect_credit(page, is_repeat=mode == "no script")
     assert count() == 1
 
 

@@ -146,6 +146,19 @@ def test_no_two_crosswise_questions_get_the_same_birth_month(launch, server):
     assert (page.count("mother born in January to March?"), page.count("toss a coin twice")) == (1, 2)
 
 
+@pytest.mark.parametrize(
+    ("designs", "is_told"),
+    [
+        (["two-coin", "direct", "crosswise:p=1/4"], False),
+        (["two-coin", "two-coin"], True),
+        (["two-coin", "crosswise:p=1/5"], True),
+    ],
+)
+def test_whoever_throws_for_several_questions_is_told_to_throw_anew(launch, server, designs, is_told):
+    url = launch({f"q{place}": {"design": design} for place, design in enumerate(designs)})
+    assert ("anew for each question" in server.http.get(url).text) == is_told
+
+
 def test_beside_coins_a_crosswise_answer_is_not_randomized_again(visit, launch, server):
     questions = {"cheated": CHEATED, "copied": {"text": "Have you copied?", "design": "crosswise:p=1/6"}}
     page = open_survey(visit, launch(questions, closing="Goodbye."))
@@ -156,7 +169,8 @@ def test_beside_coins_a_crosswise_answer_is_not_randomized_again(visit, launch, 
 
 
 def test_a_survey_of_direct_questions_says_not_protected_and_nothing_of_coins(visit, launch, owner):
-    url = launch({"cheated": CHEATED | {"design": "direct"}})
+    url = launch({"cheated": CHEATED | {"design": "direct"}}, closing="Goodbye.")
+    expect_thanks(answer(open_survey(visit, url)))
     page = open_survey(visit, url)
     for address in (
         url,
@@ -167,7 +181,7 @@ def test_a_survey_of_direct_questions_says_not_protected_and_nothing_of_coins(vi
         shown = owner if "dashboard" in address else page
         shown.goto(address)
         text = shown.inner_text("main").lower()
-        assert "not protected" in text and "coin" not in text and "ε" not in text, address
+        assert "not protected" in text and not any(x in text for x in ("coin", "ε", "randomized")), address
 
 
 @pytest.mark.parametrize("mode", MODES[::2])

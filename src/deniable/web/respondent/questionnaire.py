@@ -62,6 +62,11 @@ class Questionnaire:
         return any(item.needs_coins for item in self.items)
 
     @property
+    def throws_often(self) -> bool:
+        """Under one throw, two different reports could only both be true."""
+        return sum(item.needs_coins or len(item.harmless) > 1 for item in self.items) > 1
+
+    @property
     def is_protected(self) -> bool:
         return not all(item.channel.is_direct for item in self.items)
 

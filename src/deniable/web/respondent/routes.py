@@ -1,6 +1,7 @@
 """The addresses that a respondent visits."""
 
 import asyncio
+from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -68,6 +69,7 @@ async def _take_step(request: Request, collection: Collection, form: dict[str, s
     shown = None if revision is None else collection.revisions[revision]
     visit = Visit.read(shown or collection.definition, query, cookie, form.get("ticket", ""))
     outcome = await flow.submit(collector, collection, visit, form) if shown else Outcome(State.REPLACED)
+    visit = replace(visit, definition=collection.definition)  # a redirect may have been mended meanwhile
     response = await _show(request, collection, visit, outcome, form)
     has_next_begun = collection.definition.page.shared_computer and cookie not in ("", visit.ticket)
     if outcome.state is State.COUNTED and not has_next_begun:

@@ -26,6 +26,7 @@ _SCRIPT_WORDS = (
     "practice_tally",
     "unanswered",
     "not_saved",
+    "earlier",
 )
 
 
@@ -57,7 +58,9 @@ def show(
     onward = visit.fill(page.redirect) if outcome.state is State.COUNTED else None
     if is_from_script(request):
         return reply(form, outcome.state, onward)
-    questionnaire = visit.questionnaire
+    # Someone who opens the link after answering has a new ticket, which says nothing of the arm they were in.
+    is_arm_known = bool(form) or outcome.state is visit.first_state
+    questionnaire = visit.questionnaire if is_arm_known else lay_out(visit.definition)
     say = questionnaire.say
     leaves = not (page.closing or preview)  # a closing page is there to be read
     # The form is posted to another address than its own, or the browser would drop the copy that Back shows.
@@ -128,6 +131,5 @@ def _describe(definition: Definition, questionnaire: Questionnaire) -> dict[str,
 
 def _name_store(visit: Visit) -> str:
     """An unsent response is taken up again only under the same link, so nobody gets another's credit."""
-    page = visit.definition.page
-    link = f"{visit.fill(page.redirect)} {visit.invitation}"
+    link = repr([visit.invitation, *map(visit.link.get, visit.definition.page.link_parameters)])
     return f"deniable-{visit.definition.name}-{hashlib.sha256(link.encode()).hexdigest()[:12]}"

@@ -45,7 +45,7 @@ function enter(state) {
 
 function end(state, { onward, isEarlier = false, isDropped = false } = {}) {
   for (const note of findAll("[data-if-dropped]")) note.hidden = !isDropped;
-  find("earlier").hidden = !isEarlier;
+  if (isEarlier) find("thanks").textContent = say("earlier");
   find("onward").hidden = !onward;
   if (onward) find("onward").href = onward;
   enter(state);
@@ -100,8 +100,14 @@ async function send(report, isEarlier = false) {
   if (onward && settings.leaves && !isEarlier) location.assign(onward);
 }
 
-// `readAnswers` may flip coins, so it is called only if nothing has been drawn in this browser before.
-async function submit(part, readAnswers) {
+// Another tab or device may have used the invitation. A second draw under it would double the privacy loss.
+async function isInvitationUsed() {
+  enter("sending");
+  return (await post("step=agree"))?.state === "used";
+}
+
+// `readAnswer` may flip coins, so it is called only if nothing has been drawn in this browser before.
+async function submit(part, readAnswer) {
   const problem = part.querySelector(".problem");
   const chosen = findAll("[data-question] input:checked", part).filter((input) => input.value);
   problem.textContent = chosen.length ? "" : say("unanswered");
@@ -112,8 +118,9 @@ async function submit(part, readAnswers) {
     const { state } = await deliver(unsent);
     return end(state === "counted" ? "answered" : state, { isDropped: true });
   }
-  const report = attempt(() => writeReport(chosen, readAnswers));
+  const report = attempt(() => writeReport(chosen, readAnswer));
   if (!report) return void (problem.textContent = say("not_saved"));
+  if (settings.isInvited && (await isInvitationUsed())) return end("used", { isDropped: true });
   if (settings.store) attempt(() => localStorage.setItem(settings.store, report));
   await send(report);
 }
