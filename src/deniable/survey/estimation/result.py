@@ -113,7 +113,8 @@ class EstimateResult(Result):
 
     def _present(self) -> Presentation:
         answers = formats.count_of(self.n, "answer" if self.is_direct else "randomized answer")
-        title = f"{answers} ({self.design}, ε {formats.state_epsilon(self.privacy.epsilon)})"
+        privacy = "not protected" if self.is_direct else f"ε {formats.state_epsilon(self.privacy.epsilon)}"
+        title = f"{answers} ({self.design}, {privacy})"
         is_doubted = any(warning.code in CONTRADICTIONS for warning in self.warnings)
         return Presentation(
             f"{self.column}: {title}" if self.column else title,
