@@ -18,6 +18,13 @@ def test_examples_run(page, run_page):
     run_page(page)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_all_quoted_output_follows_a_block_that_runs(page):
+    assert page.read_text().count("```text\n") == sum(
+        bool(block["output"]) for block in runnable_blocks(page)
+    )
+
+
 def test_quoted_output_that_has_drifted_is_noticed():
     printed = "Share of yes\n  share   26.00%\nA long sentence."
     assert not find_drift("share 26.00%\nA long…", printed, varies=False)

@@ -41,7 +41,7 @@ def test_every_parameter_of_a_function_is_in_the_reference():
 
 
 def test_every_field_of_a_result_is_in_the_reference():
-    sections = re.split(r"^## ", "".join(PAGES.values()), flags=re.MULTILINE)
+    sections = re.split(r"^## (?:class )?", "".join(PAGES.values()), flags=re.MULTILINE)
     for kind in ROWS:
         fields = {field.name for field in dataclasses.fields(kind) if field.metadata != INTERNAL}
         text = "".join(each for each in sections if each.startswith((f"{kind.__name__}\n", "Result\n")))

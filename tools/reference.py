@@ -123,7 +123,7 @@ def link_classes(hint, module):
     """Links to the public classes that a type mentions."""
     public = {name: getattr(module, name) for name in module.__all__}
     if names := [name for name, each in public.items() if each is hint]:
-        return [f"[{names[0]}](#{names[0].lower()})"]
+        return [f"[{names[0]}](#class-{names[0].lower()})"]
     return [link for part in typing.get_args(hint) for link in link_classes(part, module)]
 
 
@@ -169,13 +169,13 @@ def list_fields(kind):
 
 def describe_class(name, kind, module):
     sections = read_docstring(kind)
-    yield f"## {name}"
+    yield f"## class {name}"  # the word keeps its anchor apart from that of a function of the same name
     if "Args" in sections:
         yield write_signature(name, kind)
     yield from describe_docstring(sections)
     fields = list_fields(kind)
     if issubclass(kind, Result) and kind is not Result:
-        yield "It has the fields and methods of [every result](python.md#result), and these:"
+        yield "It has the fields and methods of [every result](python.md#class-result), and these:"
         fields = [field for field in fields if field[0] not in ("warnings", "notes")]
     entries = []
     for field, hint, text in fields:

@@ -2,7 +2,7 @@
 
 A value becomes a message. Each cohort reports one byte of it, shifted by a hash of the bytes before. A
 decoder that has guessed those bytes can undo the shift and read the next.
-docs/guides/discovery.md has the format.
+docs/reference/formats.md has the format.
 """
 
 from __future__ import annotations
