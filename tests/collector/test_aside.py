@@ -2,6 +2,10 @@
 
 import asyncio
 import os
+import signal
+import subprocess
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -34,8 +38,38 @@ def test_a_worker_sees_the_database_and_the_clock_and_is_replaced_if_it_dies(sta
         os.kill(worker, 0)
 
 
-def draw_when_told(_given, signal):
-    wait_for(Path(signal).exists)
+KILLED_WHILE_A_WORKER_IS_BUSY = """
+import asyncio, os, time
+from deniable.collector.aside import Aside
+
+aside = Aside(workers=1)
+asyncio.run(aside.run(os.getpid))
+aside._pool.submit(time.sleep, 120)
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_no_process_outlives_a_collector_that_is_killed():
+    """Each of them holds the output open, so this returns only when the last has gone."""
+    command = [sys.executable, "-c", KILLED_WHILE_A_WORKER_IS_BUSY]
+    assert subprocess.run(command, capture_output=True, timeout=100).returncode == -signal.SIGKILL
+
+
+def test_an_export_is_in_no_file_that_a_kill_could_leave_behind(server, monkeypatch, tmp_path):
+    def export(*_):
+        yield "MARKED\n" * 10_000
+        yield f"{[path.name for path in folder.rglob('*')]}"
+
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    server.create(PAGES)
+    assert server.get("pages/export", format="reports").status_code == 400
+    monkeypatch.setattr("deniable.collector.api.admin.export", export)
+    assert server.get("pages/export").text == "MARKED\n" * 10_000 + "[]"
+
+
+def draw_when_told(_given, file):
+    wait_for(Path(file).exists)
 
 
 def test_uploads_and_health_are_answered_while_sixty_views_of_the_lab_wait(server, monkeypatch, tmp_path):

@@ -1,8 +1,10 @@
 """The routes that need a token: the admin's, or for those that only give totals, the read-only one."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -178,25 +180,29 @@ async def download(
     """Data or results as CSV, in an order that says nothing of arrival. Data needs the admin token."""
     asked = Export(format, question, period, by, versus, periods)
     # Written out first, so that a slow download holds no transaction open and a failure is no short file.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "export.csv")
-        name = await archive.collector.aside.run(_write_export, path, archive, asked)
-        headers = {
-            "Content-Disposition": f'attachment; filename="{name}"',
-            "Content-Length": str(path.stat().st_size),
-        }
-        written = path.open("rb")
+    with ExitStack() as cleanup:
+        descriptor, path = tempfile.mkstemp()
+        cleanup.callback(Path(path).unlink, missing_ok=True)
+        written = cleanup.enter_context(os.fdopen(descriptor, "rb"))
+        name = await archive.collector.aside.run(_write_export, Path(path), archive, asked)
+        until_sent = cleanup.pop_all()
 
     def drain() -> Iterator[bytes]:
-        with written:
+        with until_sent:
             yield from iter(partial(written.read, MIB), b"")
 
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}"',
+        "Content-Length": str(os.fstat(descriptor).st_size),
+    }
     return StreamingResponse(drain(), headers=headers, media_type="text/csv")
 
 
 def _write_export(path: Path, archive: Archive, asked: Export) -> str:
     """Returns the name to download it under."""
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("r+", encoding="utf-8", newline="") as file:
+        with suppress(PermissionError):  # Windows deletes no file that is open
+            path.unlink()  # the collector has it open, and a kill must leave no answers behind
         file.writelines(export(archive, asked))
     return asked.name_file(archive)
 
