@@ -14,7 +14,7 @@ import pytest
 
 from benchmarks.services import Replica, find_program, run_pgbouncer
 from deniable.collector.limits import DATABASE_WAIT_SECONDS
-from deniable.collector.storage import counting
+from deniable.collector.storage import counting, writer
 from deniable.mechanisms.collection.periods import utc_now
 from tests.servers import PAGES, Remote, Server, make_report, wait_for
 
@@ -50,6 +50,19 @@ def test_a_full_disk_fails_uploads_and_health_until_there_is_room(db):
         assert is_healthy(remote)
         limit_files(replica, 0)
         assert not is_healthy(remote)  # although no upload has failed yet
+        # The refusal cannot be stored, but the operator must still see what there is to delete.
+        assert remote.upload(make_batch(1)).status_code == 503
+        assert remote.describe()["reports"] == counted + 1000
+
+
+def test_a_trial_write_that_fails_takes_no_upload_with_it(server, monkeypatch):
+    server.create(PAGES)
+    with server.collector.database.writing() as connection:
+        connection.exec_driver_sql("DROP TABLE health")
+    monkeypatch.setattr(writer, "GATHERING_SECONDS", 1)  # so that both wait for one turn
+    with ThreadPoolExecutor(1) as pool:
+        health = pool.submit(is_healthy, server)
+        assert (server.upload([make_report()]).status_code, health.result()) == (200, False)
 
 
 def test_a_deletion_needs_no_room_for_a_second_copy_of_the_file(server, db):
@@ -118,6 +131,22 @@ def test_a_database_that_is_down_fails_health_until_it_is_back(server, postgresq
         postgresql.start()
     assert server.upload([make_report()]).json()["accepted"] == 1
     assert is_healthy(server) and server.describe()["reports"] == 2
+
+
+@on_postgresql
+def test_health_fails_while_a_new_periods_table_cannot_be_made(start, db, monkeypatch):
+    (server := start()).create(PAGES)
+    role = f"user_of_{db.rpartition('/')[2]}"
+    with psycopg.connect(db, autocommit=True) as owner:
+        owner.execute(f"CREATE ROLE {role}; GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}")
+        owner.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+        monkeypatch.setenv("PGOPTIONS", f"-c role={role}")
+        server.collector.database.engine.dispose()
+        assert server.upload([make_report()]).status_code == 503
+        monkeypatch.setattr(server.collector._writer, "_failing_until", 0)  # no upload has failed lately
+        assert not is_healthy(server)
+        owner.execute(f"GRANT CREATE ON SCHEMA public TO {role}")
+    assert is_healthy(server) and server.upload([make_report()]).json()["accepted"] == 1
 
 
 @on_postgresql

@@ -41,7 +41,7 @@ class Collector:
         self.limiter = RateLimiter(rate)
         self.metrics = Metrics()
         self.refusals = RefusalCounter(database)
-        self.aside = Aside(self._save_refusals)
+        self.aside = Aside(self.save_refusals)
         self._writer = Writer(database, clock, self.metrics)
         self._recent: dict[str, tuple[Collection, float]] = {}
         self._purging = threading.Lock()
@@ -131,6 +131,11 @@ class Collector:
         if collection is not None:
             self.refusals.add(collection.id, reason)
 
+    def save_refusals(self) -> None:
+        """If the database takes them. A full disk must not stop whoever only wants to read."""
+        with suppress(Unavailable):
+            self.refusals.save()
+
     def keep_house(self) -> None:
         """One pass. A failure is counted and logged, and the next pass takes up the work."""
         try:
@@ -151,16 +156,12 @@ class Collector:
     def stop(self) -> None:
         self._writer.stop()
         self.aside.stop()
-        self._save_refusals()
+        self.save_refusals()
         self.database.engine.dispose()
 
     def _purge(self) -> None:
         with self._purging:
             retention.purge(self.database)
-
-    def _save_refusals(self) -> None:
-        with suppress(Unavailable):
-            self.refusals.save()
 
 
 _connect_once = cache(connect)

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import MetaData, create_engine, text
+from sqlalchemy import Engine, MetaData, create_engine, event, text
 
 from benchmarks.services import TOKEN, run_collector
 from deniable import InputError
 from deniable.collector.storage import database as databases
 from deniable.collector.storage.database import connect, open_database
-from tests.collector.storage.stored import count_held, read_files
+from tests.collector.storage.stored import count_held, dump, read_files
 from tests.servers import EXAMS, PAGES, Remote, make_report, on_both_databases
 
 VECTORS = Path(__file__).parents[2] / "vectors"
@@ -74,6 +74,24 @@ def test_a_database_of_format_1_opens_whole_and_carries_on(db, start, clock, tmp
 
 
 @on_both_databases
+def test_an_upgrade_from_format_1_that_stops_at_its_last_step_changes_nothing(db, start, tmp_path):
+    def interrupt(_connection, _cursor, statement, *_):
+        if statement.startswith("UPDATE alembic_version"):
+            raise KeyboardInterrupt
+
+    restore_format_1(db, tmp_path)
+    before = dump(db)
+    event.listen(Engine, "after_cursor_execute", interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            open_database(db)
+    finally:
+        event.remove(Engine, "after_cursor_execute", interrupt)
+    assert dump(db) == before
+    assert start().describe()["periods"] == {"2026-12-30": 1, "2026-12-31": 1}
+
+
+@on_both_databases
 def test_replicas_can_start_at_once(db):
     with ThreadPoolExecutor(2) as pool, ExitStack() as cleanup:
         processes = list(pool.map(lambda _: cleanup.enter_context(run_collector(db, token="")), range(2)))
@@ -113,6 +131,6 @@ def test_another_programs_database_and_a_weak_token_are_refused(cli, db, monkeyp
 
 
 def test_a_sqlite_that_is_too_old_is_refused_at_the_start(cli, db, monkeypatch):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 26, 0))
-    assert "needs 3.27 or later" in cli("serve", "--db", db, "--port", 0).refusal
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    assert "needs 3.32 or later" in cli("serve", "--db", db, "--port", 0).refusal
     assert not Path(db).exists()

@@ -158,7 +158,7 @@ class Archive:
         return pairs
 
     def read_refusals(self) -> dict[str, int]:
-        self.collector.refusals.save()
+        self.collector.save_refusals()
         with self.collector.database.reading() as connection:
             return read_refusals(connection, self.collection.id)
 

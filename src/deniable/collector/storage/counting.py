@@ -2,12 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection
-from sqlalchemy.schema import CreateTable
+from sqlalchemy.schema import CreateTable, DropTable
 
 from deniable.collector.limits import PROBE_BYTES, RECOVERY_PROBE_BYTES
 from deniable.collector.storage.calendar import read_confirmed_time
@@ -18,7 +19,9 @@ from deniable.collector.storage.rows import add_rows
 from deniable.collector.storage.schema import health, ids_of, rows_of
 from deniable.collector.storage.tallies import add_to_tallies, sum_reports
 from deniable.collector.uploads import Receipt, Report
-from deniable.mechanisms.collection.periods import Period
+from deniable.mechanisms.collection.periods import ONCE, Period
+
+_TRIAL_TABLE = ids_of(0, ONCE)  # no collection has this number
 
 # Uses up a right to answer, such as an invitation, in the commit that counts the answer. False if it cannot.
 Spend = Callable[[Connection], bool]
@@ -46,31 +49,39 @@ class Counter:
         self._database = database
         self._clock = clock
         self._with_tables: set[tuple[int, str]] = set()  # collections and periods
-        self._probe_bytes = PROBE_BYTES
+        self._has_failed = False  # since the last trial that passed
 
-    def commit(self, offers: Sequence[Offer], probe: bool = False) -> set[int]:
-        """Returns the collections found deleted. A `probe` is a trial write, of which nothing is kept."""
+    def commit(self, offers: Sequence[Offer]) -> set[int]:
+        """Returns the collections found deleted."""
         by_collection = defaultdict(list)
         for offer in offers:
             by_collection[offer.collection.id].append(offer)
-        deleted = set()
+        with self._writing() as connection:
+            shard = self._database.claim_shard(connection)
+            # Locks are taken in one order everywhere, so that replicas cannot deadlock.
+            keys = sorted(by_collection)
+            return {key for key in keys if not self._store(connection, shard, by_collection[key])}
+
+    def probe(self) -> None:
+        """A trial write, of which nothing is kept. After a failure it asks the most that an upload could."""
+        with self._writing() as connection:
+            size = RECOVERY_PROBE_BYTES if self._has_failed else PROBE_BYTES
+            connection.execute(health.insert(), {"filler": os.urandom(size)})
+            connection.execute(health.delete())
+            if self._has_failed:
+                connection.execute(CreateTable(_TRIAL_TABLE))
+                connection.execute(DropTable(_TRIAL_TABLE))
+        self._has_failed = False
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
         try:
             with self._database.writing() as connection:
-                if probe:
-                    connection.execute(health.insert(), {"filler": os.urandom(self._probe_bytes)})
-                    connection.execute(health.delete())
-                shard = self._database.claim_shard(connection)
-                # Locks are taken in one order everywhere, so that replicas cannot deadlock.
-                for key in sorted(by_collection):
-                    if not self._store(connection, shard, by_collection[key]):
-                        deleted.add(key)
+                yield connection
         except Exception:
             self._with_tables.clear()  # the new ones were rolled back
-            self._probe_bytes = RECOVERY_PROBE_BYTES
+            self._has_failed = True
             raise
-        if probe:
-            self._probe_bytes = PROBE_BYTES
-        return deleted
 
     def _store(self, connection: Connection, shard: int, offers: list[Offer]) -> bool:
         """False if the collection has been deleted."""

@@ -47,7 +47,7 @@ class Database(ABC):
             try:
                 connection.commit()
             except exc.DBAPIError:
-                connection.invalidate()  # or the pool would lend it again with the transaction still open
+                self._abandon(connection)
                 raise
 
     def migrate(self) -> None:
@@ -72,6 +72,10 @@ class Database(ABC):
 
     @abstractmethod
     def _begin(self, connection: Connection, writes: bool, patient: bool) -> None: ...
+
+    @abstractmethod
+    def _abandon(self, connection: Connection) -> None:
+        """End a transaction whose commit failed, or the pool would lend it again while it is still open."""
 
     @abstractmethod
     def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:

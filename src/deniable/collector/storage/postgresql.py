@@ -81,6 +81,9 @@ class PostgreSQL(Database):
         else:
             connection.execution_options(isolation_level="REPEATABLE READ")
 
+    def _abandon(self, connection: Connection) -> None:
+        connection.invalidate()
+
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 

@@ -16,7 +16,7 @@ from deniable.collector.limits import DELETION_STEP_SECONDS
 from deniable.collector.storage.database import Database, failing_as_unavailable
 from deniable.mechanisms.errors import InputError
 
-OLDEST_VERSION = (3, 27)  # for ON CONFLICT and VACUUM INTO
+OLDEST_VERSION = (3, 32)  # before it a statement takes 999 parameters, and a batch has more ids
 _PRAGMAS = (
     "synchronous = FULL",  # in WAL mode, NORMAL can lose acknowledged commits to a power cut
     "secure_delete = ON",
@@ -96,6 +96,11 @@ class SQLite(Database):
 
     def _begin(self, connection: Connection, writes: bool, patient: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    def _abandon(self, connection: Connection) -> None:
+        """It stays open: on a full disk, a new one could not make the files that even reading needs."""
+        if not connection.invalidated:
+            connection.connection.rollback()
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)

@@ -61,36 +61,37 @@ class Writer:
             group, self._waiting = self._waiting, []
             self._waiting_bytes = 0
             self._committing = len(group)
-            try:
-                deleted = await self._commit(group)
-            except Exception as failure:
-                for waiting in group:
-                    _settle(waiting, failure)
-            else:
-                for waiting in group:
-                    is_deleted = waiting.offer and waiting.offer.collection.id in deleted
-                    _settle(waiting, NotFound("the collection has been deleted") if is_deleted else None)
+            # Apart, since a trial write that fails must not take uploads with it.
+            for part in ([x for x in group if x.offer], [x for x in group if not x.offer]):
+                if part:
+                    await self._answer(part)
             self._committing = 0
 
-    async def _commit(self, group: list[_Waiting]) -> set[int]:
+    async def _answer(self, group: list[_Waiting]) -> None:
         """A commit that passes its deadline may yet succeed. The client's retry is then a duplicate."""
         offers = [waiting.offer for waiting in group if waiting.offer]
-
-        def commit() -> set[int]:
-            with self._metrics.commit_seconds.time():
-                deleted = self._counter.commit(offers, probe=len(offers) < len(group))
-            self._metrics.count_receipts([offer.receipt for offer in offers])
-            return deleted
-
         try:
             async with answering_within(group[0].since + self._wait + GRACE_SECONDS - time.monotonic()):
-                deleted = await asyncio.wrap_future(self._thread.submit(commit))
-        except Exception:
+                deleted = await asyncio.wrap_future(self._thread.submit(self._commit, offers))
+        except Exception as failure:
             if offers:
                 self._failing_until = time.monotonic() + self._wait
-            raise
-        if offers:
-            self._failing_until = -math.inf
+            for waiting in group:
+                _settle(waiting, failure)
+        else:
+            if offers:
+                self._failing_until = -math.inf
+            for waiting in group:
+                is_deleted = waiting.offer and waiting.offer.collection.id in deleted
+                _settle(waiting, NotFound("the collection has been deleted") if is_deleted else None)
+
+    def _commit(self, offers: list[Offer]) -> set[int]:
+        if not offers:
+            self._counter.probe()
+            return set()
+        with self._metrics.commit_seconds.time():
+            deleted = self._counter.commit(offers)
+        self._metrics.count_receipts([offer.receipt for offer in offers])
         return deleted
 
 
