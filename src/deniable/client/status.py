@@ -14,7 +14,7 @@ from .state import State
 
 
 class Status(NamedTuple):
-    """`print` it for people. `_asdict()` is ready for JSON.
+    """What a client is doing. Print it for people, or call `_asdict()` for JSON.
 
     Attributes:
         off_because: Why nothing is recorded or sent, or None.

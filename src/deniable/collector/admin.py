@@ -1,4 +1,4 @@
-"""The analyst's side of the admin routes: one method for each `deniable collection` command."""
+"""Manage a running collector and read its results, as the `deniable collection` commands do."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Mapped(CandidateMap):
-    """A map that can show itself. `decode` takes it as `map`.
+    """The bits of each candidate, from `map_candidates`. `decode` takes it as `map`.
 
     Attributes:
         names: The candidates.

@@ -32,7 +32,7 @@ Task = Callable[[], Reports]
 
 
 class Summed(Counts):
-    """Counts that can show themselves."""
+    """The counts from `sum_reports`. `decode` takes them as `counts`."""
 
     def tidy(self) -> "pd.DataFrame":
         """A row a cohort: its reports, and how many had each bit set."""

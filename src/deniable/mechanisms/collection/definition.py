@@ -38,7 +38,7 @@ _KEYS = ("name", "title", "period", "keep_reports_days", "ask", "together", "pag
 
 @dataclass(frozen=True, eq=False)
 class Definition:
-    """Make one with `from_mapping`. Two are equal if their fingerprints are.
+    """A collection's checked definition. Make one with `from_mapping`. Equal fingerprints make two equal.
 
     `questions` keeps the order in which they were written. That order is not part of the fingerprint.
     Each client answers `ask` groups of them, or all if that is None. A question that is not listed in
