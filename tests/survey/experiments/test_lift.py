@@ -183,3 +183,73 @@ def test_the_level_sets_every_interval():
     assert found == survey.lift(**counts, alpha=0.1)
     for row in (found.control, found.arms[0].difference, found.arms[0].relative):
         assert row.ci_high - row.ci_low == pytest.approx(2 * 1.645 * row.std_error, rel=0.01)
+
+
+def run_up(daily):
+    return daily.assign(**daily.groupby("arm")[["yes", "n"]].cumsum())
+
+
+@pytest.mark.parametrize(("arm", "gap"), [("a", [3, 4, 5]), ("b", [3, 4, 5]), ("b", [0, 1, 2])])
+def test_a_gap_in_running_totals_makes_no_winner(arm, gap):
+    running = run_up(by_day(range(8), yes=lambda x: 700 + 100 * x.day))
+    found = survey.lift(
+        running[(running.arm != arm) | ~running.day.isin(gap)], day="day", cumulative=True, **SUMS
+    )
+    assert found.arms[0].difference.estimate == pytest.approx(0)
+    assert found.n == 160_000 and "leaves out 40,000 users" in found.notes[0]
+
+
+@pytest.mark.parametrize("day", ["day", None])
+@pytest.mark.parametrize("flaw", ["a correction", "a new arm", "segments"])
+def test_running_totals_are_noticed_despite(flaw, day):
+    running = run_up(by_day(range(10)))
+    table = {
+        "a correction": running.assign(yes=running.yes.mask(running.index == 11, 3490)),
+        "a new arm": pd.concat([running, by_day([9], arm="c")[:1]]),
+        "segments": pd.concat([running, running.assign(yes=running.yes // 7, n=running.n // 7)]).sort_index(),
+    }[flaw]
+    with pytest.raises(InputError, match="running totals"):
+        survey.lift(table, day=day, **SUMS)
+
+
+def test_running_totals_at_several_times_of_a_day_are_not_added_up():
+    running = run_up(by_day(pd.date_range("2026-03-01", periods=8, freq="12h")))
+    with pytest.raises(InputError, match="several times of this day"):
+        survey.lift(running, day="day", cumulative=True, **SUMS)
+
+
+def test_a_days_total_over_segments_is_not_counted_again():
+    parts = [by_day(range(4), yes=70 * size, n=1000 * size) for size in (1, 2, 3)]
+    with pytest.raises(InputError, match="row 17: is the total"):
+        survey.lift(pd.concat(parts), day="day", **SUMS)
+    assert survey.lift(pd.concat(parts[:2]), day="day", **SUMS).n == 24_000
+
+
+@pytest.mark.parametrize("name", ["date", "assigned_at", "ExposureDate", "ds"])
+def test_a_ramp_is_noticed_among_times_of_day(name):
+    person = np.arange(6000)
+    times = pd.Timestamp("2026-03-01") + pd.to_timedelta(person, "min")
+    users = {
+        name: times,
+        "arm": np.where((person % 10 == 0) == (person < 3000), "b", "a"),
+        "z": person % 7 == 0,
+    }
+    with pytest.raises(InputError, match="split between arms changes"):
+        survey.lift(users, "z", arm="arm", control="a", design=FLIP)
+
+
+def test_an_outcome_is_not_taken_for_the_day_of_entry():
+    person = np.arange(4000)
+    later = 1 + person % 2 * 3 + person % 3
+    users = {"arm": [*"ab"] * 2000, "z": person % 7 == 0, "days_active": later}
+    users["conversion_date"] = np.where(users["z"], later, np.nan)
+    assert survey.lift(users, "z", arm="arm", control="a", design=FLIP).n == 4000
+
+
+def test_noise_that_replaces_an_output_by_one_of_many_states_is_a_biased_coin():
+    """As in Attribution Reporting, where 2,924 of the 2,925 states hold a conversion."""
+    users, replaced = 10**9, 0.0024
+    control, treated = (round(users * ((1 - replaced) * x + replaced * 2924 / 2925)) for x in (0.005, 0.0055))
+    design = "coin:truth=0.9976,yes=2924/2925"
+    found = survey.lift(control_count=(control, users), treated_count=(treated, users), design=design)
+    assert (found.control.share, found.arms[0].relative.estimate) == pytest.approx((0.005, 0.1), rel=1e-4)

@@ -19,7 +19,8 @@ from deniable.survey.data.layout import Given
 from deniable.survey.data.loader import load_survey
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
-from deniable.survey.experiments.arms import ALARM, ArmColumns, gather_counts, read_experiment
+from deniable.survey.experiments.arms import ArmColumns, gather_counts, read_experiment
+from deniable.survey.experiments.pooling import ALARM
 from deniable.survey.experiments.rates import FlipRates
 from deniable.survey.experiments.result import ArmLift, DayLift, LiftResult
 from deniable.survey.experiments.split import check_split
@@ -70,7 +71,7 @@ def lift(
         day: The column with the day on which users entered the experiment. Arms are then compared
             within days.
         day_first: Whether 01/02/2026 is in February. It is needed only where the file leaves that open.
-        cumulative: Whether sums are running totals. It is needed only where they never fall.
+        cumulative: Whether sums are running totals. It is needed only where they keep growing.
         user: A column of user ids, to check that nobody counts twice.
         sequential: Whether intervals and p-values must hold however often one looks. With `day` they do,
             unless this is False.
@@ -129,7 +130,12 @@ def lift(
     total = Tally(tally.yes.sum(axis=0), tally.users.sum(axis=0))
     if total.users.min() < 2:
         raise InputError(f"arm {names[int(total.users.argmin())]!r} needs at least two users")
-    base, treated = match_strata(tally)
+    if undated := int(total.users.sum() - experiment.dated.users.sum()):
+        notes.append(
+            f"The lift leaves out {count_of(undated, 'user')} whose day is not known, because their arm has "
+            "no running total for the day before."
+        )
+    base, treated = match_strata(experiment.dated)
     is_comparable = np.minimum(base.users, treated.users) >= 2 - 1e-9
     if not is_comparable[-1].all():
         raise InputError(
@@ -171,7 +177,7 @@ def lift(
         )
     )
 
-    if is_ramped := drift_p_value(tally.users) < ALARM:
+    if is_ramped := drift_p_value(experiment.dated.users) < ALARM:
         notes.append(
             "The split between arms changed from day to day, so the arms' overall rates are from different "
             "days. Lift compares them within days. If no such change was planned, users may have been lost."

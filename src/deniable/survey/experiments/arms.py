@@ -1,38 +1,39 @@
 """An experiment's users and reported conversions, by arm and day, from whichever form they come in."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deniable.files.tables.cells import list_values, quote
 from deniable.files.tables.dates import Day, DayError, parse_days
 from deniable.files.tables.reader import DataTable
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.stats.arrays import Codes, Floats, Mask
-from deniable.stats.comparisons import Tally, drift_p_value
+from deniable.stats.arrays import Codes, Mask
+from deniable.stats.comparisons import Tally
 from deniable.survey.data.coding import code_yes_no
+from deniable.survey.data.combinations import number_combinations
 from deniable.survey.data.counts import MAX_COUNT, Count, list_counts, parse_count
 from deniable.survey.data.layout import Given
+from deniable.survey.experiments.pooling import (
+    MAX_DAYS,
+    Amounts,
+    Rows,
+    refuse_hidden_days,
+    refuse_running_totals,
+    refuse_totals,
+)
 
 MAX_ARMS = 100
-MAX_DAYS = 5000
-ALARM = 0.001  # the false-alarm rate of the checks on the experiment itself
-
-_CHUNK_ROWS = 2**16
-_NAMES_DAYS = re.compile(r"(?<![a-z])(day|date|week)s?(?![a-z])", re.IGNORECASE)
-
-Amounts = Floats | Mask  # what each row adds: a sum, or one user
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
     arms: Sequence[str]  # the control first
     tally: Tally  # a row a day, of the users who were new that day
+    dated: Tally  # the same, less any users whose day is not known
     days: Sequence[Day] = ()
     missing: int = 0
 
@@ -67,7 +68,8 @@ def gather_counts(control: Count, treated: Count | Sequence[Count] | Mapping[str
     if not 2 <= len(set(names)) == len(names) <= MAX_ARMS:
         raise InputError(f"give from 2 to {MAX_ARMS} arms, each with its own name")
     no, yes = np.array(counts).T
-    return Experiment(names, Tally(yes[None], (yes + no)[None]))
+    tally = Tally(yes[None], (yes + no)[None])
+    return Experiment(names, tally, tally)
 
 
 def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
@@ -85,50 +87,22 @@ def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
 
     days, places = _read_days(table, columns, used)
     order = [control, *(code for code in range(len(labels.names)) if code != control)]
-    shape = (max(len(days), 1), len(order))
-    sums = [_add_up(x, places, labels.codes, shape)[:, order] for x in (yes, users)]
+    rows = Rows(yes, users, labels.codes, len(order))
+    sums = rows.add_up(places, max(len(days), 1))
+    tally = dated = Tally(sums.yes[:, order], sums.users[:, order])
+    if columns.trials is not None:
+        refuse_totals(table, rows, places, sums)
     if columns.day is None:
-        _refuse_hidden_ramp(table, users, labels.codes, len(order))
-    if columns.cumulative:
-        sums = _undo_running_totals(table, *sums)
-    elif columns.trials is not None:
-        outcomes = np.array([yes, users], float).T
-        rows = [np.flatnonzero(used & (labels.codes == code)) for code in order]
-        series = [x[x[:, 1] > 0] for x in np.transpose(sums)] if days else [outcomes[x] for x in rows]
-        if not days:  # with them, a row of totals has no day, and is refused for that
-            _refuse_totals(table, outcomes, rows)
-        if columns.cumulative is None and _look_cumulative(series, bool(days)):
-            raise table.error(
-                "the numbers grow like running totals, and adding those up would count each user many times. "
-                f"If they are, pass {argument('day')} and {argument('cumulative', True)}. If each row has "
-                f"only its own users, pass {argument('cumulative', False)}."
-            )
+        refuse_hidden_days(
+            table, rows, may_be_cumulative=columns.trials is not None and columns.cumulative is None
+        )
+    elif columns.cumulative:
+        _refuse_snapshots(table, columns.day, rows, places)
+        tally, dated = _undo_running_totals(table, tally)
+    elif columns.trials is not None and columns.cumulative is None:
+        refuse_running_totals(table, tally)
     missing = 0 if columns.trials else int((~used & (labels.codes >= 0)).sum())
-    return Experiment([labels.names[code] for code in order], Tally(*sums), days, missing)
-
-
-def _add_up(amounts: Amounts, days: NDArray[np.integer[Any]], arms: Codes, shape: tuple[int, int]) -> Codes:
-    """By day and arm. A row with no day or no arm has no amount."""
-    sums = np.zeros(shape[0] * shape[1])
-    step = max(_CHUNK_ROWS, len(sums))
-    for start in range(0, len(amounts), step):
-        rows = slice(start, start + step)
-        sums += np.bincount((days[rows] * np.intp(shape[1]) + arms[rows]).clip(0), amounts[rows], len(sums))
-    return sums.astype(np.int64).reshape(shape)
-
-
-def _refuse_hidden_ramp(table: DataTable, users: Amounts, arms: Codes, count: int) -> None:
-    """Pooling over days on which the split differed would compare one arm's days with another's."""
-    for column in filter(_NAMES_DAYS.search, table.columns):
-        days = table.cells(column)
-        if len(days.distinct) <= MAX_DAYS:
-            arrivals = _add_up(users * (days.codes >= 0), days.codes, arms, (len(days.distinct) or 1, count))
-            if arrivals.sum(axis=0).all() and drift_p_value(arrivals) < ALARM:
-                raise table.error(
-                    "the split between arms changes with this column, so pooled rates would compare "
-                    f"different days. Compare within them: {argument('day', column)}.",
-                    column,
-                )
+    return Experiment([labels.names[code] for code in order], tally, dated, days, missing)
 
 
 def _read_outcomes(table: DataTable, columns: ArmColumns) -> tuple[Amounts, Amounts]:
@@ -176,32 +150,25 @@ def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[
     return list(places), np.array([places[day] for day in parsed])[labels.codes]
 
 
-def _refuse_totals(table: DataTable, outcomes: Floats, rows: Sequence[Codes]) -> None:
-    """A row that adds up its arm's other rows would count their users twice."""
-    for own in rows:
-        if len(own) > 2 and (is_total := (2 * outcomes[own] == outcomes[own].sum(axis=0)).all(axis=1)).any():
-            cause = (
-                f"is the total of its arm's other rows. Delete it, or leave it out with {argument('where')}."
-            )
-            raise table.error(cause, row=int(own[is_total.argmax()]))
+def _refuse_snapshots(table: DataTable, column: str, rows: Rows, days: Codes) -> None:
+    """An arm's rows of one day are added up, which is wrong for its running totals at several times."""
+    used = np.flatnonzero(rows.users)
+    cells, examples = number_combinations([days[used], rows.arms[used]], len(used))
+    times = table.labels(column).codes[used]
+    if (is_other := times != times[examples][cells]).any():
+        cause = "this arm has running totals at several times of this day. Keep only the last of each day."
+        raise table.error(cause, table.find(column), int(used[is_other.argmax()]))
 
 
-def _look_cumulative(series: Sequence[Floats], is_in_order: bool) -> bool:
-    """Whether each arm's (successes, trials) only ever grow, from the first row or else from the last."""
+def _undo_running_totals(table: DataTable, running: Tally) -> tuple[Tally, Tally]:
+    """Each day's new users, and those of them who surely came on that day.
 
-    def grows(own: Floats) -> bool:
-        steps = np.diff(own, axis=0)
-        # Two rows often rise by chance, so they must be days, and the second clearly the larger.
-        is_telling = len(own) > 2 or (is_in_order and steps[:, 1].sum() > own[:1, 1].sum() / 5)
-        return bool(is_telling and steps.any() and (steps >= 0).all())
-
-    return any(all(grows(own[::way]) for own in series) for way in ((1,) if is_in_order else (1, -1)))
-
-
-def _undo_running_totals(table: DataTable, yes: Codes, users: Codes) -> list[Codes]:
-    totals = np.array([yes, users - yes])
+    Where an arm has no row for the day before, its new users may be from either day.
+    """
+    totals, has_row = np.array([running.yes, running.users - running.yes]), running.users > 0
     filled = np.maximum.accumulate(totals, axis=1)  # a day with no row keeps the totals of the day before
-    if ((filled != totals) & (users > 0)).any():
+    if ((filled != totals) & has_row).any():
         raise table.error("no running total may fall from one day to the next, but one does")
-    new_yes, new_no = np.diff(filled, axis=1, prepend=0)
-    return [new_yes, new_yes + new_no]
+    yes, no = np.diff(filled, axis=1, prepend=0)
+    is_dated = np.insert(has_row[:-1], 0, True, axis=0)
+    return Tally(yes, yes + no), Tally(yes * is_dated, (yes + no) * is_dated)

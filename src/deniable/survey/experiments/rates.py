@@ -12,7 +12,7 @@ from deniable.report.result import Caveat
 from deniable.stats.comparisons import EveryLook, OneLook, Rate, Tally, effective_users, fieller
 from deniable.stats.intervals import clopper_pearson
 from deniable.survey.designs.base import Design
-from deniable.survey.experiments.arms import ALARM
+from deniable.survey.experiments.pooling import ALARM
 from deniable.survey.experiments.result import ArmRate, Effect
 
 

@@ -12,7 +12,8 @@ from deniable.report.formats import percent, state_p
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 from deniable.stats.comparisons import split_p_values
-from deniable.survey.experiments.arms import ALARM, Experiment
+from deniable.survey.experiments.arms import Experiment
+from deniable.survey.experiments.pooling import ALARM
 
 
 def check_split(
