@@ -50,6 +50,16 @@ def test_stray_quotes_are_found_in_any_column_and_on_neighbouring_lines(read, ga
         read("\n".join(lines), "y")
 
 
+@pytest.mark.parametrize(
+    ("layout", "plain"), [("{y},{note}", "{y},ok"), ("{y},{note}", "{y}"), ("{note},{y}", "ok,{y}")]
+)
+def test_stray_quotes_are_found_beside_separators_and_short_rows(read, layout, plain):
+    lines = [layout.format(y="y", note="note"), *(plain.format(y=y) for y in ["yes", "no"] * 15)]
+    lines[4], lines[6] = (layout.format(y="no", note=note) for note in ('"Good, I think', 'So, so"'))
+    with pytest.raises(InputError, match=r"line 5: .* line 7"):
+        read("\n".join(f"{i or 'id'},{line}" for i, line in enumerate(lines)), "y")
+
+
 @pytest.mark.parametrize("comment", ["One, two\nthree, four\nfive, six", "a\n\nb", "Well, no\nand then, yes"])
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 2, 1)])
 def test_a_comment_of_several_lines_is_one_cell(read, comment, order):

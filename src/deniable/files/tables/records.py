@@ -161,21 +161,24 @@ def _join_records(records: Iterable[bytes]) -> Any:
 def _recognize_rows(sample: Sequence[Row], delimiter: str) -> Callable[[int, str], bool]:
     """Tells a line that could be a row by itself from a line of a long comment.
 
-    It has a row's number of cells, a number wherever rows have numbers, and a usual value wherever they
-    have few, apart from the column of the comment.
+    Before and after the comment, which may itself hold separators, it has a row's cells: a number wherever
+    rows have numbers, and a usual value wherever they have few.
     """
     width = len(sample[0][1])
-    rows = [cells for _, cells in sample[1:] if len(cells) == width and not any("\n" in x for x in cells)]
-    columns = [{_classify(cells[place]) for cells in rows} for place in range(width)]
+    rows = [cells for _, cells in sample[1:] if len(cells) <= width and not any("\n" in x for x in cells)]
+    shortest = min(map(len, rows), default=width)  # some programs leave off a row's last blanks
+    columns = [
+        {_classify(cells[place]) if place < len(cells) else "" for cells in rows} for place in range(width)
+    ]
     usual = {place: column for place, column in enumerate(columns) if len(column) <= max(2, len(rows) / 10)}
 
     def is_like_row(comment: int, line: str) -> bool:
-        cells = line.split(delimiter)
-        return (
-            len(cells) == width
-            and extent(cells) > 0
-            and all(_classify(cells[place]) in values for place, values in usual.items() if place != comment)
-        )
+        cells, checked = line.split(delimiter), usual.keys() - {comment}
+        if len(cells) < shortest or not extent(cells) or (len(cells) != width and not checked):
+            return False
+        cells[comment + 1 : comment + 1 + max(len(cells) - width, 0)] = []
+        cells += [""] * (width - len(cells))
+        return all(_classify(cells[place]) in usual[place] for place in checked)
 
     return is_like_row
 
