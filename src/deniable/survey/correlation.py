@@ -140,7 +140,7 @@ def correlate(
         yes: The values that mean yes in the randomized columns, unless they are Yes, TRUE or 1.
         no: The values that mean no in the randomized columns.
         missing: Values that mean no answer, each alone or as "COLUMN=VALUE".
-        valid: Numbers such as 999 that look like codes for no answer, but are real.
+        valid: Values such as 999 or NA that look like codes for no answer, but are real as they are written.
         where: A condition for the rows to use, such as "age >= 18". The others stay in the sample design.
         weights: The column of sampling weights.
         strata: The column of strata.
@@ -171,6 +171,7 @@ def correlate(
         [*columns],
         sample=SampleColumns(weights, strata, cluster, single_cluster=single_cluster),
         missing=missing,
+        valid=valid,
         where=where,
         sheet=sheet,
         decimal=decimal,
@@ -181,7 +182,7 @@ def correlate(
         if design.group_count > 1 or design.answer_count > 1:
             raise InputError(f"{design.spec} cannot be correlated. A regression can fit its unknown rate.")
         own_yes, own_no = (None, None) if design.is_direct else (yes, no)
-        layout = Layout(columns=[name], design=design, yes=own_yes, no=own_no, valid=valid)
+        layout = Layout(columns=[name], design=design, yes=own_yes, no=own_no)
         responses = read_item(survey.table, layout)
         (scores,), (noise,) = responses.score()
         items.append(_Scores(responses.column, scores, noise))

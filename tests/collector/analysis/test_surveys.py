@@ -23,7 +23,7 @@ def run_codebooks_command(run, cli, *view):
     return cli(*shlex.split(command)[1:], "--json").json
 
 
-def test_choices_are_never_parsed_again_and_keep_their_order(run, server):
+def test_choices_are_never_parsed_again_and_keep_their_order(run, cli, server):
     regions = ["NA", "Europe", "C", "c", "Asia"]
     region = {"text": "Where do you live?", "design": "direct", "categories": regions}
     server.create(EXAMS, questions={"cheated": CHEATED, "q4": region})
@@ -41,6 +41,10 @@ def test_choices_are_never_parsed_again_and_keep_their_order(run, server):
     assert [(row["group"], row["n"]) for row in rows] == [
         *zip([*regions, ""], ["2", "4", "6", "8", "10", "30"], strict=True)
     ]
+    local = run_codebooks_command(run, cli, "--by", "q4")["estimates"]
+    assert {row["group"]: row["n"] for row in local} == dict(zip(regions, [2, 4, 6, 8, 10], strict=True))
+    local = run_codebooks_command(run, cli, "--question", "q4")["estimates"]
+    assert [row["share"] for row in local] == pytest.approx([row.share for row in found["q4"].estimates])
 
 
 def test_a_long_list_of_countries_makes_subgroups(run, server):

@@ -116,3 +116,31 @@ def test_a_direct_arm_is_not_read_against_the_coding_of_the_other():
     with pytest.raises(InputError, match="direct_yes"):
         survey.estimate(table, "y", **options)
     assert survey.estimate(table, "y", direct_yes=2, **options).direct[0].share == 0
+
+
+def test_a_number_that_is_labelled_as_a_refusal_is_never_averaged(tmp_path):
+    table = pd.DataFrame({"y": [1.0, 0, 0, 1, 0] * 20, "days": [*range(8), 2, 9.0] * 10})
+    labels = {"days": {0: "Never", 8: "Don't know", 9: "Refused"}}
+    pyreadstat.write_sav(table, path := tmp_path / "days.sav", variable_value_labels=labels)
+    with pytest.raises(InputError, match="row 10, column 'days': 9 is labelled 'Refused'"):
+        survey.regress(path, "y ~ days", design="two-coin")
+    options = {"column": "days", "design": "additive:mean=0,sd=1"}
+    with pytest.raises(InputError, match="9 is labelled 'Refused'"):
+        survey.estimate(path, **options)
+    assert survey.estimate(path, missing="Refused", **options).estimates[0].mean == pytest.approx(30 / 9)
+    assert survey.estimate(path, valid=9, **options).estimates[0].mean == pytest.approx(3.9)
+
+
+@pytest.mark.parametrize(
+    ("answers", "shares"), [("C c c X", [0.25, 0.5, 0.25]), ("C x", [0.5, 0, 0.5]), ("c x", [0, 0.5, 0.5])]
+)
+def test_categories_that_differ_only_in_case_are_read_as_written(answers, shares):
+    found = survey.estimate(answers.split(), design="direct", categories="C,c,x")
+    assert [row.share for row in found.estimates] == pytest.approx(shares)
+
+
+def test_an_error_does_not_show_a_first_answer_that_was_taken_for_a_header(tmp_path):
+    (path := tmp_path / "true.csv").write_text("heroin\nyes\nno\ncocaine\n")
+    with pytest.raises(InputError, match="not shown") as refusal:
+        survey.randomize(path, design="two-coin")
+    assert "heroin" not in str(refusal.value) and "cocaine" not in str(refusal.value)

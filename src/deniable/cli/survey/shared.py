@@ -29,7 +29,7 @@ Missing = Annotated[
     text_option("--missing", "LABEL", "A value, or C=VALUE, that means no answer. Repeat for several."),
 ]
 Valid = Annotated[
-    list[str] | None, text_option("--valid", "NUMBER", "A number such as 999 that is a real answer.")
+    list[str] | None, text_option("--valid", "VALUE", "A value such as 999 or NA that is a real answer.")
 ]
 Where = Annotated[
     str | None, text_option("--where", "EXPR", "Use only these rows: \"age >= 18 and year != 'First'\".")

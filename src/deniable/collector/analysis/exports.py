@@ -13,6 +13,7 @@ from deniable.collector.formats import Format
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Holdings
 from deniable.files.output import format_csv
+from deniable.files.tables.cells import BLANK_WORDS, find_lookalikes, fold
 from deniable.mechanisms.collection.question import Question
 
 
@@ -112,5 +113,12 @@ def write_command(archive: Archive, question: Question, asked: Export) -> str | 
         if twin := list_twins(archive).get(question.name):
             words += ["--direct-column", twin]
         if asked.by and asked.by != question.name and archive.choose_question(asked.by).is_direct:
-            words += ["--by", asked.by]
+            words += ["--by", asked.by, *_protect_choices(archive.choose_question(asked.by))]
     return shlex.join(["deniable", *words]) if words else None
+
+
+def _protect_choices(question: Question) -> list[str]:
+    """Options for the choices that a file's reader would otherwise take for a blank, or for one another."""
+    choices = [code for _, code, _ in kind_of(question).list_codes() if code]
+    doubtful = BLANK_WORDS | find_lookalikes(choices)
+    return [f"--valid={choice}" for choice in choices if fold(choice) in doubtful]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from deniable.files.text import decode_text
@@ -45,6 +46,11 @@ def fold(value: object) -> str:
         return text.removesuffix(".")
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)
     return whole[1] if whole else text
+
+
+def find_lookalikes(labels: Iterable[str]) -> set[str]:
+    """The folded spellings that stand for more than one of these labels, as "c" does for C and c."""
+    return {text for text, times in Counter(map(fold, set(labels))).items() if times > 1}
 
 
 def parse_number(text: str, decimal: str = ".") -> float | None:

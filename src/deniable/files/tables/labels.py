@@ -1,7 +1,7 @@
 """A column as text labels."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deniable.files.output import restore_text
-from deniable.files.tables.cells import BLANK_WORDS, fold, parse_number, spell
+from deniable.files.tables.cells import BLANK_WORDS, find_lookalikes, fold, parse_number, spell
 from deniable.files.tables.columns import CodedColumn, count_codes
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class Labels:
         return pd.Categorical.from_codes(self.codes, pd.Index(self.names))
 
 
-def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: Iterable[str]) -> Labels:
-    """In a file that people type, a word such as NA is a blank unless it is in `keep`."""
+def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: Sequence[str]) -> Labels:
+    """In a file that people type, NA is a blank, and C and c are one label, unless they are in `keep`."""
     values, named = column.values, column.declared
     blank = missing | {""}
     texts = [spell(named.get(value, value)) for value in values]
@@ -60,7 +60,8 @@ def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: I
         keys, rank = texts, {value: place for place, value in enumerate(named)}
         filled.sort(key=lambda i: rank[values[i]])
     else:
-        keys, times = folded, column.times.tolist()
+        lookalikes, times = find_lookalikes(keep), column.times.tolist()
+        keys = [text if key in lookalikes else key for text, key in zip(texts, folded, strict=True)]
         filled.sort(key=lambda i: (_sort_key(stored[i]), -times[i]))  # the commonest spelling is shown
     places: dict[str, int] = {}
     names: list[str] = []

@@ -37,6 +37,7 @@ class DataTable:
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else decides it
     private: bool = False  # the cells are true answers, so no message may show one
     missing: tuple[tuple[str | None, str], ...] = ()  # a column (None: any) and a value that means no answer
+    valid: tuple[str, ...] = ()  # values that are real as they are written, whatever they look like
     answer_columns: tuple[str, ...] = ()
     _cells: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
@@ -117,9 +118,9 @@ class DataTable:
     def error(self, cause: str, column: str | None = None, row: int | None = None) -> InputError:
         """An error that names the file, the column, and the line of the row at position `row`."""
         line = "" if row is None else f", {self.row_word} {self.lines[row]}"
-        return InputError(
-            f"{self.name}{line}{'' if column is None else ', column ' + quote(column)}: {cause}"
-        )
+        # A lone column may have no header, and its "name" is then the first person's answer.
+        is_named = column is not None and not (self.private and len(self.columns) == 1)
+        return InputError(f"{self.name}{line}{', column ' + quote(column) if is_named else ''}: {cause}")
 
     def matches(self, name: str) -> list[str]:
         """The columns with this name, in any case, or else with this question text."""
@@ -215,7 +216,8 @@ class DataTable:
 
     def labels(self, column: str, keep: Iterable[str] = ()) -> Labels:
         """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
-        return label_column(self.cells(column), self._list_missing(self.find(column)), self.is_typed, keep)
+        missing = self._list_missing(self.find(column))
+        return label_column(self.cells(column), missing, self.is_typed, [*keep, *self.valid])
 
     def is_numeric(self, column: str) -> bool:
         """Whether every filled cell holds a number, TRUE or FALSE."""

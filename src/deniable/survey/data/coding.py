@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.files.tables.cells import fold, list_values, parse_number, quote, spell
+from deniable.files.tables.cells import find_lookalikes, fold, list_values, parse_number, quote, spell
 from deniable.files.tables.reader import DataTable, Labels
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.channel import NO_YES
@@ -18,10 +18,11 @@ from deniable.survey.data.layout import Given, as_labels
 Answers = NDArray[np.int16]  # places among a design's answers, of which there are few
 MISSING = -1
 
-_REFUSAL = re.compile(
-    r"-\d+|9{1,4}[789]|([78])\1+|n/a|.*(prefer not|rather not|refus|declin|n'?t know|not know|not sure|unsure"
-    r"|no answer|not applicable|skip|missing).*"
+_NO_ANSWER = re.compile(
+    r"^n/a$|prefer not|rather not|refus|declin|n'?t know|not know|not sure|unsure|no answer|not applicable"
+    r"|skip|missing"
 )
+_REFUSAL = re.compile(rf"-\d+|9{{1,4}}[789]|([78])\1+|.*({_NO_ANSWER.pattern}).*")
 _NUMERIC_CODE = re.compile(r"-(9+|9+[678]|([678])\2+)|9{2,}[789]|9[789]")
 
 
@@ -84,10 +85,13 @@ def _are_opposite(rest: Sequence[str], given: Sequence[str], side: int) -> bool:
 def code_categories(table: DataTable, column: str, categories: Sequence[str]) -> Answers:
     """Each answer's position in `categories`, or −1 for no answer."""
     column = table.find(column)
-    if len(set(map(fold, categories))) < len(categories):
-        raise InputError("the categories must differ by more than case or spacing")
-    labels = table.labels(column, keep=categories)
-    places = {code: i for i, name in enumerate(categories) if (code := labels.index(name)) is not None}
+    labels, lookalikes = table.labels(column, keep=categories), find_lookalikes(categories)
+    places = {
+        code: place
+        for place, name in enumerate(categories)
+        if (code := labels.index(name)) is not None
+        and (fold(name) not in lookalikes or labels.names[code] == name)
+    }
     if unknown := [code for code in range(len(labels.names)) if code not in places]:
         cause = f"is not one of the design's answers ({list_values(categories)})"
         advice = f"If it means no answer, pass {argument('missing', 'VALUE')}."
@@ -104,28 +108,30 @@ def code_answers(table: DataTable, column: str, answers: Sequence[str], yes: Giv
     return code_categories(table, column, answers)
 
 
-def code_numbers(table: DataTable, column: str, valid: Given = None) -> Floats:
-    """Numbers, with NaN for no answer. A stray −99 or 999 must be declared missing or `valid`."""
+def code_numbers(table: DataTable, column: str) -> Floats:
+    """Numbers, with NaN for no answer. A stray −99, or a 9 labelled "Refused", must be missing or valid."""
     column = table.find(column)
     numbers = table.numbers(column)
     values = np.unique(numbers[~np.isnan(numbers)])
-    whole = values[(values == values.round()) & ((values < 0) | (values > 96))].tolist()
-    accepted = set(map(fold, as_labels(valid)))
-    codes = [value for value in whole if _NUMERIC_CODE.fullmatch(spell(value)) or value == -1]
-    others = np.setdiff1d(values, codes)
-    if others.size:
-        low, high = others[0], others[-1]
-        for code in codes:
-            stands_apart = code < 0 <= low or code < 2 * low - high or code > 2 * high - min(low, 0)
-            if stands_apart and spell(code) not in accepted:
-                shown = "VALUE" if table.private else spell(code)
-                cause = (
-                    f"{'the value' if table.private else shown} lies far from the other values, and looks "
-                    f"like a code for no answer. Pass {argument('missing', shown)} if it is one, or "
-                    f"{argument('valid', shown)} if not."
-                )
-                raise table.error(cause, column, int(np.argmax(numbers == code)))
+    doubts = dict.fromkeys(_find_stray_codes(values), "lies far from the other values")
+    for code, label in table.cells(column).declared.items():
+        if isinstance(code, int | float) and _NO_ANSWER.search(fold(label)) and code in values:
+            doubts[code] = f"is labelled {quote(label)}"
+    for code, reason in doubts.items():
+        if (shown := spell(code)) not in map(fold, table.valid):
+            advice = f"Pass {argument('missing', shown)} if it is one, or {argument('valid', shown)} if not."
+            cause = f"{shown} {reason}, and looks like a code for no answer. {advice}"
+            raise table.error(cause, column, int(np.argmax(numbers == code)))
     return numbers
+
+
+def _find_stray_codes(values: Floats) -> list[float]:
+    whole = values[(values == values.round()) & ((values < 0) | (values > 96))].tolist()
+    codes = [value for value in whole if _NUMERIC_CODE.fullmatch(spell(value)) or value == -1]
+    if not (others := np.setdiff1d(values, codes)).size:
+        return []
+    low, high = others[0], others[-1]
+    return [code for code in codes if code < 0 <= low or not 2 * low - high <= code <= 2 * high - min(low, 0)]
 
 
 def _recode(labels: Labels, meanings: dict[int, int]) -> Answers:

@@ -47,7 +47,6 @@ class Layout:
     direct_yes: Given = None
     yes: Given = None
     no: Given = None
-    valid: Given = None
     group: str | None = None
     groups: Given = None
     anchor: str | None = None

@@ -83,6 +83,7 @@ def load_survey(
     *,
     sample: SampleColumns = _SIMPLE,
     missing: Given = None,
+    valid: Given = None,
     where: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
@@ -101,7 +102,7 @@ def load_survey(
     whole = read_table(
         data, names, sheet=sheet, decimal=decimal, encoding=encoding, answers=known, private=private
     )
-    whole = whole.with_missing(as_labels(missing), answers)
+    whole = replace(whole.with_missing(as_labels(missing), answers), valid=as_labels(valid))
     if condition is None:
         return Survey(whole, whole, None, sample)
     chosen, note = condition.select(whole)

@@ -126,7 +126,7 @@ def _read_randomized(
     first, *second = (
         _as_reports(code_answers(table, column, labels, layout.yes, layout.no), len(labels))
         if labels
-        else code_numbers(table, column, layout.valid)
+        else code_numbers(table, column)
         for column in dict.fromkeys(columns)
     )
     if design.group_count == 1:
@@ -143,7 +143,7 @@ def _as_reports(codes: Answers, count: int = 2) -> Floats:
 
 def _read_direct(table: DataTable, design: Design, layout: Layout, column: str) -> Floats:
     if design.is_numeric:
-        return code_numbers(table, column, layout.valid)
+        return code_numbers(table, column)
     if design.truths != NO_YES:
         return _as_reports(code_answers(table, column, design.truths, None, None), len(design.truths))
     labels, given = table.labels(column), as_labels(layout.direct_yes)

@@ -90,7 +90,7 @@ def estimate(
         yes: The values that mean yes, unless they are Yes, TRUE or 1. In a crosswise design, yes is "same".
         no: The values that mean no.
         missing: Values that mean no answer, each alone or as "COLUMN=VALUE".
-        valid: Numbers such as 999 that look like codes for no answer, but are real.
+        valid: Values such as 999 or NA that look like codes for no answer, but are real as they are written.
         by: One or more columns. Each combination of their values is a subgroup with its own estimate.
         where: A condition for the rows to use, such as "age >= 18". The others stay in the sample design.
         weights: The column of sampling weights.
@@ -143,7 +143,6 @@ def estimate(
         direct_yes=direct_yes,
         yes=yes,
         no=no,
-        valid=valid,
         group=group,
         groups=groups,
         anchor=anchor,
@@ -172,6 +171,7 @@ def estimate(
             [*(name for each in layouts.values() for name in each.names), *factors],
             sample=sample,
             missing=missing,
+            valid=valid,
             where=where,
             sheet=sheet,
             decimal=decimal,

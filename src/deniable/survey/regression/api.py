@@ -81,7 +81,7 @@ def regress(
         yes: The values that mean yes, unless they are Yes, TRUE or 1. In a crosswise design, yes is "same".
         no: The values that mean no.
         missing: Values that mean no answer, each alone or as "COLUMN=VALUE".
-        valid: Numbers such as 999 that look like codes for no answer, but are real.
+        valid: Values such as 999 or NA that look like codes for no answer, but are real as they are written.
         predictor_yes: The values that mean yes in the randomized predictors.
         where: A condition for the rows to use, such as "age >= 18". The others stay in the sample design.
         weights: The column of sampling weights.
@@ -148,7 +148,6 @@ def regress(
         direct_yes=direct_yes,
         yes=yes,
         no=no,
-        valid=valid,
         group=group,
         groups=groups,
         anchor=anchor,
@@ -162,6 +161,7 @@ def regress(
         others,
         sample=sample,
         missing=missing,
+        valid=valid,
         where=where,
         sheet=sheet,
         decimal=decimal,

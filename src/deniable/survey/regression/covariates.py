@@ -14,7 +14,6 @@ from deniable.mechanisms.yes_no import read_yes_no
 from deniable.report.formats import count_of
 from deniable.report.result import Caveat
 from deniable.survey.data.coding import code_numbers
-from deniable.survey.data.layout import Given
 from deniable.survey.regression.model_matrix import ModelMatrix
 
 Settings = str | Mapping[str, object]  # "age=30,female=1"
@@ -23,11 +22,11 @@ _FEWEST_ROWS = 4  # a level with fewer is a stray, if another has `_STRAY_RATIO`
 _STRAY_RATIO = 20
 
 
-def read_covariate(table: DataTable, name: str, valid: Given, *, is_computed: bool) -> Any:
+def read_covariate(table: DataTable, name: str, *, is_computed: bool) -> Any:
     """Declared categories are categories, unless the formula does arithmetic on the codes behind them."""
     is_declared = bool(table.cells(name).declared) and not is_computed and table.labels(name).is_declared
     if not is_declared and table.is_mostly_numeric(name):
-        return code_numbers(table, name, valid)
+        return code_numbers(table, name)
     return table.labels(name).to_categorical()
 
 

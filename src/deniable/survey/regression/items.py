@@ -65,9 +65,7 @@ def read_items(
 def _drop_unused(layout: Layout) -> Layout:
     """The layout without the arms and groups that only the other questions have."""
     if _is_all_direct(layout):
-        return Layout(
-            columns=layout.columns, design=layout.design, yes=layout.yes, no=layout.no, valid=layout.valid
-        )
+        return Layout(columns=layout.columns, design=layout.design, yes=layout.yes, no=layout.no)
     if layout.design is None or (
         not list_columns(layout.design) and load_design(layout.design).group_count > 1
     ):

@@ -171,9 +171,7 @@ def read_model(
     _check_formulas(formulas, outcome, traits)
     names = [name for name in own.aliases | (second.aliases if second else {}) if name not in traits]
     computed = own.computed | (second.computed if second else set())
-    columns = {
-        name: read_covariate(table, name, layout.valid, is_computed=name in computed) for name in names
-    }
+    columns = {name: read_covariate(table, name, is_computed=name in computed) for name in names}
     blanks = {item.column: item.is_blank for item in (outcome, *traits.values())}
     blanks |= {name: pd.isna(column) for name, column in columns.items()}
     people = None if formulas.person is None else table.labels(formulas.person).codes
