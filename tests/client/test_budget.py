@@ -201,6 +201,15 @@ def test_endless_revisions_of_one_question_reuse_no_coins_and_stop_at_the_ceilin
     assert app.read_state().count('"max_values"') == 1
 
 
+def test_one_off_collections_that_repeat_a_question_share_no_permanent_noise(app):
+    """Each pays for one report. Two reports of one permanent response can cost more than twice that."""
+    for number in range(6):
+        survey = define({"version": SHARP, f"other_{number}": FLAG}, period="once")
+        assert app(survey, secret=SECRET, **ANY).record("tool", version="1")
+    reports = list_reports(app(secret=SECRET))
+    assert len({report["answers"]["version"]["bucket"] for report in reports}) > 3
+
+
 def restore(app):
     app.write_state(UPGRADE[app.name], bytes.fromhex(UPGRADE["secret"]))
     return [each["report"] for each in UPGRADE[app.name]["state"]["outbox"]]

@@ -146,6 +146,21 @@ def test_an_unmarked_event_that_comes_too_late_is_named_with_its_remedy(app):
     ]
 
 
+@pytest.mark.parametrize("notes_its_start", [False, True])
+def test_an_unmarked_event_before_the_facts_does_not_change_when_they_go(app, clock, notes_its_start):
+    client, delivered = app(UNMARKED, **ANY), []
+    for has_event in (False, True):
+        if has_event:
+            client.observe("tool", command="b")
+        if notes_its_start:
+            client.observe("tool")
+        client.record("tool", os="a")
+        delivered.append(client.flush(10).delivered)
+        clock.advance(1)
+        delivered.append(client.flush(10).delivered)
+    assert delivered == ([0, 1, 0, 1] if notes_its_start else [1, 0, 1, 0])
+
+
 def test_an_unmarked_event_waits_for_its_period_to_end(app, scripted, clock):
     client = app(LETTERS, **ANY)
     for events in ([{}, {"page": "b"}, {}], [{}]):

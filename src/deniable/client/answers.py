@@ -24,7 +24,6 @@ class Entry:
 
     def __init__(self, answers: Mapping[str, object], moment: datetime, is_event: bool) -> None:
         self.moment = moment
-        self.starts_with_event = is_event
         self.is_recorded = not is_event
         self.is_bare = is_event and not answers  # it says only that the app ran
         self.answers = {name: _copy(answer) for name, answer in answers.items()}

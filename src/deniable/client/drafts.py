@@ -47,13 +47,10 @@ class Drafts:
 
     def begin(self, names: Sequence[str], entry: Entry) -> bool:
         """Open the period for these questions, if the outbox has room."""
-        if self.definition.waiting:
-            late = [name for name in names if name in self.definition.waiting]
-            drafts = [self._make([name for name in names if name not in late], entry, waits=False)]
-            if late:
-                drafts.append(self._make(late, entry, waits=True))
-        else:  # with no question marked as an event, the first call shows how the collection is used
-            drafts = [self._make(names, entry, waits=entry.starts_with_event)]
+        late = [name for name in names if name in self.definition.waiting]
+        drafts = [self._make([name for name in names if name not in late], entry, waits=False)]
+        if late:
+            drafts.append(self._make(late, entry, waits=True))
         if not outbox.make_room(self.state, drafts, entry.moment):
             return False
         self.state["drafts"] += drafts
@@ -73,14 +70,15 @@ class Drafts:
                 if is_same and entry.ranks.get(name, UNANSWERED) < part["rank"]:
                     self._answer(draft, name, part["membership"], values[name], entry.ranks[name])
                     changed = True
+        facts = next((draft for draft in drafts if not draft["waits"] and not draft["is_due"]), None)
         has_no_facts = len(self.definition.waiting) == len(self.definition.questions)
-        if entry.is_recorded or (has_no_facts and entry.is_bare):
-            awaited = [name for draft in drafts if draft["waits"] for name in draft["parts"]]
-            for draft in drafts:
-                if not draft["waits"] and not draft["is_due"]:
-                    draft["is_due"] = changed = True
-                    if awaited:
-                        draft["queued"]["report"]["awaits"] = awaited
+        if facts and entry.is_bare and not self.definition.waiting:
+            # With no question marked as an event, this asks for the wait. An event must not: it would show.
+            facts["waits"] = True
+        elif facts and (entry.is_recorded or (has_no_facts and entry.is_bare)):
+            facts["is_due"] = changed = True
+            if awaited := [name for draft in drafts if draft["waits"] for name in draft["parts"]]:
+                facts["queued"]["report"]["awaits"] = awaited
         return changed
 
     def _find_all(self) -> list[Draft]:

@@ -110,7 +110,9 @@ class BucketQuestion(Question):
         return text if self.domain == "text" or text in self._places else None
 
     def randomize(self, value: Value, keys: Keys) -> object:
-        encoder = BucketEncoder(self.params, keys.secret, self.name, keys.identity, keys.collection)
+        # A one-off answer is priced as one report, so it must share its permanent response with no other.
+        key = keys.fingerprint if self.once else keys.identity
+        encoder = BucketEncoder(self.params, keys.secret, self.name, key, keys.collection)
         return encoder.encode(self.locate(value, keys, encoder.cohort))._asdict()
 
     def locate(self, value: Value, keys: Keys, cohort: int) -> int:

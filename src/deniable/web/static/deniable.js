@@ -275,7 +275,7 @@ const BUCKETS = {
     });
   },
 
-  async randomize(question, value, { secret, collection, name, identity }) {
+  async randomize(question, value, { secret, collection, name, identity, fingerprint, isOnce }) {
     const { buckets } = question, tag = (purpose, data) => deriveTag(secret, purpose, identity, name, data);
     let text = value;
     if (typeof value === "number") {
@@ -291,7 +291,8 @@ const BUCKETS = {
     }
     const cohort = await deriveCohort(secret, "", collection, buckets.m);
     const bucket = buckets.hash === "index" ? [...this.listTexts(question), null].indexOf(text) : await hashToBucket(buckets, text, cohort);
-    const permanent = await derivePermanentBucket(secret, identity, name, bucket, buckets);
+    // A one-off answer is priced as one report, so it must share its permanent response with no other.
+    const permanent = await derivePermanentBucket(secret, isOnce ? fingerprint : identity, name, bucket, buckets);
     return { cohort, bucket: await blur(permanent, readChance(buckets.b), buckets.g) };
   },
 };
@@ -718,7 +719,6 @@ class Entry {
   constructor(answers, isEvent) {
     const rank = isEvent ? toHex(randomBytes(16)) : RECORDED;
     this.offers = new Map(Object.entries(answers).map(([name, x]) => [name, { rank, answer: x instanceof Set || Array.isArray(x) ? [...x] : x }]));
-    this.startsWithEvent = isEvent;
     this.isRecorded = !isEvent;
     this.isBare = isEvent && !this.offers.size; // it says only that the page ran
   }
@@ -758,10 +758,9 @@ class Drafts {
   }
 
   // Opens the period for these questions, if the outbox has room.
-  async begin(names, entry) {
+  async begin(names) {
     const { state, definition: { waiting } } = this, late = names.filter((name) => waiting.includes(name));
-    // With no question marked as an event, the first call shows how the collection is used.
-    const drafts = [await this.make(names.filter((name) => !late.includes(name)), !waiting.length && entry.startsWithEvent)];
+    const drafts = [await this.make(names.filter((name) => !late.includes(name)), false)];
     if (late.length) drafts.push(await this.make(late, true));
     if (!makeRoom(state, drafts, this.now)) return false;
     state.drafts.push(...drafts);
@@ -784,7 +783,9 @@ class Drafts {
       }
     }
     const facts = drafts.find(({ waits, isDue }) => !waits && !isDue);
-    if (!facts || !(entry.isRecorded || (entry.isBare && waiting.length === questions.size))) return changed;
+    // With no question marked as an event, a bare `observe` asks for the wait. An event must not: it would show.
+    if (facts && entry.isBare && !waiting.length) facts.waits = true;
+    if (!facts || facts.waits || !(entry.isRecorded || (entry.isBare && waiting.length === questions.size))) return changed;
     const awaited = drafts.filter(({ waits }) => waits).flatMap(({ parts }) => Object.keys(parts));
     if (awaited.length) facts.queued.report.awaits = awaited;
     facts.isDue = true;
@@ -1141,7 +1142,7 @@ export class Client {
       if (earlier && findPaid(state, definition).size < definition.questions.size) return this.#hold(state, name, entry, earlier);
       for (const draft of drafts.findAll()) closeDraft(state, draft); // two drafts could each take a question's last slot
       let choice = await join(state, revisions, secret, this.#options);
-      if (choice.names.length && !(await drafts.begin(choice.names, entry))) {
+      if (choice.names.length && !(await drafts.begin(choice.names))) {
         choice = { names: [], refusal: `the outbox is full, so ${name} must wait for a delivery` };
       }
       this.#rememberRefusal(state, name, choice, entry.now);
