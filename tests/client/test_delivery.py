@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import ssl
 import subprocess
 import sys
@@ -164,12 +165,37 @@ def test_a_tool_that_ships_no_definition_reports_from_its_second_run(scripted, t
     assert list_outcomes(Client(scripted.url, tmp_path)) == ["delivered"]
 
 
-def test_a_bundled_app_delivers_from_a_thread_and_never_starts_itself(python_app, monkeypatch):
-    monkeypatch.setattr(sys, "frozen", True, raising=False)
+@pytest.mark.parametrize("host", [("frozen", True), ("executable", __file__), ("executable", "/gone/python")])
+def test_a_bundled_app_delivers_from_a_thread_and_never_starts_itself(python_app, monkeypatch, host):
+    monkeypatch.setattr(sys, *host, raising=False)
     monkeypatch.setattr(subprocess, "Popen", None)
     (client := python_app(PAGES)).record("pages", page="a")
     client.flush(background=True)
     wait_until(lambda: list_outcomes(client) == ["delivered"])
+
+
+def test_a_connection_that_is_made_after_a_refusal_carries_no_report(python_app, monkeypatch):
+    (client := python_app(PAGES)).record("pages", page="a")
+    connect = socket.create_connection
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def connect_late(_, *settings):
+            client.set_consent(False)
+            return connect(listener.getsockname(), *settings)
+
+        monkeypatch.setattr(socket, "create_connection", connect_late)
+        client.flush(10)
+        with listener.accept()[0] as connection, connection.makefile("rb") as received:
+            request = received.read()
+    assert request.startswith(b"POST") and b"answers" not in request
+
+
+def test_a_one_off_answer_from_before_the_clock_was_set_is_sent(app, clock):
+    client = app(EXAMS)
+    clock.advance(-20_000)
+    assert client.record("exams", cheated=True)
+    clock.advance(20_000)
+    assert client.flush(10).delivered == 1
 
 
 def test_an_untrusted_certificate_is_named(python_app, tmp_path):

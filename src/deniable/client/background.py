@@ -12,6 +12,7 @@ import sys
 import threading
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 from .delivery import Delivery
 from .errors import StateError
@@ -40,7 +41,7 @@ def start(delivery: Delivery) -> None:
         delivery.timeout,
         delivery.force,
     )
-    if getattr(sys, "frozen", False) or not sys.executable:  # a bundled app would start itself again
+    if not _has_interpreter():
         thread = threading.Thread(target=deliver, args=settings, daemon=True)
     else:
         paths = [os.path.abspath(path) for path in sys.path]  # noqa: PTH100
@@ -56,6 +57,13 @@ def start(delivery: Delivery) -> None:
         thread = threading.Thread(target=child.wait, daemon=True)  # a host that lives on gets no zombie
     with suppress(RuntimeError):  # some versions of Python start no threads in an atexit handler
         thread.start()
+
+
+def _has_interpreter() -> bool:
+    """In an app that bundles or embeds Python, `sys.executable` may be the app itself, or no file at all."""
+    path = Path(sys.executable or "")
+    is_python = path.name.lower().startswith(("python", "pypy"))
+    return is_python and path.is_file() and not getattr(sys, "frozen", False)
 
 
 def deliver(url: str, path: str, now: str, timeout: float, force: bool) -> None:

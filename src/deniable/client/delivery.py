@@ -203,7 +203,8 @@ class Delivery:
                 break
             time.sleep(wait)
             if not self.folder.is_refused:
-                response = exchange(f"{self.url}/v1/collections/{path}", body, self._deadline)
+                url = f"{self.url}/v1/collections/{path}"
+                response = exchange(url, body, self._deadline, lambda: self.folder.is_refused)
         return response
 
     def _transaction(self) -> AbstractContextManager[State]:

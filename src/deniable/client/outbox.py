@@ -11,11 +11,12 @@ from datetime import datetime, timedelta
 
 from ..mechanisms import coins
 from ..mechanisms.collection.definition import Definition
-from ..mechanisms.collection.periods import EARLY_WINDOW, Period, parse_label, period_at
+from ..mechanisms.collection.periods import EARLY_WINDOW, ONCE, Period, parse_label, period_at
 from . import limits
 from .state import Draft, Queued, Sent, State, to_bytes
 
 ID_BYTES = 16
+_FIRST_YEAR = "2026"  # no client is older, so an earlier date is from a clock that had not been set
 
 
 def wrap_report(definition: Definition, period: Period, now: datetime) -> Queued:
@@ -31,7 +32,8 @@ def wrap_report(definition: Definition, period: Period, now: datetime) -> Queued
 
 
 def has_expired(queued: Queued, now: datetime) -> bool:
-    return queued["expires"] <= period_at("day", now).label
+    is_undated = queued["report"]["period"] == ONCE and queued["expires"] < _FIRST_YEAR
+    return not is_undated and queued["expires"] <= period_at("day", now).label
 
 
 def list_sendable(state: State, now: datetime) -> list[Queued]:

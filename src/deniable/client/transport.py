@@ -6,7 +6,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http.client import HTTPException
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -21,9 +21,18 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _Result = TypeVar("_Result")
 
 
-def exchange(url: str, body: bytes | None, deadline: float) -> Response:
+def exchange(url: str, body: bytes | None, deadline: float, is_refused: Callable[[], bool]) -> Response:
     """POST the body, or GET if there is none. `deadline` is on the clock of `time.monotonic`."""
-    return finish_by(deadline, lambda: _request(url, body, deadline)) or Response(0)
+
+    def release(data: bytes) -> Iterator[bytes]:
+        """This runs once the connection is made, which may be long after the flush has returned."""
+        if is_refused() or time.monotonic() > deadline:
+            raise TimeoutError("the connection was made too late")
+        yield data
+
+    headers = {**_HEADERS, "Content-Length": str(len(body))} if body else _HEADERS
+    pieces = release(body) if body else None
+    return finish_by(deadline, lambda: _request(url, pieces, headers, deadline)) or Response(0)
 
 
 def finish_by(deadline: float, job: Callable[[], _Result]) -> _Result | None:
@@ -38,7 +47,7 @@ def finish_by(deadline: float, job: Callable[[], _Result]) -> _Result | None:
     return results[0] if results else None
 
 
-def _request(url: str, body: bytes | None, deadline: float) -> Response:
+def _request(url: str, body: Iterator[bytes] | None, headers: dict[str, str], deadline: float) -> Response:
     # No handler for redirects or cookies: a report goes to the app's address only, with nothing attached.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.HTTPHandler())
@@ -48,7 +57,7 @@ def _request(url: str, body: bytes | None, deadline: float) -> Response:
         opener.add_handler(urllib.request.ProxyHandler())
     opener.add_handler(urllib.request.UnknownHandler())
     try:
-        request = urllib.request.Request(url, body, _HEADERS)
+        request = urllib.request.Request(url, body, headers)
         with opener.open(request, timeout=max(deadline - time.monotonic(), 0.001)) as reply:
             data = bytearray()
             while chunk := reply.read1(65_536):

@@ -611,7 +611,8 @@ async function transact(key, change) {
 // The outbox. The device's clock may be wrong, so it alone never removes a report. One that looks expired is
 // held back, and is given up only when a receipt confirms the date or when its room is needed.
 
-const hasExpired = ({ expires }, now) => expires <= toDay(now);
+const FIRST_YEAR = "2026"; // no client is older, so an earlier date is from a clock that had not been set
+const hasExpired = ({ expires, report }, now) => !(report.period === "once" && expires < FIRST_YEAR) && expires <= toDay(now);
 const listIds = (reports) => reports.map(({ report }) => report.id);
 
 function settle(state, ids, outcome) {
