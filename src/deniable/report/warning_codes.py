@@ -64,6 +64,10 @@ WARNING_CODES = {
         "The result describes only part of the installs, because the others did not run again to send an "
         "event, or are not asked the question."
     ),
+    "installs-uneven": (
+        "More installs answered a question than were due to, as when older ones cannot afford to move to a "
+        "new question. They may count for more in the result than newer installs do."
+    ),
     "new-installs-only": (
         "Existing installs have too little of their privacy budget left for a planned question, so only "
         "new installs will answer it."

@@ -7,6 +7,7 @@ import pytest
 
 from deniable.client import Client
 from deniable.collector.admin import Admin
+from deniable.mechanisms.errors import InputError
 from tests.fleets import LIGHT_BUCKETS, OS, START, TEXT, Fleet, read_csv, spread
 from tests.servers import READ_TOKEN, Remote, on_both_databases
 
@@ -129,6 +130,17 @@ def test_one_question_by_another_needs_no_single_reports(run, server):
     assert float(find(rows, "2.0", "300 to under 1000")["share"]) > 0.85
 
 
+def test_a_question_that_has_no_pair_counts_does_not_stop_the_others_subgroups(run, server):
+    questions = {"os": OS, "start_ms": START, "apart": OS}
+    fleet = Fleet(server, 200, questions, together=[["os", "start_ms"]])
+    fleet.report(30, **dict.fromkeys(questions, spread(200, 1)))
+    found = Admin().results("tool", by="os").questions
+    assert (found["start_ms"].by, found["apart"].by) == ("os", None)
+    assert "shown for everyone" in found["apart"].notes[0]
+    with pytest.raises(InputError, match="needs single reports"):
+        Admin().results("tool", by="os", question="apart")
+
+
 def test_rappor_questions_in_one_report_make_subgroups_too(run, cli, server):
     noise = {"p": "1/16", "q": "15/16", "f": "1/8"}
     questions = {
@@ -187,6 +199,30 @@ def test_a_revision_keeps_the_trend_and_does_not_undercount_those_who_upgrade(ru
     assert (found["os"]["installs_share"], found["os"]["warning_codes"]) == (0.5, ["installs-missing"])
     trend = Admin().trend("tool").questions["version"]
     assert [round(row.share, 1) for row in trend.estimates if row.value == "1.0"] == [1, 0.5]
+
+
+def test_a_window_across_a_revision_counts_each_periods_installs_alike(run, server):
+    questions, settings = {"os": OS, "start_ms": START}, {"ask": 1, "together": [["os", "start_ms"]]}
+    Fleet(server, 2000, questions, **settings).report(29, os=spread(2000, 1), start_ms=spread(2000, 1))
+    new = Fleet(server, 2000, questions | {"more": OS | {"weight": 6}}, seed=1, **settings)
+    new.report(30, range(500), os=spread(2000, 1), start_ms=spread(2000, 0, 1))
+    new.report(30, range(500, 2000), more=spread(2000, 1))
+
+    found = Admin().results("tool", period="last-2", by="os", question="start_ms").questions["start_ms"]
+    for row in (found.overall[1], found.estimates[1]):  # only a fifth of the answers are in this bin
+        assert 0.4 < row.ci_low < 0.5 < row.ci_high < 0.6
+
+
+@pytest.mark.parametrize(
+    ("asked", "codes"), [(85, [[], []]), (40, [["installs-missing"], ["installs-uneven"]])]
+)
+def test_installs_that_stay_are_told_from_the_chance_of_who_is_asked(run, server, asked, codes):
+    fleet = Fleet(server, 200, {"new": OS, "old": OS}, ask=1)
+    for day in range(20, 31):  # the same luck each day is no more evidence than one day's
+        fleet.report(day, range(asked), new=spread(200, 1))
+        fleet.report(day, range(asked, 200), old=spread(200, 1))
+    results = Admin().results("tool", period="last-11").questions.values()
+    assert [[warning.code for warning in result.warnings] for result in results] == codes
 
 
 def test_an_event_says_whom_it_describes(run, server, clock, tmp_path):

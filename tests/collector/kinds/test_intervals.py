@@ -7,8 +7,9 @@ import pytest
 
 from benchmarks import answers
 from benchmarks.answers import QUESTIONS, make_kind, measure
-from deniable.collector.kinds.base import Window, combine_revisions
+from deniable.collector.kinds.base import Window
 from deniable.collector.kinds.moments import Moments, project_to_simplex
+from deniable.collector.kinds.weighting import combine_revisions
 
 TRIALS = 150
 
@@ -121,3 +122,11 @@ def test_revisions_are_weighted_even_where_each_count_is_small():
     assert second / (first + second) == pytest.approx(9 / 17, abs=0.001)
     assert size == round(17**2 / (8**2 + 9**2) * 1000)
     assert (combine_revisions([(old, 8000), (new, 8000)]) == old + new).all()
+
+
+def test_weighting_cuts_nothing_from_a_cohort_whose_reports_agree():
+    buckets = np.eye(4, dtype=np.int64)[np.random.default_rng(0).integers(4, size=(2, 1000))]
+    old, new = (np.column_stack([each.sum(axis=1), each]) for each in buckets)
+    tally = combine_revisions([(old, 1000), (new, 3000)])
+    assert (tally[:, 0] == tally[:, 1:].sum(axis=1)).all()
+    assert tally[:, 1:].sum(axis=0) == pytest.approx((0.4 * old + 1.2 * new)[:, 1:].sum(axis=0), abs=0.51)

@@ -7,7 +7,8 @@ import numpy as np
 
 from deniable.collection.simulation.populations import LEVELS, Population
 from deniable.collection.simulation.responders import Indices, find_responders
-from deniable.collector.kinds.base import Tally, combine_revisions
+from deniable.collector.kinds.base import Tally
+from deniable.collector.kinds.weighting import combine_revisions
 from deniable.mechanisms.collection.assignment import Ceilings, choose_questions
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.revisions import all_questions

@@ -15,8 +15,9 @@ from deniable.collector.analysis.census import Census
 from deniable.collector.analysis.spans import Span, parse_span
 from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
-from deniable.collector.kinds.base import Tally, combine_revisions
+from deniable.collector.kinds.base import Tally
 from deniable.collector.kinds.pair import Pair
+from deniable.collector.kinds.weighting import Parts, combine_revisions, weigh_periods
 from deniable.collector.limits import MAX_POOLED_COUNTS
 from deniable.collector.results.collection import CollectionStatus
 from deniable.collector.service import Collector
@@ -104,8 +105,18 @@ class Archive:
         with self.collector.database.reading() as connection:
             return read_tally(connection, self.collection.id, period, question)
 
-    def read_weighted(self, span: Span, counted: Question | Pair) -> dict[str, Tally]:
+    def read_apart(self, span: Span, question: Question) -> dict[str, Tally]:
         """A tally for each period that has answers, with each revision weighted by its installs."""
+        return {period: combine_revisions(x) for period, x in self._read_parts(span, question).items()}
+
+    def read_pooled(self, span: Span, counted: Question | Pair) -> list[Tally]:
+        """The same, to be added up. Periods under one revision need no weights: they are asked alike."""
+        periods = [*self._read_parts(span, counted).values()]
+        if len(self.census.list_revisions(span)) > 1:
+            return weigh_periods(periods)
+        return [*map(combine_revisions, periods)]
+
+    def _read_parts(self, span: Span, counted: Question | Pair) -> dict[str, Parts]:
         name, shape = (
             (counted.first.name, counted) if isinstance(counted, Pair) else (counted.name, kind_of(counted))
         )
@@ -115,9 +126,7 @@ class Archive:
         with self.collector.database.reading() as connection:
             found = read_tallies(connection, self.collection.id, counted, span.first.label, span.last.label)
         return {
-            period: combine_revisions(
-                [(x, self.census.count_installs(name, period, revision)) for revision, x in tallies.items()]
-            )
+            period: [(x, self.census.count_installs(name, period, key)) for key, x in tallies.items()]
             for period, tallies in found.items()
         }
 
@@ -145,11 +154,15 @@ class Archive:
         for batch in self.read_rows(period, [question.name]):
             yield [answer for (answer,) in batch if answer is not None]
 
+    def find_counted_pair(self, own: Question, other: Question) -> Pair | None:
+        """The two questions' pair, if it has counts of its own."""
+        pair = Pair(*sorted((own, other), key=lambda question: question.name))
+        return pair if pair.is_counted and self.census.are_grouped(own.name, other.name) else None
+
     def count_pairs(self, span: Span, own: Question, other: Question) -> Counter[tuple[Any, ...]]:
         """How many reports have each two answers: from the pair's own counts, or else from single reports."""
-        pair = Pair(*sorted((own, other), key=lambda question: question.name))
-        if pair.is_counted and self.census.are_grouped(own.name, other.name):
-            counted = pair.list_answers(sum(self.read_weighted(span, pair).values(), pair.empty_tally()))
+        if pair := self.find_counted_pair(own, other):
+            counted = pair.list_answers(sum(self.read_pooled(span, pair), pair.empty_tally()))
             return Counter({key if pair.first == own else key[::-1]: n for key, n in counted.items()})
         pairs: Counter[tuple[Any, ...]] = Counter()
         for period in filter(span.__contains__, self.periods):

@@ -9,12 +9,12 @@ from functools import lru_cache
 
 from deniable.collector.analysis.spans import Span
 from deniable.collector.results.question import QuestionResult
-from deniable.collector.storage.tallies import INSTALLS, awaiting
+from deniable.collector.storage.tallies import INSTALLS, REPORTS, awaiting
 from deniable.mechanisms.collection.definition import Definition
 from deniable.report.result import Caveat
 
 _NEARLY_ALL = 0.95
-_DEVIATIONS = 4  # by which a question's installs must fall short, since chance decides who is asked
+_DEVIATIONS = 4  # by which a question's installs must be off, since chance decides who is asked
 
 
 class Census:
@@ -28,10 +28,13 @@ class Census:
 
     def count(self, key: str, span: Span, revision: int | None = None) -> int:
         """The answers to a question, or another of the stored counts."""
-        labels = self._periods.get(key, [])
-        within = labels[bisect_left(labels, span.first.label) : bisect_right(labels, span.last.label)]
+        within = self._list_periods(key, span)
         revisions = range(len(self._revisions)) if revision is None else [revision]
         return sum(self._counts.get((period, own, key), 0) for period in within for own in revisions)
+
+    def _list_periods(self, key: str, span: Span) -> list[str]:
+        labels = self._periods.get(key, [])
+        return labels[bisect_left(labels, span.first.label) : bisect_right(labels, span.last.label)]
 
     def count_periods(self, name: str, last: str) -> int:
         """Those up to `last` in which the question was answered."""
@@ -48,9 +51,13 @@ class Census:
             return installs * answered / asked
         return answered / _find_chance(self._revisions[revision], name)
 
+    def list_revisions(self, span: Span) -> list[Definition]:
+        """Those that have reports in the span."""
+        return [x for place, x in enumerate(self._revisions) if self.count(REPORTS, span, place)]
+
     def list_common_facts(self, span: Span) -> list[str]:
         """The questions that every revision with reports in the span asks, and sends at once."""
-        active = [x for place, x in enumerate(self._revisions) if self.count(INSTALLS, span, place)]
+        active = self.list_revisions(span)
         names = active[0].questions if active else ()
         return [name for name in names if all(name in x.questions and name not in x.waiting for x in active)]
 
@@ -87,7 +94,16 @@ class Census:
         parts: list[tuple[float, str]] = []
         if eligible < installs:
             parts.append((eligible / installs, "Installs on a revision that does not ask it are missing."))
-        if asked < min(_NEARLY_ALL * expected, expected - _DEVIATIONS * math.sqrt(expected)):
+        # An install keeps its questions, so the same chance can come back in every period.
+        by_chance = _DEVIATIONS * math.sqrt(expected * len(self._list_periods(INSTALLS, span)))
+        tolerance = max(by_chance, (1 - _NEARLY_ALL) * expected)
+        if 0 < expected < asked - tolerance and not is_event:
+            text = (
+                f"{asked / expected - 1:.0%} more installs answered it than were due to, as when they cannot "
+                "afford a new question. Older installs may then count for more than newer ones."
+            )
+            result = replace(result, warnings=(*result.warnings, Caveat("installs-uneven", text)))
+        if asked < expected - tolerance:
             cause = "Fewer installs answered it than were due to, as when they cannot afford a new question."
             parts.append((asked / expected, cause))
         late = (

@@ -53,7 +53,7 @@ def _choose_span(archive: Archive, periods: int | None, period: str | None) -> S
 
 
 def _trace_question(archive: Archive, question: Question, span: Span) -> QuestionTrend:
-    kind, tallies = kind_of(question), archive.read_weighted(span, question)
+    kind, tallies = kind_of(question), archive.read_apart(span, question)
     # Without today's, so that what is decoded for the whole window is the same on the next view.
     settled = [x for label, x in tallies.items() if not archive.is_unfinished(label)] or [*tallies.values()]
     candidates = archive.map_candidates(question) or kind.find_candidates([*tallies.values()])

@@ -27,8 +27,10 @@ def analyse(
     grouper = archive.choose_question(by) if by else None
     if grouper and (reason := explain_no_subgroups(archive, grouper)):
         raise Refusal(reason)
-    analysis = _Analysis(archive, span, other, grouper)
     questions = [archive.choose_question(question)] if question else archive.list_questions(span)
+    twins = [archive.questions[twin] for twin in list_twins(archive).values()]
+    split = _choose_split(archive, [*questions, *twins], grouper, [span, other or span]) if grouper else []
+    analysis = _Analysis(archive, span, other, grouper, split)
     results = {each.name: analysis.analyse(each) for each in questions}
     for name, twin in list_twins(archive).items():
         # A result with answers holds the direct arm's too.
@@ -72,12 +74,21 @@ def explain_no_subgroups(archive: Archive, by: Question) -> str | None:
     return None
 
 
+def _choose_split(archive: Archive, questions: list[Question], by: Question, spans: list[Span]) -> list[str]:
+    """Those to split. Some may need single reports that are not kept, which must not stop the others."""
+    sharing = [x for x in questions if x != by and archive.census.can_share_a_report(x.name, by.name)]
+    counted = [x for x in sharing if archive.find_counted_pair(x, by)]
+    has_rows = all(archive.has_rows(label) for span in spans for label in archive.periods if label in span)
+    return [x.name for x in (sharing if has_rows or not counted else counted)]
+
+
 @dataclass(frozen=True)
 class _Analysis:
     archive: Archive
     span: Span
     versus: Span | None
     by: Question | None
+    split: list[str]  # the questions that are split by it
 
     def analyse(self, question: Question) -> QuestionResult:
         archive, kind = self.archive, kind_of(question)
@@ -110,11 +121,7 @@ class _Analysis:
         archive, window = self.archive, _read_window(self.archive, question, span)
         if twin := list_twins(archive).get(question.name):
             window = replace(window, direct_arm=self._read(archive.questions[twin], span))
-        if (
-            not self.by
-            or self.by == question
-            or not archive.census.can_share_a_report(question.name, self.by.name)
-        ):
+        if not self.by or question.name not in self.split:
             return window
         kind = kind_of(self.by)
         groups = _with_candidates(self.by, _read_window(archive, self.by, span))
@@ -124,7 +131,7 @@ class _Analysis:
 
 
 def _read_window(archive: Archive, question: Question, span: Span) -> Window:
-    tallies = list(archive.read_weighted(span, question).values())
+    tallies = archive.read_pooled(span, question)
     age = archive.census.count_periods(question.name, span.last.label)
     return Window(tallies, archive.map_candidates(question), age, _read_peer(archive, question, span))
 
@@ -136,7 +143,7 @@ def _read_peer(archive: Archive, question: Question, span: Span) -> Window | Non
     peer = max((archive.questions[name] for name in common), key=lambda x: kind_of(x).cohorts)
     if kind_of(peer).cohorts <= kind_of(question).cohorts:
         return None
-    return Window(list(archive.read_weighted(span, peer).values()))
+    return Window([*archive.read_apart(span, peer).values()])
 
 
 def _with_candidates(question: Question, window: Window) -> Window:

@@ -220,23 +220,3 @@ def count_cells(cohorts: ArrayLike, cells: ArrayLike, width: int) -> tuple[list[
     counts = np.bincount(places * width + np.asarray(cells, np.int64), minlength=len(distinct) * width)
     rows = counts.reshape(-1, width)
     return distinct.tolist(), np.column_stack([rows.sum(axis=1), rows])
-
-
-def combine_revisions(parts: Sequence[tuple[Tally, float]]) -> Tally:
-    """One period's tally, from each revision's tally and the number of installs that it stands for.
-
-    A revision that adds a question asks each of the others less often, so a plain sum would undercount the
-    installs that have upgraded. The weighted counts are scaled to their effective size (Kish's).
-    """
-    if len(parts) == 1:
-        return parts[0][0]
-    tallies = np.array([tally for tally, _ in parts])
-    sizes = tallies[:, :, 0].sum(axis=1)
-    weights = np.maximum([installs for _, installs in parts], sizes) / np.maximum(sizes, 1)
-    if np.ptp(weights[sizes > 0] if sizes.any() else weights) == 0:
-        return np.asarray(tallies.sum(axis=0))
-    weights *= (weights @ sizes) / (weights**2 @ sizes)
-    # Running totals are rounded, since rounding each small count would undo the weights.
-    totals = np.tensordot(weights, tallies, 1).cumsum(axis=0).round().astype(np.int64)
-    counts = np.diff(totals, axis=0, prepend=0)
-    return np.asarray(np.minimum(counts, counts[:, :1]))

@@ -148,6 +148,10 @@ class BucketQuestion(Question):
         return cohort, bucket
 
 
+def select_bucket_questions(questions: Mapping[str, Question]) -> dict[str, BucketQuestion]:
+    return {name: each for name, each in questions.items() if isinstance(each, BucketQuestion)}
+
+
 def read_domain(
     table: Mapping[str, Any],
 ) -> tuple[Domain, tuple[str, ...] | None, tuple[Fraction, ...] | None]:

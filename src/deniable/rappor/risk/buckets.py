@@ -9,7 +9,7 @@ from scipy import stats
 from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.buckets import BucketParams
-from deniable.mechanisms.collection.buckets import BucketQuestion
+from deniable.mechanisms.collection.buckets import BucketQuestion, select_bucket_questions
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.errors import InputError
 from deniable.rappor.risk.attackers import MOST_TERMS, Model
@@ -20,7 +20,7 @@ from deniable.report.formats import percent
 def load_bucket_question(given: DefinitionInput, name: str | None) -> tuple[Definition, BucketQuestion]:
     """The question of that name, or the definition's only bucket question."""
     definition = read_definition(given)
-    questions = {key: x for key, x in definition.questions.items() if isinstance(x, BucketQuestion)}
+    questions = select_bucket_questions(definition.questions)
     if not questions:
         raise InputError(f"{definition.name} has no bucket question. For RAPPOR, give {argument('params')}.")
     if name is None and len(questions) == 1:
