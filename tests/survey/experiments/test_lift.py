@@ -241,8 +241,8 @@ def test_a_ramp_is_noticed_among_times_of_day(name):
 def test_an_outcome_is_not_taken_for_the_day_of_entry():
     person = np.arange(4000)
     later = 1 + person % 2 * 3 + person % 3
-    users = {"arm": [*"ab"] * 2000, "z": person % 7 == 0, "days_active": later}
-    users["conversion_date"] = np.where(users["z"], later, np.nan)
+    users = {"arm": [*"ab"] * 2000, "z": person % 7 == 0, "days_active": later, "last_seen_at": later}
+    users["purchase_date"] = np.where(users["z"], later, np.nan)
     assert survey.lift(users, "z", arm="arm", control="a", design=FLIP).n == 4000
 
 
@@ -253,3 +253,17 @@ def test_noise_that_replaces_an_output_by_one_of_many_states_is_a_biased_coin():
     design = "coin:truth=0.9976,yes=2924/2925"
     found = survey.lift(control_count=(control, users), treated_count=(treated, users), design=design)
     assert (found.control.share, found.arms[0].relative.estimate) == pytest.approx((0.005, 0.1), rel=1e-4)
+
+
+@pytest.mark.parametrize(("where", "left_out"), [("day >= 4", "100,000"), ("day not in (2, 3)", "60,000")])
+def test_excluded_days_do_not_return_through_running_totals(where, left_out):
+    users = np.array([18_000, 2000] * 3 + [2000, 18_000] * 5)
+    running = run_up(by_day(range(8), n=users, yes=lambda x: users * (7 + x.day) // 100))
+    found = survey.lift(running, day="day", cumulative=True, where=where, **SUMS)
+    assert found.arms[0].difference.estimate == pytest.approx(0)
+    assert f"leaves out {left_out} users" in found.notes[1]
+
+
+def test_options_for_a_file_are_not_ignored_beside_counts():
+    with pytest.raises(InputError, match="with counts there is no file"):
+        survey.lift(control_count=(7, 50), treated_count=(9, 50), design=FLIP, yes=0)

@@ -100,11 +100,14 @@ def lift(
     chosen, false_alarms = load_design(design), parse_alpha(alpha, level)
     rates = FlipRates.of(chosen)
     notes: list[str] = []
-    if data is None and control_count and treated_count and not any((column, arm, control, day, where)):
+    if data is None and control_count and treated_count:
+        about_rows = column, arm, control, successes, trials, day, user, where, yes, no, missing
+        if any(option is not None for option in about_rows):
+            raise InputError("with counts there is no file, so options about columns and values do not apply")
         experiment = gather_counts(control_count, treated_count)
     elif data is not None and arm and control is not None and not (control_count or treated_count):
         others = [arm, successes, trials, day, user]
-        table = load_survey(
+        survey = load_survey(
             data,
             [column],
             others,
@@ -113,11 +116,11 @@ def lift(
             sheet=sheet,
             decimal=decimal,
             encoding=encoding,
-        ).table
+        )
         columns = ArmColumns(
             arm, str(control), column, yes, no, successes, trials, day, day_first, cumulative, user
         )
-        experiment, notes = read_experiment(table, columns), list(table.notes)
+        experiment, notes = read_experiment(survey, columns), list(survey.table.notes)
     else:
         raise InputError(
             f"give a table with {argument('arm')} and {argument('control')}, or else "
@@ -133,7 +136,7 @@ def lift(
     if undated := int(total.users.sum() - experiment.dated.users.sum()):
         notes.append(
             f"The lift leaves out {count_of(undated, 'user')} whose day is not known, because their arm has "
-            "no running total for the day before."
+            "no running total for the day before among the rows used. The arms' own rates include them."
         )
     base, treated = match_strata(experiment.dated)
     is_comparable = np.minimum(base.users, treated.users) >= 2 - 1e-9

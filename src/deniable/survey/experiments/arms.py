@@ -17,6 +17,7 @@ from deniable.survey.data.coding import code_yes_no
 from deniable.survey.data.combinations import number_combinations
 from deniable.survey.data.counts import MAX_COUNT, Count, list_counts, parse_count
 from deniable.survey.data.layout import Given
+from deniable.survey.data.loader import Survey
 from deniable.survey.experiments.pooling import (
     MAX_DAYS,
     Amounts,
@@ -72,8 +73,9 @@ def gather_counts(control: Count, treated: Count | Sequence[Count] | Mapping[str
     return Experiment(names, tally, tally)
 
 
-def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
+def read_experiment(survey: Survey, columns: ArmColumns) -> Experiment:
     """From a row for each user, or from rows of successes and trials."""
+    table = survey.table
     yes, users = _read_outcomes(table, columns)
     used = users > 0
     labels = table.labels(columns.arm, keep=[columns.control, "null", "na"])
@@ -98,7 +100,8 @@ def read_experiment(table: DataTable, columns: ArmColumns) -> Experiment:
         )
     elif columns.cumulative:
         _refuse_snapshots(table, columns.day, rows, places)
-        tally, dated = _undo_running_totals(table, tally)
+        calendar = _read_days(survey.whole, columns, np.zeros(len(survey.whole), bool))[0]
+        tally, dated = _undo_running_totals(table, tally, np.searchsorted(np.array(calendar), np.array(days)))
     elif columns.trials is not None and columns.cumulative is None:
         refuse_running_totals(table, tally)
     missing = 0 if columns.trials else int((~used & (labels.codes >= 0)).sum())
@@ -160,15 +163,16 @@ def _refuse_snapshots(table: DataTable, column: str, rows: Rows, days: Codes) ->
         raise table.error(cause, table.find(column), int(used[is_other.argmax()]))
 
 
-def _undo_running_totals(table: DataTable, running: Tally) -> tuple[Tally, Tally]:
+def _undo_running_totals(table: DataTable, running: Tally, places: Codes) -> tuple[Tally, Tally]:
     """Each day's new users, and those of them who surely came on that day.
 
-    Where an arm has no row for the day before, its new users may be from either day.
+    `places` are the days' among all in the file. Where an arm has no row for the day before, or a condition
+    has excluded it, its new users may be from either day.
     """
     totals, has_row = np.array([running.yes, running.users - running.yes]), running.users > 0
     filled = np.maximum.accumulate(totals, axis=1)  # a day with no row keeps the totals of the day before
     if ((filled != totals) & has_row).any():
         raise table.error("no running total may fall from one day to the next, but one does")
     yes, no = np.diff(filled, axis=1, prepend=0)
-    is_dated = np.insert(has_row[:-1], 0, True, axis=0)
+    is_dated = np.insert(has_row[:-1], 0, True, axis=0) & (np.diff(places, prepend=-1) == 1)[:, None]
     return Tally(yes, yes + no), Tally(yes * is_dated, (yes + no) * is_dated)

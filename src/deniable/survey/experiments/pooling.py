@@ -23,6 +23,7 @@ _CHUNK_ROWS = 2**16
 _SAMPLED_ROWS = 20_000
 # Not the plural: `days_active` is an outcome, and comparing within it would bias the lift.
 _NAMES_DAYS = re.compile(r"(?<![a-z])(day|date|datetime|timestamp|week|dt|ds)(?![a-z])|_at$", re.IGNORECASE)
+_NAMES_LATER_EVENT = re.compile("last|latest|updated|modified|conver", re.IGNORECASE)
 _NEW_WORD = re.compile("(?<=[a-z])(?=[A-Z])")
 
 Amounts = Floats | Mask  # what each row adds: a sum, or one user
@@ -68,14 +69,16 @@ def refuse_hidden_days(table: DataTable, rows: Rows, *, may_be_cumulative: bool)
         series = [outcomes[(rows.arms == arm) & (rows.users > 0)] for arm in range(rows.arm_count)]
         _refuse_growth(table, series, is_in_order=False)
     for column in table.columns:
-        if not _NAMES_DAYS.search(_NEW_WORD.sub("_", column)) or not (tally := _tally(table, column, rows)):
+        is_day = _NAMES_DAYS.search(_NEW_WORD.sub("_", column)) and not _NAMES_LATER_EVENT.search(column)
+        if not is_day or not (tally := _tally(table, column, rows)):
             continue
         if may_be_cumulative:
             _refuse_growth(table, _list_series(tally), is_in_order=False)
         if tally.users.sum(axis=0).all() and drift_p_value(tally.users) < ALARM:
             raise table.error(
                 "the split between arms changes with this column, so pooled rates would compare "
-                f"different days. Compare within them: {argument('day', column)}.",
+                f"different days. Compare within them: {argument('day', column)}. If it is not the day on "
+                "which users entered, remove the column.",
                 column,
             )
 
