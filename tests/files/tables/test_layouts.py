@@ -219,3 +219,21 @@ def test_a_small_file_needs_little_memory_and_no_pandas(tmp_path):
         "assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_value_label_for_no_variable_does_not_crash_the_program(read):
+    whole, labelled = (DATA / "nominal_region.sav").read_bytes(), b"\4\0\0\0\1\0\0\0"
+    place = whole.index(labelled) + len(labelled) + 2
+    with pytest.raises(InputError, match="cannot be read as an SPSS file"):
+        read(whole[:place] + b"9" + whole[place + 1 :])
+
+
+@pytest.mark.parametrize("changed", [1, -1])
+def test_a_parquet_file_that_miscounts_its_rows_is_refused(read, changed):
+    pq.write_table(pa.table({"y": [1, 0] * 617}), stream := io.BytesIO())
+    stated, wrong = b"\x16\xa4\x13\x19", b"\x16\xa6\x13\x19"  # 1,234 and 1,235 in the footer
+    damaged = stream.getvalue().replace(stated, wrong, changed)
+    if changed < 0:
+        damaged = wrong[:3].join(damaged.rsplit(stated[:3], 1))
+    with pytest.raises(InputError, match="damaged"):
+        read(damaged).cells("y")

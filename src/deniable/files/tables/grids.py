@@ -12,6 +12,7 @@ from deniable.files.tables.cells import spell
 from deniable.files.tables.columns import CodedColumn, code_arrow, code_series
 
 _NESTED = "holds lists or records, not one value in each row"
+_DAMAGED = "cannot be read. Is the file damaged?"
 
 
 class UnreadableColumn(Exception):
@@ -82,8 +83,11 @@ class ArrowGrid(Grid):
 
     def _read_columns(self, places: Sequence[int]) -> list[CodedColumn]:
         try:
-            return [code_arrow(self.read_column(place), is_declared=True) for place in places]
+            columns = [code_arrow(self.read_column(place), is_declared=True) for place in places]
         except NotImplementedError:
             raise UnreadableColumn(_NESTED) from None
         except (OSError, pa.ArrowException):
-            raise UnreadableColumn("cannot be read. Is the file damaged?") from None
+            raise UnreadableColumn(_DAMAGED) from None
+        if any(len(column.codes) != len(self.lines) for column in columns):
+            raise UnreadableColumn(_DAMAGED)
+        return columns

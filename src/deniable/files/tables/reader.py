@@ -1,7 +1,7 @@
 """Reads users' tables: CSV, TSV, xlsx, Parquet, SPSS, Stata, or data already in memory."""
 
-import io
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -48,6 +48,13 @@ UNNAMED = "answer"  # the column that an array or a list becomes
 _HEAD_LINES = 5000
 _CHUNK_BYTES = 2**16  # each copy of one stays in the cache
 _OLD_STATA = tuple(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2))
+_READ_LABELLED = """
+import sys
+_, reader, encoding, *sys.path = sys.argv
+import io, pickle, pandas, pyreadstat
+found = getattr(pyreadstat, reader)(io.BytesIO(sys.stdin.buffer.read()), encoding=encoding or None)
+pickle.dump(found, sys.stdout.buffer)
+"""
 
 
 def read_table(
@@ -216,14 +223,23 @@ def _read_parquet(name: str, data: Any) -> DataTable:
 
     file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
     names = file.schema_arrow.names
-    grid = ArrowGrid(file.metadata.num_rows, lambda place: file.read([names[place]]).column(0))
+    rows = sum(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
+    if rows != file.metadata.num_rows:
+        raise ValueError("the counts of rows differ")
+    grid = ArrowGrid(rows, lambda place: file.read([names[place]]).column(0))
     return DataTable.of_columns(name, grid, names)
 
 
 def _read_labelled(name: str, data: bytes, reader: str, encoding: str | None) -> DataTable:
-    import pyreadstat
+    """In a process of its own, because one damaged byte can crash ReadStat."""
+    import pickle
+    from subprocess import DEVNULL, PIPE, Popen
 
-    frame, about = getattr(pyreadstat, reader)(io.BytesIO(data), encoding=encoding)
+    command = [sys.executable, "-P", "-c", _READ_LABELLED, reader, encoding or "", *map(str, sys.path)]
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
+        import pandas  # noqa: F401  # slow to load, so both processes do it at once
+
+        frame, about = pickle.loads(process.communicate(data)[0])
     declared = {column: dict(sorted(named.items())) for column, named in about.variable_value_labels.items()}
     titles = [(spell(title),) if title else () for title in about.column_labels]
     return DataTable.of_columns(name, FrameGrid(frame, declared), list(frame.columns), titles)
