@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Floats, Mask
 from deniable.survey.designs.base import Design
 
@@ -64,16 +63,12 @@ class Responses:
             scores[:, rows], noise[:, rows] = design.score(self.reports[rows], self.groups[rows])
         return scores, noise
 
-    def likelihood(self) -> tuple[Floats, Floats | None]:
-        """By row and truth: the chance of the row's report, and its slope in the unknown rate."""
-        if len({design.unknown for design in self.designs} - {None}) > 1:
-            raise InputError(f"these designs leave different rates unknown: {self.spec}")
+    def likelihood(self) -> Floats:
+        """By row and truth: the chance of the row's report, under designs with no unknown rate."""
         chances = np.ones((len(self.reports), len(self.design.truths)))
-        slopes = np.zeros_like(chances)
         for design, rows in self.split():
-            places = self.groups[rows], slice(None), self.reports[rows].astype(int)
-            chances[rows], slopes[rows] = design.chances[places], design.slopes[places]
-        return chances, slopes if self.design.unknown else None
+            chances[rows] = design.chances[self.groups[rows], :, self.reports[rows].astype(int)]
+        return chances
 
     def take(self, rows: Codes | Mask) -> "Responses":
         taken = {name: getattr(self, name)[rows] for name in ("kinds", "reports", "groups", "arm_codes")}

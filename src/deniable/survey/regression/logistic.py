@@ -73,7 +73,7 @@ class Logistic:
     def fit_anchored(self, responses: Responses, anchor: Responses, care: Basis) -> Fitted:
         is_asked = np.array([design.takes_anchor for design in responses.designs], float)[responses.kinds]
         is_answered, first = ~anchor.is_blank, len(self.basis.names)
-        if_careful = anchor.likelihood()[0][:, 0]
+        if_careful = anchor.likelihood()[:, 0]
         if_careless = np.where(is_answered, 0.5, 1.0)
         seen = Evidence(if_careless * np.ones((2, 1)), (if_careful - if_careless) * np.ones((2, 1)))
         outcome = Anchored(self.basis.columns, self.trait.evidence, care.columns, is_asked, seen)
