@@ -15,7 +15,7 @@ from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.mechanisms.rappor.params import MAX_COHORTS
 from deniable.stats.arrays import Floats
 
-_TEXTS = ("first", "second")  # the inputs of a question that lists none
+_TEXTS = tuple(f"value {number}" for number in range(16))  # the inputs of a question that lists none
 
 
 def describe_buckets(question: BucketQuestion) -> Claim:
@@ -27,7 +27,10 @@ def describe_buckets(question: BucketQuestion) -> Claim:
     if not question.once:
         sequels["repeated value"] = Sequel([inputs[0]] * 2, partial(_check_pairs, params, None))
     if not question.once and not question.most_members:
-        sequels["changed value"] = Sequel(inputs, partial(_check_pairs, params, truths))
+        last = _find_partner(question)
+        changed = inputs if last == -1 else [inputs[0], (question.texts or _TEXTS)[last]]
+        buckets = [truths[0], _locate(question, last)]
+        sequels["changed value"] = Sequel(changed, partial(_check_pairs, params, buckets))
     return Claim(
         params.epsilon_one,
         inputs,
@@ -52,6 +55,17 @@ def _choose_inputs(question: BucketQuestion) -> Sequence[object]:
         return float(question.bins[0] - 1), float(question.bins[-1])
     texts = question.texts or _TEXTS
     return [[text] if question.most_members else text for text in (texts[0], texts[-1])]
+
+
+def _find_partner(question: BucketQuestion) -> int:
+    """The place of a text that shares the first one's bucket in about half the cohorts.
+
+    Only where two values share a bucket can one see whether they also share its permanent response.
+    """
+    if question.params.hash == "index" or question.bins or question.range or question.domain == "yes-no":
+        return -1
+    first, places = _locate(question, 0), range(1, min(len(question.texts or _TEXTS), len(_TEXTS)))
+    return min(places, key=lambda place: abs((first * _locate(question, place)).sum(axis=1).mean() - 0.5))
 
 
 def _locate(question: BucketQuestion, place: int) -> Floats:
