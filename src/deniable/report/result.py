@@ -55,6 +55,7 @@ class Presentation:
     tables: Sequence[Table] = ()
     charts: Sequence["Chart"] = ()
     methods: str = ""  # a paragraph to cite
+    legend: str = ""  # under the tables: what their signs mean
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

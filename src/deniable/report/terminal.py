@@ -13,12 +13,13 @@ _WIDTH = 100
 
 def render_text(result: Result) -> str:
     shown = result.presentation
-    remarks = [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]
     blocks = [
         visible(shown.title),
-        *(_render_table(table) for table in shown.tables if table.rows),
         _wrap(shown.sentence),
-        "\n".join(map(_wrap, remarks)),
+        "\n".join(_wrap(f"Warning: {warning}") for warning in result.warnings),
+        *(_render_table(table) for table in shown.tables if table.rows),
+        _wrap(shown.legend),
+        "\n".join(map(_wrap, result.notes)),
     ]
     return "\n\n".join(filter(None, blocks))
 

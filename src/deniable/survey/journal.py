@@ -82,7 +82,7 @@ class Tabulation(Result):
 
     def _present(self) -> Presentation:
         legend = self.journal.notes[: len(self.journal.notes) - len(self.warnings)]
-        return Presentation(self.journal.caption, " ".join(legend), [self.journal.to_table()])
+        return Presentation(self.journal.caption, "", [self.journal.to_table()], legend=" ".join(legend))
 
     def to_latex(self) -> str:
         """A `table` environment, for a document that uses the booktabs package."""
