@@ -4,7 +4,8 @@ A block whose first line is a comment with a file's name is saved under that nam
 `js` blocks are run, unless they follow a comment that says why not: `<!-- not run: installs the project -->`.
 
 A `text` block straight after one quotes its output. Its lines must be printed in that order, and `…` stands
-for anything. After `<!-- varies -->` the output depends on fresh noise, and only its words are compared.
+for anything. After `<!-- varies -->` the output depends on fresh noise, so numbers are ignored. The words
+of its tables' headings must be printed, and so must three quarters of all its words.
 """
 
 import os
@@ -35,8 +36,9 @@ def runnable_blocks(page):
 def find_drift(quoted, printed, varies):
     """What is quoted and was not printed."""
     if varies:
-        words, seen = (set(re.findall(r"[^\W\d]{3,}", text)) for text in (quoted, printed))
-        return sorted(words - seen) if len(words - seen) > len(words) / 4 else []
+        headings = " ".join(re.findall(r"^(.+)\n +---", quoted, re.MULTILINE))
+        words, columns, seen = (set(re.findall(r"[^\W\d]{3,}", x)) for x in (quoted, headings, printed))
+        return sorted((words if len(words - seen) > len(words) / 4 else columns) - seen)
     text, place, lacking = " ".join(printed.split()), 0, []
     for part in re.split("[\n…]", quoted):
         found = text.find(wanted := " ".join(part.split()), place)

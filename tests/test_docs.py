@@ -31,6 +31,7 @@ def test_quoted_output_that_has_drifted_is_noticed():
     assert find_drift("share 27.00%", printed, varies=False)
     assert not find_drift("share 27.00%", printed, varies=True)
     assert find_drift("rate 27.00%", printed, varies=True)
+    assert find_drift("Share of yes\n  rate\n  ----\nA long sentence.", printed, varies=True) == ["rate"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
