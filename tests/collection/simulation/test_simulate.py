@@ -5,7 +5,7 @@ import pytest
 from deniable import InputError
 from deniable.collection import plan, simulate
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "src/deniable/examples"
 VERSION = {"kind": "text", "candidates": 10}
 
 
@@ -68,7 +68,7 @@ def test_a_tiny_fleet_gives_wide_intervals_and_no_error(clients):
         ({"clients": 10**9}, "the limit for these questions"),
         ({"active": 0}, "`active` must be above 0"),
         ({"periods": 0}, "`periods` must be a whole number"),
-        ({"revisions": [EXAMPLES / "homepages.toml"]}, "must keep its name"),
+        ({"revisions": [EXAMPLES / "exams.toml"]}, "must keep its name"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -119,6 +119,9 @@ def test_an_anchor_undoes_random_answering():
     assert plain.estimates[0].share == pytest.approx(0.18)
     assert plain.what_if[2].careless == 0.2
     assert plain.what_if[2].at_random.share == pytest.approx(0.1)
+    for row in (plain.what_if[2].at_random, plain.what_if[2].always_no):
+        assert row.std_error == pytest.approx(plain.estimates[0].std_error / 0.8)
+        assert row.ci_high - row.ci_low == pytest.approx(2 * 1.96 * row.std_error, rel=0.03)
     assert "answered at random" in plain.summary()
     corrected = survey.estimate(table, "z", design="crosswise:p=1/4", anchor="anchor", anchor_rate="1/4")
     assert (corrected.estimates[0].share, corrected.parameters[0].estimate) == pytest.approx((0.1, 0.8))
