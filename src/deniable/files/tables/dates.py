@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
-import pandas as pd
-
 Day = date | int  # a whole number is a day of the experiment
 
 _TIME = r"(?:[T\s,].*)?"
@@ -83,6 +81,8 @@ def _read_day(text: str, day_first: bool) -> Day | None:
             return date(1970, 1, 1) + timedelta(seconds=number // 10 ** (digits - 10))
         return number if digits <= 4 else None
     if _NAMED_MONTH.search(text):
+        import pandas as pd  # slow to load
+
         day = pd.Timestamp(text).date()
         return day if day.year >= 1970 else None  # without a year, days cannot be put in order
     return None
