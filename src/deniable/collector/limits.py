@@ -10,7 +10,7 @@ MAX_WAITING_BYTES = 16 * MIB  # uploads that wait for a commit: a slow database 
 MAX_CONNECTIONS = 1000
 MAX_HEAD_BYTES = 512 * 1024  # of a request's address and headers
 SILENCE_SECONDS = 10  # between looks at a connection. One that has made no progress is closed.
-GATHERING_SECONDS = 0.002  # before a commit, so that the uploads that are arriving share it
+GATHERING_SECONDS = 0.001  # before a commit, so that the uploads that are arriving share it
 
 # Reports a minute from one address. An office or a mobile network puts many people behind one.
 DEFAULT_RATE = 60_000

@@ -89,8 +89,9 @@ class Counter:
         by_period = _split_by_period(offers)
         periods = [cached.definition.parse_period(label) for label in sorted(by_period)]
         # One wrong reading of the clock must not turn reports away for good.
-        now = self._clock()
-        earliest, latest = sorted((now, read_confirmed_time(connection) or now))
+        now = earliest = latest = self._clock()
+        if cached.definition.keep_reports_days or any(cached.refusal(x, now, now) for x in periods):
+            earliest, latest = sorted((now, read_confirmed_time(connection) or now))
 
         is_alone = any(offer.spend for offer in offers) or any(
             (cached.id, period.label) not in self._with_tables
