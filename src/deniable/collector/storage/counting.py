@@ -57,10 +57,9 @@ class Counter:
         for offer in offers:
             by_collection[offer.collection.id].append(offer)
         with self._writing() as connection:
-            shard = self._database.claim_shard(connection)
             # Locks are taken in one order everywhere, so that replicas cannot deadlock.
             keys = sorted(by_collection)
-            return {key for key in keys if not self._store(connection, shard, by_collection[key])}
+            return {key for key in keys if not self._store(connection, by_collection[key])}
 
     def probe(self) -> None:
         """A trial write, of which nothing is kept. After a failure it asks the most that an upload could."""
@@ -83,7 +82,7 @@ class Counter:
             self._has_failed = True
             raise
 
-    def _store(self, connection: Connection, shard: int, offers: list[Offer]) -> bool:
+    def _store(self, connection: Connection, offers: list[Offer]) -> bool:
         """False if the collection has been deleted."""
         cached = max((offer.collection for offer in offers), key=lambda each: len(each.revisions))
         by_period = _split_by_period(offers)
@@ -98,7 +97,7 @@ class Counter:
             and not cached.refusal(period, earliest, latest)
             for period in periods
         )
-        self._database.lock_collection(connection, cached.id, shared=not is_alone)
+        shard = self._database.claim_shard(connection, cached.id, shared=not is_alone)
         if (collection := refresh(connection, cached)) is None:
             return False
         for period in periods:

@@ -94,8 +94,8 @@ class Database(ABC):
         """Uploads share this lock. Whatever changes the collection, or makes its tables, takes it alone."""
 
     @abstractmethod
-    def claim_shard(self, connection: Connection) -> int:
-        """A shard of the tallies that no other open transaction writes to."""
+    def claim_shard(self, connection: Connection, collection: int, shared: bool) -> int:
+        """Lock the collection, and take a shard of its tallies that no other open transaction writes to."""
 
     @abstractmethod
     def delete(self, table: Table, where: ColumnElement[bool]) -> None:

@@ -97,14 +97,16 @@ class PostgreSQL(Database):
         return set(connection.exec_driver_sql(statement, {"ids": b"".join(ids)}).scalars())
 
     def lock_setup(self, connection: Connection) -> None:
-        _lock(connection, "pg_advisory_xact_lock", _SETUP, 0)
+        _call(connection, f"pg_advisory_xact_lock({_SETUP}, 0)")
 
     def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
-        function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-        _lock(connection, function, _COLLECTION, collection)
+        _call(connection, _wait_for(collection, shared))
 
-    def claim_shard(self, connection: Connection) -> int:
-        return next(n for n in itertools.count() if _lock(connection, "pg_try_advisory_xact_lock", _SHARD, n))
+    def claim_shard(self, connection: Connection, collection: int, shared: bool) -> int:
+        # In one statement, since every waiting upload pays for each round trip. A lock can be taken twice.
+        lock = _wait_for(collection, shared)
+        tries = (f"pg_try_advisory_xact_lock({_SHARD}, {n}), {lock}" for n in itertools.count())
+        return next(n for n, functions in enumerate(tries) if _call(connection, functions))
 
     def delete(self, table: Table, where: ColumnElement[bool]) -> None:
         with self._transaction(writes=True, patient=True) as connection:
@@ -118,5 +120,11 @@ class PostgreSQL(Database):
         """A dropped table's files are gone. The write-ahead log is the server's to recycle."""
 
 
-def _lock(connection: Connection, function: str, kind: int, key: int) -> object:
-    return connection.exec_driver_sql(f"SELECT {function}({kind:d}, {key:d})").scalar()
+def _wait_for(collection: int, shared: bool) -> str:
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    return f"{function}({_COLLECTION}, {collection:d})"
+
+
+def _call(connection: Connection, functions: str) -> object:
+    """What the first of them returns."""
+    return connection.exec_driver_sql(f"SELECT {functions}").scalar()

@@ -120,7 +120,7 @@ class SQLite(Database):
     def lock_collection(self, connection: Connection, collection: int, shared: bool = False) -> None:
         pass
 
-    def claim_shard(self, connection: Connection) -> int:
+    def claim_shard(self, connection: Connection, collection: int, shared: bool) -> int:
         return 0
 
     def delete(self, table: Table, where: ColumnElement[bool]) -> None:
