@@ -1,11 +1,18 @@
 """How benchmarks time things. The peers' environment imports this too, so it needs no other library."""
 
-import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 
 REPEATS = 5
+# A process's peak memory starts from its parent's, so a small parent starts it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def measure_rate(items: int, work: Callable[[], object], repeats: int = REPEATS) -> float:
@@ -20,18 +27,9 @@ def measure_rate(items: int, work: Callable[[], object], repeats: int = REPEATS)
 
 def measure_process(command: Sequence[object], repeats: int = 1) -> tuple[float, float]:
     """A whole process's best seconds, and its peak memory in MB."""
-    runs = []
-    for _ in range(repeats):
-        start, process = (
-            time.perf_counter(),
-            subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL),
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        if status:
-            raise RuntimeError(f"{command} failed")
-        runs.append((time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6))
-    return min(runs)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    runs = [subprocess.check_output(launch).split() for _ in range(repeats)]
+    return min((float(seconds), int(kibibytes) * 1024 / 1e6) for seconds, kibibytes in runs)
 
 
 def format_rate(rate: float) -> str:
