@@ -30,12 +30,11 @@ class Counts:
             raise InputError(
                 "counts must be a table of numbers: a row a cohort, its reports and then each bit"
             )
-        if not ((given >= 0) & (given <= MAX_REPORTS)).all() or (
-            given.dtype.kind == "f" and (given % 1).any()
-        ):
+        is_in_range = given.min(initial=0) >= 0 and given.max(initial=0) <= MAX_REPORTS
+        if not is_in_range or (given.dtype.kind == "f" and (given % 1).any()):
             raise InputError(f"counts must be whole numbers from 0 to {MAX_REPORTS:,}")
-        if len(excess := np.argwhere(given[:, 1:] > given[:, :1])):
-            cohort, bit = excess[0]
+        if (excess := given[:, 1:] > given[:, :1]).any():
+            cohort, bit = np.argwhere(excess)[0]
             raise InputError(
                 f"cohort {cohort} has {given[cohort, 0]:,} reports, but bit {bit} is counted "
                 f"{given[cohort, bit + 1]:,} times. A row starts with the cohort's number of reports."

@@ -110,7 +110,7 @@ def load_sample(
         parts = (sum_reports(part, params) for part in list_parts(reports))
     else:
         raise InputError(f"give either {argument('counts')} or {argument('reports')}")
-    total, sizes = add_counts(params, parts)
+    total, sizes = add_counts(parts)
     if same_clients and len(sizes) > 1 and params.is_one_time:
         raise InputError(f"with {params.variant} a client reports once only, so there are no periods to pool")
     if same_clients:

@@ -5,6 +5,7 @@ import re
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deniable.bulk.counts import MAX_REPORTS, Counts
 from deniable.files.delimited import TITLE_LINES, find_first_row, is_row_of_numbers, read_rows
@@ -27,12 +28,9 @@ def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> C
     if found is None:
         raise place_error(source, "is not a counts file: m rows of k + 1 whole numbers")
     index, delimiter, _ = found
-    is_plain = re.compile(
-        rf"(?:\d{{1,13}}{re.escape(delimiter)}){{{params.k}}}\d{{1,13}}\s*", re.ASCII
-    ).fullmatch
     for line, text in enumerate(itertools.chain(head[index:], lines), index + 1):
-        if is_plain(text):
-            table[rows % params.m] += np.fromstring(text, np.int64, sep=delimiter)
+        if (plain := _parse_plain_row(text, delimiter, params.k)) is not None:
+            table[rows % params.m] += plain
             rows += 1
             continue
         for _, cells in read_rows(source, [text], delimiter, line, True):
@@ -46,6 +44,15 @@ def read_counts(source: Source, params: Params, fold_cohorts: bool = False) -> C
         return Counts(table)
     except InputError as error:
         raise place_error(source, error) from None
+
+
+def _parse_plain_row(text: str, delimiter: str, k: int) -> NDArray[np.int64] | None:
+    """The quick way, for a sound row of nothing but digits and delimiters."""
+    data, mark = text.encode().rstrip(), delimiter.encode()
+    if data.translate(None, b"0123456789") != mark * k or mark * 2 in mark + data + mark:
+        return None
+    numbers = np.fromstring(data, np.int64, sep=delimiter)  # one that overflows becomes the largest there is
+    return numbers if numbers.max() <= MAX_REPORTS else None
 
 
 def _parse_row(source: Source, line: int, cells: list[str], k: int) -> list[int]:

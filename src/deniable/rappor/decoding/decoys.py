@@ -14,20 +14,26 @@ _MOST_CELLS = 2**17
 _BINS = 2**14
 
 
+def _gather(cells: Floats) -> tuple[Floats, Floats]:
+    """The mean of each bin of a histogram, as one row, and the part of the cells that it holds."""
+    places = np.multiply(cells, _BINS / np.ptp(cells), out=np.empty(len(cells), np.intp), casting="unsafe")
+    places -= places.min()
+    sizes, sums = np.bincount(places), np.bincount(places, cells)
+    return (sums[sizes > 0] / sizes[sizes > 0])[None], sizes[sizes > 0] / len(cells)
+
+
 def compute_decoy_tail(cells: Floats, hashes: int, z: Floats) -> Floats:
     """The chance of `z` or more standard errors. `cells` is what each bit of each cohort adds to a score."""
     cells = cells - cells.mean(axis=1, keepdims=True)
-    spread = np.sqrt(hashes * cells.var(axis=1).sum())
+    spread = np.sqrt(hashes * np.vdot(cells, cells) / cells.shape[1])
     if not spread:
         return np.zeros_like(z)
-    cells, weights, points = cells / spread, np.full(cells.shape[1], 1 / cells.shape[1]), [(0.0, np.log(0.5))]
-    if (
-        cells.size > _MOST_CELLS
-    ):  # so many draws from one histogram of all cohorts have a slightly heavier tail
-        sizes, edges = np.histogram(cells, _BINS)
-        sums = np.histogram(cells, _BINS, (edges[0], edges[-1]), weights=cells)[0]
+    cells /= spread
+    weights, points = np.full(cells.shape[1], 1 / cells.shape[1]), [(0.0, np.log(0.5))]
+    if cells.size > _MOST_CELLS:
+        # So many draws from one histogram of all cohorts have a slightly heavier tail.
         hashes *= len(cells)
-        cells, weights = (sums[sizes > 0] / sizes[sizes > 0])[None], sizes[sizes > 0] / sizes.sum()
+        cells, weights = _gather(cells.ravel())
     tops = cells.max(axis=1)
     below = cells - tops[:, None]
     for tilt in _TILTS:

@@ -8,7 +8,7 @@ from scipy import special
 
 from deniable.rappor.decoding.decoys import compute_decoy_tail
 from deniable.rappor.decoding.estimates import DetectionRule, Estimates, allow_for_selection
-from deniable.rappor.decoding.least_squares import Regression
+from deniable.rappor.decoding.least_squares import Regression, sum_squares
 from deniable.rappor.decoding.message_passing import Readings, read_each_alone, take_readings
 from deniable.rappor.decoding.prior import Prior
 from deniable.rappor.decoding.problem import Problem
@@ -20,6 +20,7 @@ _OUTLIER = 4  # robust standard deviations above the fit
 _MOST_PULL = 0.05  # of an error in the fit, that cells crossing the limit may add to it
 _FEWEST_CELLS_TO_TRIM = 64
 _MOST_CELLS_MEASURED = 2**19  # enough to show how much noise there is
+_CELLS_IN_CACHE = 2**14
 _MANY_CELLS = 1000  # among which unlisted values pass for normal noise
 _SURE = 1e-3  # the chance that any candidate passes for certain by luck
 _MOST_CHECKED_FOR_RIVALS = 10**7  # pairs of candidates
@@ -46,17 +47,30 @@ def estimate_by_default(problem: Problem) -> Estimates:
         is_sure = (p_value * len(shares) < _SURE) | (is_sure & problem.is_crowded)
         refitted = problem.expecting(shares * is_sure)
         renewed = _reweigh(refitted, shares * is_sure)
-        change = np.abs(renewed / renewed.mean() - weights / weights.mean())
-        change += np.abs(np.log(refitted.variances / problem.variances))
-        if fit == _MOST_FITS or (change.max() < 0.3 and not (problem.is_crowded and newly_sure.any())):
+        change = _measure_change(weights, renewed, problem.variances, refitted.variances)
+        if fit == _MOST_FITS or (change < 0.3 and not (problem.is_crowded and newly_sure.any())):
             break
         problem, weights, regression = refitted, renewed, Regression(refitted, renewed)
     errors = _allow_for_own_noise(problem, weights, readings.values, errors)
     errors *= special.stdtrit(df, 1 - _TAIL) / normal_quantile()  # the noise is itself estimated
-    left = regression.target - regression.predict(shares)
-    is_lumpy = regression.cells < _MANY_CELLS and (left**2).sum() > 1.5 * regression.least_noise * df
+    is_lumpy = (
+        regression.cells < _MANY_CELLS
+        and sum_squares(regression.compute_residual(shares)) > 1.5 * regression.least_noise * df
+    )
     prior_used = None if problem.is_crowded else prior
     return _summarize(prior_used, readings.values, errors, p_value, problem.is_crowded or is_lumpy)
+
+
+def _measure_change(weights: Floats, new_weights: Floats, variances: Floats, new_variances: Floats) -> float:
+    """The most that any cell's relative weight and log variance have moved, together."""
+    mean, new_mean = weights.mean(), new_weights.mean()
+
+    def measure(rows: slice) -> float:
+        moved = np.abs(new_weights[rows] / new_mean - weights[rows] / mean)
+        return float((moved + np.abs(np.log(new_variances[rows] / variances[rows]))).max())
+
+    step = max(_CELLS_IN_CACHE // weights.shape[1], 1)
+    return max(measure(slice(start, start + step)) for start in range(0, len(weights), step))
 
 
 def _summarize(
@@ -94,9 +108,10 @@ def _keep_within_whole(shares: Floats, variances: Floats) -> Floats:
 
 def _reweigh(problem: Problem, shares: Floats) -> Floats:
     """Weights that count other values as noise, and leave out the cells that a common one has set."""
-    left = problem.rates - problem.predict(shares)
+    left = problem.compute_residual(shares)
     background = max(float(np.average(left.mean(axis=1), weights=problem.counts.reports)), 0)
-    left -= (medians := np.median(left, axis=1, keepdims=True))
+    bits = left.shape[1]  # sorting is several times as fast as `np.median`
+    left -= (medians := np.sort(left)[:, [(bits - 1) // 2, bits // 2]].mean(axis=1, keepdims=True))
     limits = np.full((1, 1), np.inf)
     outlier = max(_OUTLIER, np.sqrt(2 * np.log(left.size)))  # more than noise reaches in so many cells
     plausible = problem.bound_noise(outlier) + background - medians
@@ -115,7 +130,10 @@ def _reweigh(problem: Problem, shares: Floats) -> Floats:
     # Many such cells in one candidate's column are that candidate, too faint so far to have been sure of.
     hits, cells = problem.matrix.T @ ~kept.ravel(), np.diff(problem.matrix.indptr)
     owners = special.bdtrc(hits - 1, cells, 1 - kept.mean()) * len(hits) < _SURE
-    return np.asarray((kept | (problem.predict(owners) > 0)) / (problem.variances + extra))
+    if owners.any():
+        kept |= problem.predict(owners) > 0
+    variances = np.add(problem.variances, extra, out=left)
+    return np.divide(kept, variances, out=variances)
 
 
 def _find_gap(left: Floats, limits: Floats, spreads: Floats) -> Floats:
@@ -134,11 +152,13 @@ def _allow_for_own_noise(problem: Problem, weights: Floats, values: Floats, erro
     params, totals = problem.params, np.maximum(problem.matrix.T @ weights.ravel(), 1e-100)
 
     def average(variances: Floats) -> Floats:
-        return np.asarray(problem.matrix.T @ (weights**2 * variances).ravel() / totals**2)
+        terms = weights**2
+        terms *= variances
+        return np.asarray(problem.matrix.T @ terms.ravel() / totals**2)
 
     # How a report's variance grows with the rate, in its binomial part and in the part that periods share.
     returns, gap = problem.overlap - 1, float(params.q_star - params.p_star)
-    slopes = 1 + returns * float(params.p + params.q) - 2 * problem.overlap * problem.chances
+    slopes = 1 + returns * float(params.p + params.q) - 2 * problem.overlap * problem.probabilities
     growth = average(slopes / (gap * problem.counts.reports[:, None]))
     # The share that the variances have not yet counted, and Agresti and Coull's two added reports.
     uncounted = (values - (0 if problem.expected is None else problem.expected)).clip(0)

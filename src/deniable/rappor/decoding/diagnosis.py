@@ -10,7 +10,7 @@ from deniable.bulk.candidate_map import hash_candidates
 from deniable.mechanisms.rappor.hashing import DIGEST_RULES
 from deniable.mechanisms.rappor.params import MAX_HASHES, Params
 from deniable.rappor.decoding.estimates import Estimates
-from deniable.rappor.decoding.least_squares import Regression
+from deniable.rappor.decoding.least_squares import Regression, sum_squares
 from deniable.rappor.decoding.problem import Problem
 from deniable.rappor.decoding.sample import BucketCells, CellParams
 from deniable.report.formats import count_of, percent
@@ -43,7 +43,7 @@ def measure_no_value(problem: Problem, estimates: Estimates) -> tuple[float, flo
     if problem.is_direct:
         return 1 - float(parts @ problem.rates.sum(axis=1)), variance**0.5
     bits = expect_bits(params)
-    unexplained = float(parts @ (problem.rates - problem.predict(shares)).sum(axis=1)) / bits
+    unexplained = float(parts @ (problem.compute_residual(shares)).sum(axis=1)) / bits
     # Where two of an unlisted value's hashes meet, it sets a bit less.
     variance += float(parts @ parts) * (params.h - bits) * unexplained**2
     return 1 - float(shares.sum()) - unexplained, variance**0.5 / bits
@@ -88,11 +88,12 @@ def _explain_residual(problem: Problem, shares: Floats) -> Iterator[Caveat]:
             "add to its share. The intervals hold only if the list is complete.",
         )
     regression = Regression(problem, 1 / problem.variances)
-    left = regression.target - regression.predict(shares)
-    unexplained, whole = (float((x**2).sum()) - regression.cells for x in (left, regression.target))
+    left = regression.compute_residual(shares)
+    unexplained = sum_squares(left) - regression.cells
     # Shrunk shares leave a little over even when the list is complete.
     if unexplained < special.chdtri(regression.cells, _ALARM) - 0.95 * regression.cells:
         return
+    whole = sum_squares(regression.target) - regression.cells
     if unexplained > whole / 2 and (other := _find_better_hash(problem, regression)):
         yield Caveat(
             "contradicts-hash", f"The counts contradict the hash: the candidates fit far better {other}."
@@ -136,5 +137,5 @@ def _find_better_hash(problem: Problem, regression: Regression) -> str:
         for how, matrix in trials.items()
     }
     how = max(scores, key=scores.__getitem__)
-    luck = -special.ndtri(_ALARM / len(names)) * np.sqrt((target**2).sum() / regression.cells)
+    luck = -special.ndtri(_ALARM / len(names)) * np.sqrt(sum_squares(target) / regression.cells)
     return how if scores[how] > max(1.5 * best_score(regression), luck) else ""

@@ -38,7 +38,7 @@ def export_results(
         rows = [(" or ".join(problem.groups[index]), shares[index], errors[index]) for index in order]
 
     scales = np.sqrt(problem.expecting(shares).variances)
-    left = problem.rates - problem.predict(shares)
+    left = problem.compute_residual(shares)
     total, unfitted = float(((problem.rates / scales) ** 2).sum()) or 1.0, float(((left / scales) ** 2).sum())
     metrics = {
         "sample_size": reports,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from deniable.rappor.decoding.least_squares import Regression
+from deniable.rappor.decoding.least_squares import Regression, sum_squares
 from deniable.rappor.decoding.prior import Prior
 from deniable.stats.arrays import Floats, Mask
 
@@ -38,32 +38,32 @@ def read_each_alone(regression: Regression, is_sure: Mask) -> Readings:
     shares, overlap = np.zeros(len(is_sure)), regression.overlap(np.flatnonzero(is_sure))
     inverse = np.linalg.pinv(overlap[:, is_sure], hermitian=True)
     shares[is_sure] = inverse @ regression.score(regression.target)[is_sure]
-    residual = regression.target - regression.predict(shares)
+    residual = regression.compute_residual(shares)
     df = max(regression.cells - len(inverse), 1)
     norms = np.maximum(regression.norms - (overlap * (inverse @ overlap)).sum(axis=0), 1e-2)
     norms[is_sure] = 1 / inverse.diagonal()
-    noise = max(float((residual**2).sum()) / df, regression.least_noise)
+    noise = max(sum_squares(residual) / df, regression.least_noise)
     values = shares + regression.score(residual) / norms
     return Readings(values, noise / norms, values.clip(0), residual, df)
 
 
 def _pass_messages(regression: Regression, prior: Prior, shares: Floats) -> Readings:
-    residual = regression.target - regression.predict(shares)
+    residual = regression.compute_residual(shares)
     step, last_move = 0.7, np.zeros_like(shares)
     for _ in range(_MOST_ROUNDS):
-        noise = max(float((residual**2).sum()) / regression.cells, regression.least_noise)
+        noise = max(sum_squares(residual) / regression.cells, regression.least_noise)
         values, variances = shares + regression.score(residual) / regression.norms, noise / regression.norms
         posterior = prior.learn(values, variances)
         fitted = min(float((posterior.variance / variances).sum()), 1.5 * regression.cells)
         move = (mean := posterior.mean) - shares
         # Onsager's term puts back the part of the noise that the fit has absorbed.
-        renewed = regression.target - regression.predict(mean) + fitted / regression.cells * residual
+        renewed = regression.compute_residual(mean) + fitted / regression.cells * residual
         drift = np.abs(renewed - residual).max() / np.sqrt(noise)
         if max(np.abs(move / np.sqrt(variances)).max(), drift) < _SETTLED:
             break
         step = max(step * 0.7, 0.05) if move @ last_move < 0 else min(step * 1.1, 0.9)  # damps a swing
         change = renewed - residual
-        if ((residual + step * change) ** 2).sum() > 1.1 * (residual**2).sum():
+        if sum_squares(residual + step * change) > 1.1 * sum_squares(residual):
             # On a very long list, many candidates resemble a common value, and together they overshoot.
             step = max(-float(np.vdot(residual, change) / np.vdot(change, change)), 0.01)
         shares, residual, last_move = shares + step * move, residual + step * change, move
@@ -72,8 +72,9 @@ def _pass_messages(regression: Regression, prior: Prior, shares: Floats) -> Read
 
 def _propagate_exactly(regression: Regression, prior: Prior, shares: Floats) -> Readings:
     """The prior is stood in for by one normal for each share, with `precisions` and `pulls` (× its mean)."""
-    scores, residual = regression.score(regression.target), regression.target - regression.predict(shares)
-    noise = max(float((residual**2).sum()) / regression.cells, regression.least_noise)
+    residual = regression.compute_residual(shares)
+    scores = regression.score(residual) + regression.gram @ shares
+    noise = max(sum_squares(residual) / regression.cells, regression.least_noise)
     precisions = 0.01 * regression.norms / noise
     pulls, previous = precisions * shares, np.full(len(shares), np.inf)
     for _ in range(_MOST_ROUNDS):
@@ -86,8 +87,8 @@ def _propagate_exactly(regression: Regression, prior: Prior, shares: Floats) -> 
         shares = posterior.mean
 
         df = max(regression.cells - float((1 - precisions * spreads).sum()), 1.0)
-        residual = regression.target - regression.predict(means)
-        renewed = max(float((residual**2).sum()) / df, regression.least_noise)
+        residual = regression.compute_residual(means)
+        renewed = max(sum_squares(residual) / df, regression.least_noise)
         if np.abs((values - previous) / np.sqrt(variances)).max() < _SETTLED > abs(renewed / noise - 1):
             break
         # A posterior with two humps can be wider than its reading, which no normal prior allows.
@@ -96,4 +97,5 @@ def _propagate_exactly(regression: Regression, prior: Prior, shares: Floats) -> 
         pulls = (pulls + shares / matched - values / variances) / 2
         precisions, pulls = (x * min(1.0, noise / renewed) for x in (precisions, pulls))
         noise, previous = renewed, values
-    return Readings(values, variances, shares, residual * regression.cells / df, df)
+    residual *= regression.cells / df
+    return Readings(values, variances, shares, residual, df)

@@ -39,24 +39,30 @@ class Problem(Sample):
         return self.params.k / (self.params.k - 1) if isinstance(self.params, BucketCells) else 1.0
 
     @cached_property
-    def chances(self) -> Floats:
+    def probabilities(self) -> Floats:
         """Of a 1 in each cell: from the expected shares, with all other values spread evenly.
 
-        A cell's own count has no say, or weights would favour the cells that happen to be low.
+        A cell's own count has no say, or weights would favour the cells that happen to be low. So before any
+        share is expected, one column stands for all the bits.
         """
         p, q = float(self.params.p_star), float(self.params.q_star)
-        own = np.zeros(self.rates.shape) if self.expected is None else self.predict(self.expected)
+        own = np.zeros((len(self.rates), 1)) if self.expected is None else self.predict(self.expected)
         typical = (self.counts.ones.sum() + 0.5) / (self.counts.total * self.params.k + 1)
         rest = (typical - p) / (q - p) - own.mean(axis=1) @ self.counts.reports / self.counts.total
         own += max(rest, 0)
-        return np.asarray(p + (q - p) * own.clip(0, 1, out=own))
+        own.clip(0, 1, out=own)
+        own *= q - p
+        own += p
+        return own
 
     @cached_property
     def variances(self) -> Floats:
         """The variance of each rate."""
-        gap, chances = float(self.params.q_star - self.params.p_star), self.chances
-        scales = self.design_effect(chances) * self.excess / (self.counts.reports[:, None] * gap**2)
-        return np.asarray((1 - chances) * chances * scales)
+        gap, ones = float(self.params.q_star - self.params.p_star), self.probabilities
+        variances = 1 - ones
+        variances *= ones
+        variances *= self.design_effect(ones) * self.excess / (self.counts.reports[:, None] * gap**2)
+        return np.broadcast_to(variances, self.rates.shape)
 
     def bound_noise(self, z: float) -> Floats:
         """For each cohort, the noise that its cells pass as rarely as a normal passes z.
@@ -64,7 +70,8 @@ class Problem(Sample):
         A lone 1 can be many standard deviations out, so this has Cornish and Fisher's term for skew.
         """
         gap, sizes = float(self.params.q_star - self.params.p_star), self.counts.reports
-        skews = (1 - 2 * np.array([self.chances.min(axis=1), self.chances.max(axis=1)])) / (gap * sizes)
+        extremes = np.array([self.probabilities.min(axis=1), self.probabilities.max(axis=1)])
+        skews = (1 - 2 * extremes) / (gap * sizes)
         skew = (z**2 - 1) / 6 * self.overlap * skews.max(axis=0).clip(0)
         return np.asarray(z * np.sqrt(self.variances.max(axis=1)) + skew)[:, None]
 
@@ -89,6 +96,11 @@ class Problem(Sample):
     def predict(self, shares: NDArray[Any]) -> Floats:
         predicted: Floats = (self.matrix @ shares).reshape(self.rates.shape)
         return predicted
+
+    def compute_residual(self, shares: Floats) -> Floats:
+        """What these shares leave of the rates."""
+        predicted = self.predict(shares)
+        return np.subtract(self.rates, predicted, out=predicted)
 
 
 def is_crowded(params: CellParams, cohorts: int, candidates: int) -> bool:

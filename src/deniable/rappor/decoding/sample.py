@@ -60,12 +60,12 @@ class Sample:
         return design_effect(rate, float(self.params.p), float(self.params.q), self.overlap)
 
 
-def add_counts(params: CellParams, parts: Iterable[Counts]) -> tuple[Counts, NDArray[np.int64]]:
+def add_counts(parts: Iterable[Counts]) -> tuple[Counts, NDArray[np.int64]]:
     """The sum of the parts, and a row for each with its cohorts' sizes."""
-    table, sizes = np.zeros((params.m, params.k + 1), np.int64), []
+    total, sizes = None, []
     for part in parts:
-        table += part.table
+        total = part if total is None else total + part
         sizes.append(part.reports.copy())
-    if not table.any():
+    if total is None or not total.total:
         raise InputError("there are no reports to decode: every cohort is empty")
-    return Counts(table), np.array(sizes)
+    return total, np.array(sizes)
