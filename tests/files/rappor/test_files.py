@@ -87,6 +87,8 @@ def test_counts_round_trip_and_merge_in_any_order(save, parts, random):
         ("9,1,2,3\n" * 2, "line 1: has 4 numbers, but k = 4"),
         ("9,1,2,3,4\n9,1,2,3,10\n", "bit 3 is counted 10 times"),
         ("9,1,2,3,4\n9,1,-2,3,4\n", "line 2, column 3"),
+        ("9,1,2,3,4\n9,1,,3,4\n", "line 2, column 3"),
+        (f"9,1,2,3,4\n{2**64 + 9},1,2,3,4\n", "line 2, column 1"),
         ("1.23457E+11,1,2,3,4\n" * 2, "plain digits"),
     ],
 )

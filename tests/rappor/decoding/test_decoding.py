@@ -179,6 +179,17 @@ def test_near_twins_are_never_split_with_confidence(collect):
     assert np.mean(holds) >= 0.9
 
 
+def test_notes_say_only_what_the_table_may_miss():
+    params = Params(3, 1, 1, 0.25, 0.75, 0, "index")
+
+    def notes(*ones):
+        return rappor.decode(params, [[8000, *ones]], candidates=["a", "b", "c"]).notes
+
+    assert notes(4400, 3200, 2400) == ("Privacy: ε is 2.1973 for one report.",)
+    assert "Rarer ones may be there unseen" in notes(4800, 3200, 2000)[0]
+    assert "leave 20.00% unexplained" in notes(3600, 3200, 2400)[0]
+
+
 def test_the_same_files_give_the_same_output_and_it_says_what_is_shrunk(collect):
     names, counts, _ = collect(PAPER, ZIPF, 10**6)
     first, second = (rappor.decode(PAPER, counts, candidates=names + decoys(600)) for _ in range(2))

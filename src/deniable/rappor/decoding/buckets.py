@@ -33,5 +33,5 @@ def pool_tallies(params: BucketParams, tallies: Sequence[ArrayLike]) -> Sample:
     if any(table.shape != (params.m, params.g) for table in tables):
         raise InputError(f"a tally must have m = {params.m} rows of g = {params.g} counts")
     cells = BucketCells(params)
-    total, sizes = add_counts((Counts(np.column_stack([x.sum(axis=1), x])) for x in tables))
+    total, sizes = add_counts(Counts(np.column_stack([x.sum(axis=1), x])) for x in tables)
     return Sample(cells, total, len(sizes), measure_overlap(sizes))

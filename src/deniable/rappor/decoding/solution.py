@@ -1,5 +1,6 @@
 """From a problem to its result: estimate, detect, diagnose."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from deniable.report.formats import count_of, percent
 from deniable.stats.arrays import Mask
 
 MOST_NAMED_TWINS = 100  # in one row's `same_as`, or the rows of a large group would grow with its square
+_VISIBLE_SHRINKAGE = 0.5  # standard errors
 
 _HOW = {
     "direct": "Each value has its own bit, so shares are debiased bit rates, with exact binomial intervals.",
@@ -44,7 +46,7 @@ def build_result(problem: Problem, estimates: Estimates, method: Method, rule: D
     unlisted_error = float(np.linalg.norm(estimates.unbiased_std_error[:count]))
     typical_error = float(np.median(estimates.unbiased_std_error))
     smallest = count_errors_to_detect(len(detected), rule.alpha) * typical_error
-    notes = [] if params.is_yes_no else _describe_limits(reports, smallest, unlisted, unlisted_error)
+    notes = [] if params.is_yes_no else [*_describe_gaps(detected, smallest, unlisted, unlisted_error)]
     return Decoded(
         n=reports,
         periods=problem.periods,
@@ -61,7 +63,7 @@ def build_result(problem: Problem, estimates: Estimates, method: Method, rule: D
         methods=f"{describe_collection(problem)} {_HOW['direct' if problem.is_direct else method]} "
         f"Values were detected at {rule}.",
         rule=rule,
-        notes=(*notes, *_describe_twins(problem.groups), *describe_shares(problem, estimates)),
+        notes=(*notes, *_describe_twins(problem.groups), *describe_shares(problem, estimates, detected)),
         warnings=warnings,
     )
 
@@ -97,28 +99,30 @@ def describe_collection(sample: Sample) -> str:
     return f"{start}. Variances allow for the permanent noise that a client's reports share."
 
 
-def describe_shares(problem: Problem, estimates: Estimates) -> Iterator[str]:
+def describe_shares(problem: Problem, estimates: Estimates, detected: Mask) -> Iterator[str]:
     if problem.periods > 1:
-        yield (
-            "Shares are of reports, so a client counts once for each period in which it reported. The "
-            "intervals allow for the permanent noise that a client's reports share."
-        )
-    if estimates.is_shrunk:
+        yield "Shares are of reports, so a client counts once for each period in which it reported."
+    shrinkage = np.abs(estimates.share - estimates.unbiased_share) / estimates.unbiased_std_error
+    if estimates.is_shrunk and (shrinkage[: len(detected)][detected] > _VISIBLE_SHRINKAGE).any():
         yield "Shares are shrunk to make each more accurate. To add or average them, use the unbiased ones."
     one, lifetime = map(format_epsilon, (problem.params.epsilon_one, problem.params.epsilon_infinity))
-    yield f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."
-
-
-def _describe_limits(reports: int, smallest: float, unlisted: float, error: float) -> list[str]:
-    if smallest < 1:
-        limit = (
-            f"With {reports:,} reports and this list, a value needs a share of about {percent(smallest)} to "
-            f"be detected {POWER:.0%} of the time. Rarer ones may be there unseen."
-        )
+    if one == lifetime or math.isinf(problem.params.epsilon_infinity):
+        yield f"Privacy: ε is {one} for one report."
     else:
-        limit = f"{reports:,} reports are too few to detect even a value that everyone holds."
-    margin = percent(min(2 * error, 1))
-    return [limit, f"The candidates leave {percent(unlisted)} unexplained, give or take {margin}."]
+        yield f"Privacy: ε is {one} for one report, and {lifetime} for any number of reports of one value."
+
+
+def _describe_gaps(detected: Mask, smallest: float, unlisted: float, error: float) -> Iterator[str]:
+    """What the table may miss: candidates that are too rare, and values that are not listed."""
+    if smallest >= 1:
+        yield "The reports are too few to detect even a value that everyone holds."
+    elif not detected.all():
+        yield (
+            f"A value needs a share of about {percent(smallest)} to be detected {POWER:.0%} of the time. "
+            "Rarer ones may be there unseen."
+        )
+    if unlisted > 2 * error:
+        yield f"The candidates leave {percent(unlisted)} unexplained, give or take {percent(2 * error)}."
 
 
 def _describe_twins(groups: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -88,6 +88,7 @@ def _discover(sample: Sample) -> Discovered:
     estimates = estimate_by_default(problem)
     decoded = build_result(problem, estimates, "default", DetectionRule())
     named = {_name(each.body): each for each in found}
+    is_found = np.full(len(problem.groups), bool(found))
     limit = predict_detection_limit(sample.params, sample.counts.total / sample.overlap, sample.overlap)
     decoded = replace(
         decoded,
@@ -96,7 +97,7 @@ def _discover(sample: Sample) -> Discovered:
         smallest_detectable_share=limit,
         title=f"Values found in {describe_size(sample)} ({sample.params})",
         methods=f"{describe_collection(problem)} {_HOW}",
-        notes=(*_describe_search(sample, limit, bodies), *describe_shares(problem, estimates)),
+        notes=(*_describe_search(sample, limit, bodies), *describe_shares(problem, estimates, is_found)),
         warnings=tuple(x for x in decoded.warnings if x.code in FATAL_CODES),
     )
     return Discovered(**get_fields(decoded))
