@@ -149,6 +149,7 @@ def test_a_full_disk_turns_the_client_off_until_there_is_room(python_app, clock)
     (client := python_app(PAGES)).record("pages", page="a")
     clock.advance(1)
     with full_disk():
+        assert "too large" in python_app(PAGES).status().off_because  # before any call has failed
         assert_off(client, "too large")
     assert client.record("pages", page="a") and client.status().off_because is None
     assert client.flush(10).delivered == 2

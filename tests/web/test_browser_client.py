@@ -154,11 +154,14 @@ def test_racing_tabs_make_one_report(page):
 
 
 def test_erased_storage_does_not_turn_a_refusal_into_consent(page, browser_app, scripted):
-    erase = """await new Promise((done) => (indexedDB.deleteDatabase("deniable").onsuccess = done)); if (all) localStorage.clear()"""
+    evict = """await new Promise((done) => (indexedDB.deleteDatabase("deniable").onsuccess = done)); localStorage.clear()"""
     assert not browser_app(PAGES).set_consent(False) and "may erase" in browser_app.log
-    run(page, erase, all=False)
+    run(page, evict)
     assert not browser_app(PAGES).record("pages")
-    run(page, erase, all=True)
+    assert browser_app(PAGES).set_consent(True) and not page.context.cookies()
+    browser_app(PAGES).set_consent(False)
+    run(page, evict)
+    page.context.clear_cookies()
     for options in ({"consent": False}, {"consent": None}, {"require_consent": True}):
         assert not browser_app(PAGES, **options).record("pages")
     assert browser_app(PAGES, consent=True).record("pages")

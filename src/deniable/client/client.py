@@ -201,7 +201,7 @@ class Client:
         fault = self._fault
         try:
             state = self._folder.peek()
-            self._folder.require_writable()
+            self._folder.require_room()
             find_secret(self._folder, state, self._recorder.secret)
             now = self._read_clock()
         except (OSError, StateError) as error:

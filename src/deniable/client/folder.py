@@ -53,13 +53,21 @@ class Folder:
         """Call it inside a transaction, whose lock guards the temporary file."""
         replace_durably(self.path / name, data, self.path / "partial")
 
-    def require_writable(self) -> None:
-        """Raise the reason why nothing could be stored, as far as it shows without writing."""
+    def _find_writable(self) -> Path:
+        """The folder, or the nearest one above it if it is still to be made."""
         if not self.path.is_absolute():
             raise FileNotFoundError(f"{self.path} cannot be found from this process")
         nearest = next((each for each in (self.path, *self.path.parents) if each.exists()), self.path)
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise PermissionError(f"{nearest} is not a folder that can be written to")
+        return nearest
+
+    def require_room(self) -> None:
+        """Write the state to a file with no name, since only a write shows a full disk or a quota."""
+        import tempfile  # slow to import, and most runs ask for no status
+
+        with tempfile.TemporaryFile(dir=self._find_writable()) as trial:
+            trial.write(self.read(STATE_FILE) or dump_state(new_state()))
 
     @property
     def is_refused(self) -> bool:
@@ -77,7 +85,7 @@ class Folder:
         _unstored_refusals.discard(self.path)
 
     def _make(self) -> None:
-        self.require_writable()
+        self._find_writable()
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _parse(self, data: bytes | None) -> State:

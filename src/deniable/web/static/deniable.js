@@ -558,25 +558,31 @@ const settled = (request, event = "onsuccess") => within(LIMITS.storageSeconds, 
   request.onerror = request.onabort = () => reject(request.error ?? new StateError("the browser's storage refused a change"));
 }), "the browser's storage does not answer");
 
-// A refusal of consent is also kept in memory and in localStorage, which need no lock and no sound state.
+// A refusal of consent is also kept in localStorage, which needs no lock and no sound state, and in a cookie,
+// which stays when a browser evicts a site's storage to make room. If neither works, it is kept in memory.
 const unstoredRefusals = new Set();
+const REFUSAL_SECONDS = 400 * 86400; // the longest that browsers keep a cookie
+const writeRefusalCookie = (key) => `deniable-refused-${encodeURIComponent(key)}=1`;
 
-function isRefused(key) {
+function unlessBlocked(action) {
   try {
-    return unstoredRefusals.has(key) || localStorage.getItem(`deniable-refused:${key}`) !== null;
+    return action();
   } catch {
     return false;
   }
 }
 
+function isRefused(key) {
+  return unstoredRefusals.has(key)
+    || unlessBlocked(() => localStorage.getItem(`deniable-refused:${key}`) !== null)
+    || unlessBlocked(() => document.cookie.split("; ").includes(writeRefusalCookie(key)));
+}
+
 function markRefusal(key, refused) {
   unstoredRefusals.delete(key);
-  try {
-    if (refused) localStorage.setItem(`deniable-refused:${key}`, "");
-    else localStorage.removeItem(`deniable-refused:${key}`);
-  } catch {
-    if (refused) unstoredRefusals.add(key);
-  }
+  unlessBlocked(() => localStorage[refused ? "setItem" : "removeItem"](`deniable-refused:${key}`, ""));
+  unlessBlocked(() => (document.cookie = `${writeRefusalCookie(key)}; path=/; samesite=lax; max-age=${refused ? REFUSAL_SECONDS : 0}`));
+  if (refused && !isRefused(key)) unstoredRefusals.add(key);
 }
 
 // What has been reserved stays reserved: a queued report may already have reached the collector.
@@ -593,7 +599,10 @@ async function transact(key, change) {
     try {
       const state = await loadState(await settled(database.transaction("states").objectStore("states").get(key)));
       const before = toCanonicalJson(state);
-      if (isRefused(key)) discardUnsent(state).consent = false;
+      if (isRefused(key)) {
+        markRefusal(key, true); // renews the cookie
+        discardUnsent(state).consent = false;
+      }
       const result = await change(state);
       if (toCanonicalJson(state) !== before) {
         const record = { version: STATE_VERSION, checksum: await computeFingerprint(state), state };
