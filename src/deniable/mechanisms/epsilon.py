@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal, localcontext
 from fractions import Fraction
+from typing import Protocol
 
 # Far more digits than any accepted probability has, so that only the last step, to a float, matters.
 PRECISE = Context(prec=400, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -45,3 +46,13 @@ def format_epsilon(epsilon: float, places: int = 4) -> str:
 def _float_up(number: Fraction) -> float:
     nearest = float(number)
     return nearest if nearest >= number else math.nextafter(nearest, math.inf)
+
+
+class TwoSteps(Protocol):
+    """The parameters of a mechanism with a permanent and an instantaneous step."""
+
+    @property
+    def epsilon_one(self) -> float: ...
+
+    @property
+    def epsilon_infinity(self) -> float: ...

@@ -1,15 +1,9 @@
 """The privacy loss that a result states."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Self
 
-
-class _TwoSteps(Protocol):
-    @property
-    def epsilon_one(self) -> float: ...
-
-    @property
-    def epsilon_infinity(self) -> float: ...
+from deniable.mechanisms.epsilon import TwoSteps
 
 
 @dataclass(frozen=True)
@@ -25,5 +19,5 @@ class Epsilons:
     epsilon_infinity: float
 
     @classmethod
-    def of(cls, mechanism: _TwoSteps) -> Self:
+    def of(cls, mechanism: TwoSteps) -> Self:
         return cls(mechanism.epsilon_one, mechanism.epsilon_infinity)

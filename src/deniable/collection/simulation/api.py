@@ -8,7 +8,6 @@ import numpy as np
 from deniable.collection.simulation.fleet import PERIODS_A_RELEASE, Fleet, Habits
 from deniable.collection.simulation.populations import invent_population
 from deniable.collection.simulation.reading import compare_with_truth
-from deniable.collection.simulation.responders import find_responders
 from deniable.collection.simulation.result import CollectionSimulation, SimulatedEstimate, SimulatedQuestion
 from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.kinds import kind_of
@@ -88,7 +87,6 @@ def simulate(
         raise InputError(f"{argument('active')} must be above 0, or nobody would report")
     schedule = _schedule(definitions, periods)
     questions = all_questions(definitions)
-    labels = {name: find_responders(each).list_labels(each) for name, each in questions.items()}
     room = MAX_STATE_BYTES / sum(_BYTES_A_QUESTION + kind_of(each).cells for each in questions.values())
     if clients > room * habits.active:
         raise InputError(
@@ -100,7 +98,7 @@ def simulate(
     seed = secrets.randbelow(10**9) if seed is None else parse_whole(seed, argument("seed"), 0, 2**128)
 
     populations = {
-        name: invent_population(question.canonical(), labels[name], len(schedule), texts)
+        name: invent_population(question.canonical(), kind_of(question).true_values, len(schedule), texts)
         for name, question in questions.items()
     }
     fleet = Fleet(schedule, populations, clients, habits, ceilings, np.random.default_rng(seed))

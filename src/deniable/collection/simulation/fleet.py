@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from deniable.collection.simulation.populations import LEVELS, Population
-from deniable.collection.simulation.responders import Indices, find_responders
+from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Tally
+from deniable.collector.kinds.responders import Indices
 from deniable.collector.kinds.weighting import combine_revisions
 from deniable.mechanisms.collection.assignment import Ceilings, choose_questions
 from deniable.mechanisms.collection.definition import Definition
@@ -54,7 +55,7 @@ class Fleet:
         self.rng = rng
         self.questions = all_questions(self.revisions)
         self.responders = {
-            name: find_responders(question)(question, populations[name].values, installs, rng)
+            name: kind_of(question).make_responders(populations[name].values, installs, rng)
             for name, question in self.questions.items()
         }
         self.most_reserved = 0.0  # by any install so far

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,9 +13,10 @@ from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.changes import Shift, measure_changes, place_in_versus
+from deniable.collector.kinds.responders import Q, Responders
 from deniable.collector.results.question import QuestionResult
 from deniable.mechanisms.channel import Channel
-from deniable.mechanisms.collection.question import Question
+from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Floats
 from deniable.stats.pooling import measure_overlap
 
@@ -23,7 +24,6 @@ from deniable.stats.pooling import measure_overlap
 Tally = NDArray[np.int64]
 # From checked answers, a row each with an unbiased estimate of whether its client holds each value.
 Scorer = Callable[[Sequence[Any]], Floats]
-Q = TypeVar("Q", bound=Question)
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,20 @@ class Kind(ABC, Generic[Q]):
 
         For a range, `share` is the mean's place in it, and the variance is that of the mean.
         """
+
+    @property
+    def true_values(self) -> Sequence[str] | None:
+        """Those that a pretend install can hold, or None for any text."""
+        return None
+
+    def make_responders(
+        self, values: Sequence[str], installs: int, rng: np.random.Generator
+    ) -> Responders[Q]:
+        """Pretend installs that answer it, for a simulation."""
+        raise InputError(
+            f"question {self.question.name} is a survey question, and this simulates software that reports. "
+            "`deniable survey simulate` simulates a survey."
+        )
 
     @property
     def is_ordered(self) -> bool:

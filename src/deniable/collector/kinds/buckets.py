@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
-from deniable.bulk.buckets import map_buckets
+from deniable.bulk.buckets import locate_no_value, map_buckets
 from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window, count_cells
 from deniable.collector.kinds.changes import Shift
 from deniable.collector.kinds.moments import Moments, project_to_simplex
+from deniable.collector.kinds.responders import Indices, Responders
 from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Share, make_share
@@ -21,7 +21,6 @@ from deniable.files.output import format_csv
 from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.rappor.decoding.buckets import decode_buckets
 from deniable.rappor.discovery.api import discover_buckets, map_found_values
-from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of, number
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
@@ -54,13 +53,10 @@ class BucketKind(TelemetryKind[BucketQuestion]):
     def labels(self) -> tuple[str, ...] | None:
         return self.question.labels
 
-    @property
-    def bins(self) -> Sequence[Fraction] | None:
-        return self.question.bins
-
-    @property
-    def privacy(self) -> Epsilons:
-        return Epsilons.of(self.question.params)
+    def make_responders(
+        self, values: Sequence[str], installs: int, rng: np.random.Generator
+    ) -> "BucketResponders":
+        return BucketResponders(self.question, values, installs, rng)
 
     @property
     def _is_hashed(self) -> bool:
@@ -276,3 +272,35 @@ def _scale(row: Share, size: int) -> Share:
         unbiased_share=size * row.unbiased_share,
         unbiased_std_error=size * row.unbiased_std_error,
     )
+
+
+class BucketResponders(Responders[BucketQuestion]):
+    def _prepare(self, values: Sequence[str], installs: int) -> None:
+        params = self.question.params
+        if params.hash == "index":
+            self.buckets = np.arange(params.g)[:, None]
+        else:
+            hashed = map_buckets(params, self.question.texts or values).cells % params.g
+            self.buckets = np.vstack([hashed, locate_no_value(params)])
+        self.cohorts = np.zeros(installs, np.int32)
+        self.permanent = np.zeros((installs, params.g), np.uint8)
+
+    def renew(self, installs: Indices) -> None:
+        params = self.question.params
+        shape = len(installs), params.g
+        self.cohorts[installs] = self.rng.integers(params.m, size=len(installs))
+        is_kept = self.rng.random(shape, np.float32) < float(params.a)
+        self.permanent[installs] = np.where(
+            is_kept,
+            np.arange(params.g, dtype=np.uint8),
+            self.rng.integers(params.g, size=shape, dtype=np.uint8),
+        )
+
+    def report(self, installs: Indices, values: Indices) -> Tally:
+        params = self.question.params
+        cohorts = self.cohorts[installs]
+        cells = cohorts * params.g + self.permanent[installs, self.buckets[values, cohorts]]
+        permanent = np.bincount(cells, minlength=params.m * params.g).reshape(params.m, params.g)
+        kept = self.rng.binomial(permanent, float(params.b))
+        redrawn = self.rng.multinomial((permanent - kept).sum(axis=1), np.full(params.g, 1 / params.g))
+        return np.column_stack([permanent.sum(axis=1), kept + redrawn])

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
+from scipy import sparse
 
 from deniable import rappor
 from deniable.bulk.candidate_map import CandidateMap, hash_candidates
@@ -13,6 +13,7 @@ from deniable.bulk.counts import Counts
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window
+from deniable.collector.kinds.responders import Indices, Responders
 from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Share
@@ -20,9 +21,10 @@ from deniable.files.rappor.counts import format_counts
 from deniable.files.rappor.maps import format_map
 from deniable.files.rappor.params import format_params
 from deniable.files.rappor.reports_csv import HEADER
+from deniable.mechanisms.channel import NO_YES
 from deniable.mechanisms.collection.rappor import RapporQuestion
+from deniable.mechanisms.rappor.tree import absorb
 from deniable.rappor.discovery.api import map_found_values
-from deniable.rappor.epsilons import Epsilons
 from deniable.report.formats import count_of
 from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats, Mask
@@ -61,12 +63,13 @@ class RapporKind(TelemetryKind[RapporQuestion]):
         return ("yes",) if self.question.params.is_yes_no else self.question.params.values
 
     @property
-    def bins(self) -> Sequence[Fraction] | None:
-        return self.question.bins
+    def true_values(self) -> Sequence[str] | None:
+        return NO_YES if self.question.params.is_yes_no else self.labels
 
-    @property
-    def privacy(self) -> Epsilons:
-        return Epsilons.of(self.question.params)
+    def make_responders(
+        self, values: Sequence[str], installs: int, rng: np.random.Generator
+    ) -> "RapporResponders":
+        return RapporResponders(self.question, values, installs, rng)
 
     @property
     def rates(self) -> Rates:
@@ -194,3 +197,65 @@ class RapporKind(TelemetryKind[RapporQuestion]):
 def _unpack(reports: Sequence[str], k: int) -> Mask:
     """A row for each report, bit 0 first."""
     return np.asarray(np.frombuffer("".join(reports).encode(), np.uint8).reshape(-1, k)[:, ::-1] == ord("1"))
+
+
+class RapporResponders(Responders[RapporQuestion]):
+    """An install's permanent bits are a hash of its seed and its value, worked out when the value changes."""
+
+    def _prepare(self, values: Sequence[str], installs: int) -> None:
+        params = self.question.params
+        self.blooms = np.zeros((len(values) + 1, params.m * params.k), bool)
+        if params.is_yes_no:
+            self.blooms[1] = True
+        else:
+            np.put_along_axis(self.blooms[:-1], hash_candidates(values, params).cells, True, axis=1)
+        self.cohorts = np.zeros(installs, np.int32)
+        self.seeds = np.zeros(installs, np.uint32)
+        self.shown = np.zeros(installs, np.int32)
+        self.slots = np.zeros((installs, min(self.question.max_values, len(values))), np.int32)
+        self.permanent = np.zeros((installs, params.k), np.uint8)
+
+    def renew(self, installs: Indices) -> None:
+        self.cohorts[installs] = self.rng.integers(self.question.params.m, size=len(installs))
+        self.seeds[installs] = self.rng.integers(2**32, size=len(installs))
+        self.shown[installs] = self.slots[installs] = -1
+
+    def report(self, installs: Indices, values: Indices) -> Tally:
+        params = self.question.params
+        no_value = len(self.blooms) - 1
+        if params.is_yes_no:
+            values = np.where(values == 1, 1, no_value)
+        may_report = self._claim_slots(installs, values, no_value)
+        self.has_run_out |= not may_report.all()
+        values = np.where(may_report, values, no_value)
+        changed = np.flatnonzero(self.shown[installs] != values)
+        for part in np.array_split(changed, 1 + len(changed) * params.k // 2**22):
+            self._show(installs[part], values[part])
+        cohorts = self.cohorts[installs]
+        members = sparse.csr_array(
+            (np.ones(len(installs), np.int32), (cohorts, installs)), (params.m, len(self.cohorts))
+        )
+        ones = members @ self.permanent
+        sizes = np.bincount(cohorts, minlength=params.m)[:, None]
+        return np.hstack(
+            [
+                sizes,
+                self.rng.binomial(ones, float(params.q)) + self.rng.binomial(sizes - ones, float(params.p)),
+            ]
+        )
+
+    def _claim_slots(self, installs: Indices, values: Indices, no_value: int) -> Mask:
+        """Which installs may report their value: those that have before, and those with a slot to spare."""
+        slots = self.slots[installs]
+        is_known = (slots == values[:, None]).any(axis=1) | (values == no_value)
+        is_claimed = ~is_known & (slots[:, -1] < 0)
+        self.slots[installs[is_claimed], (slots[is_claimed] >= 0).sum(axis=1)] = values[is_claimed]
+        return np.asarray(is_known | is_claimed)
+
+    def _show(self, installs: Indices, values: Indices) -> None:
+        params = self.question.params
+        streams = absorb(self.seeds[installs], values.astype(np.uint32))
+        flips = absorb(streams[:, None], np.arange(params.k, dtype=np.uint32)) < float(params.f / 2) * 2**32
+        blooms = self.blooms.reshape(-1, params.m, params.k)[values, self.cohorts[installs]]
+        self.permanent[installs] = blooms ^ flips
+        self.shown[installs] = values

@@ -4,26 +4,28 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from deniable.bulk.candidate_map import MAX_POSITIONS, CandidateMap
 from deniable.collector.errors import Refusal
-from deniable.collector.kinds.base import Grouping, Kind, Q, Tally, Window
+from deniable.collector.kinds.base import Grouping, Kind, Tally, Window
 from deniable.collector.kinds.changes import Shift, fit_shifts
 from deniable.collector.kinds.memory import remember
 from deniable.collector.kinds.moments import Moments
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Share, make_share
 from deniable.collector.results.wording import list_notes
+from deniable.mechanisms.collection.question import TwoStepQuestion
 from deniable.rappor.decoding.result import Decoded, list_groups
 from deniable.rappor.epsilons import Epsilons
 from deniable.stats.arrays import Floats
 from deniable.stats.pooling import design_effect
+
+Q = TypeVar("Q", bound=TwoStepQuestion)
 
 _MOST_VALUES = 24  # of a hashed question, in a table of subgroups
 _MOST_BINS = 256  # there, since each subgroup has their covariance
@@ -51,16 +53,12 @@ class TelemetryKind(Kind[Q]):
 
     @property
     @abstractmethod
-    def privacy(self) -> Epsilons: ...
-
-    @property
-    @abstractmethod
     def labels(self) -> tuple[str, ...] | None:
         """The values that the definition lists, in its order."""
 
     @property
-    @abstractmethod
-    def bins(self) -> Sequence[Fraction] | None: ...
+    def true_values(self) -> Sequence[str] | None:
+        return self.labels
 
     @abstractmethod
     def _decode(self, window: Window) -> QuestionResult:
@@ -111,7 +109,7 @@ class TelemetryKind(Kind[Q]):
 
     @property
     def is_ordered(self) -> bool:
-        return self.bins is not None
+        return self.question.bins is not None
 
     def find_candidates(self, tallies: Sequence[Tally]) -> CandidateMap | None:
         """The whole shows rare values that last, and its parts show those that come and go.
@@ -160,7 +158,7 @@ class TelemetryKind(Kind[Q]):
             text=self.text,
             n=window.n,
             periods=len(window.tallies),
-            privacy=self.privacy,
+            privacy=Epsilons.of(self.question.params),
             is_listed=not self.takes_candidates,
         )
 
@@ -189,10 +187,12 @@ class TelemetryKind(Kind[Q]):
 
     def _interpret(self, shares: QuestionResult, window: Window) -> QuestionResult:
         """From shares of reports to what the question asks. A kind adds its own steps."""
-        if self.bins is None or self.labels is None:
+        if self.question.bins is None or self.labels is None:
             return shares
         rows = _pick(shares, self.labels)
-        quantiles = self._measure(shares, window).find_quantiles([*map(float, self.bins)], self.labels)
+        quantiles = self._measure(shares, window).find_quantiles(
+            [*map(float, self.question.bins)], self.labels
+        )
         return replace(shares, estimates=rows, quantiles=quantiles)
 
     def _measure(self, shares: QuestionResult, window: Window) -> Moments:
@@ -273,7 +273,9 @@ class TelemetryKind(Kind[Q]):
         """The result, with the rows of one subgroup."""
         ratios = (x.tolist() for x in moments.divide(np.eye(len(values))))
         rows = tuple(make_share(*figures, group=group) for figures in zip(values, *ratios, strict=True))  # type: ignore[misc]
-        quantiles = self.bins and moments.find_quantiles([*map(float, self.bins)], values, group)
+        quantiles = self.question.bins and moments.find_quantiles(
+            [*map(float, self.question.bins)], values, group
+        )
         return replace(result, estimates=rows, quantiles=quantiles or None)
 
     def measure_leak(self, values: Sequence[str], result: QuestionResult) -> float:

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..exact import parse_fraction, parse_whole
 from ..rappor.permanent import derive_tag
 from .fields import read_labels, read_table
-from .question import Answer, Keys, Question, Rejection, Value, check_cohort
+from .question import Answer, Keys, Question, Rejection, TwoStepQuestion, Value, check_cohort
 from .values import as_bin, as_members, as_number, as_text, as_yes_no, label_bins, read_edges
 
 MAX_LABELS = 4096
@@ -25,7 +25,7 @@ Domain = Literal["text", "values", "yes-no", "bins", "range"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class BucketQuestion(Question):
+class BucketQuestion(TwoStepQuestion):
     """Text, listed values, yes/no, binned numbers, or a number in a range.
 
     Unless it is hashed, label i is bucket i, and the last bucket is "no value". A number in a range is
@@ -39,7 +39,6 @@ class BucketQuestion(Question):
     params: BucketParams
     domain: Domain
     labels: tuple[str, ...] | None = None  # None for text
-    bins: tuple[Fraction, ...] | None = None
     range: tuple[Fraction, ...] | None = None  # its two ends
     most_members: int | None = None
 
@@ -77,10 +76,6 @@ class BucketQuestion(Question):
         if self.most_members:
             form["most_members"] = self.most_members
         return form
-
-    @property
-    def epsilon_one(self) -> float:
-        return self.params.epsilon_one
 
     @property
     def epsilon_lifetime(self) -> float:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, ClassVar
+
+from ..epsilon import TwoSteps
 
 # A true answer in a question's own terms: text or a label, a number, a set's members, or "no value".
 Value = str | float | frozenset[str] | None
@@ -102,6 +105,18 @@ class Question(ABC):
     @abstractmethod
     def check(self, answer: object) -> Answer:
         """A report's answer as the collector counts it, or a `Rejection`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoStepQuestion(Question):
+    """One that software answers, through a permanent and an instantaneous step."""
+
+    params: TwoSteps
+    bins: tuple[Fraction, ...] | None = None  # the edges, if it asks for a number's bin
+
+    @property
+    def epsilon_one(self) -> float:
+        return self.params.epsilon_one
 
 
 def check_cohort(answer: object, cohorts: int, key: str) -> tuple[int, object]:

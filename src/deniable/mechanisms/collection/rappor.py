@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 from ..epsilon import total_up
@@ -16,7 +15,7 @@ from ..rappor.hashing import make_locator
 from ..rappor.params import MAX_BITS, Params
 from ..rappor.permanent import derive_tag
 from .fields import read_labels, read_table
-from .question import Answer, Keys, Misfit, Question, Rejection, Value, check_cohort
+from .question import Answer, Keys, Misfit, Rejection, TwoStepQuestion, Value, check_cohort
 from .values import as_bin, as_members, as_text, as_yes_no, label_bins, read_edges
 
 DEFAULT_MAX_VALUES = 3
@@ -26,7 +25,7 @@ _is_bits = re.compile(r"[01]*").fullmatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class RapporQuestion(Question):
+class RapporQuestion(TwoStepQuestion):
     """Strings, listed values (`params.values`), yes/no (k = 1) or binned numbers.
 
     With `bins`, `params.values` has their labels. A client reports at most `max_values` distinct values.
@@ -37,7 +36,6 @@ class RapporQuestion(Question):
 
     params: Params
     max_values: int
-    bins: tuple[Fraction, ...] | None = None
 
     @classmethod
     def parse(cls, name: str, table: Mapping[str, Any], once: bool) -> RapporQuestion:
@@ -60,10 +58,6 @@ class RapporQuestion(Question):
         values = rappor.pop("values", None)
         domain = {"bins": [*map(str, self.bins)]} if self.bins else {"values": values} if values else {}
         return {"rappor": rappor, **domain, "max_values": self.max_values}
-
-    @property
-    def epsilon_one(self) -> float:
-        return self.params.epsilon_one
 
     @property
     def epsilon_lifetime(self) -> float:
