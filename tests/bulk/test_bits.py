@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deniable.bulk.bits import Reports, add_reports, pack_bytes, pack_characters
+from deniable.bulk.bits import Reports, pack_bytes, pack_characters
 from deniable.bulk.counts import Counts
+from deniable.bulk.summing import Summer
 from deniable.mechanisms.errors import InputError
 
 
@@ -16,20 +17,33 @@ def make_reports(n, k, m, seed=0, rate=0.5):
 
 def count(reports, m):
     table = np.zeros((m, reports.k + 1), np.int64)
-    add_reports(table, reports)
+    Summer(m, reports.k).add(table, reports)
     return table
 
 
 @pytest.mark.parametrize("rate", [0.5, 1])
 @pytest.mark.parametrize(
     ("n", "k", "m"),
-    [(0, 8, 2), (1, 1, 1), (7, 65, 300), (5000, 33, 1), (70_000, 128, 16), (300, 4096, 3), (9000, 9, 65536)],
+    [(0, 8, 2), (1, 1, 1), (7, 65, 300), (5000, 33, 1), (40_000, 512, 16), (300, 4096, 3), (9000, 9, 65536)],
 )
 def test_counts_equal_a_plain_sum(n, k, m, rate):
     reports, bits = make_reports(n, k, m, rate=rate)
     expected = np.zeros((m, k + 1), np.int64)
     np.add.at(expected, reports.cohorts, np.column_stack([np.ones(n, np.int64), bits]))
     assert (count(reports, m) == expected).all()
+
+
+@given(
+    st.lists(st.lists(st.sampled_from([0, 1, 126, 127, 128, 254, 3000]), min_size=5, max_size=5), max_size=3)
+)
+def test_one_summer_counts_batches_whose_cohorts_are_empty_or_end_at_a_group_edge(batches):
+    summer, table, expected = Summer(5, 70), np.zeros((5, 71), np.int64), np.zeros((5, 71), np.int64)
+    for sizes in batches:
+        reports, bits = make_reports(sum(sizes), 70, 5, rate=0.9)
+        reports.cohorts[:] = np.random.default_rng(0).permutation(np.repeat(np.arange(5), sizes))
+        summer.add(table, reports)
+        np.add.at(expected, reports.cohorts, np.column_stack([np.ones(len(bits), np.int64), bits]))
+    assert (table == expected).all()
 
 
 @given(st.integers(1, 200), st.integers(0, 100))

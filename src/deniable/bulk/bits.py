@@ -1,4 +1,4 @@
-"""RAPPOR reports as packed bits, and the kernel that counts them."""
+"""RAPPOR reports as packed bits."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 Words = NDArray[np.uint64]
 ByteRows = NDArray[np.uint8]
 NO_COHORT = -1  # in a row of values that gives none
-
-_CHUNK_WORDS = 2**17  # 1 MiB of reports keeps the work in the processor's cache
-_LARGEST_GROUP = 128  # its sums fit a byte
 
 
 def count_words(k: int) -> int:
@@ -66,55 +63,3 @@ def pack_characters(characters: NDArray[np.uint8]) -> Words:
 def pack_bytes(rows: NDArray[np.uint8]) -> Words:
     """The inverse of `Reports.to_bytes`."""
     return np.pad(rows, ((0, 0), (0, -rows.shape[1] % 8))).view(np.uint64)
-
-
-def add_reports(table: NDArray[np.int64], reports: Reports) -> None:
-    """Add reports to a table of counts: a row a cohort, its reports and then bit 0, bit 1, …"""
-    step = max(_CHUNK_WORDS // reports.words.shape[1], 4 * len(table))
-    for start in range(0, len(reports), step):
-        _add_chunk(table, reports[start : start + step])
-
-
-def _add_chunk(table: NDArray[np.int64], reports: Reports) -> None:
-    """Sort the reports into equal groups of one cohort each, and add up all the groups side by side."""
-    sizes = np.bincount(reports.cohorts, minlength=len(table))
-    present = np.flatnonzero(sizes)
-    group = min(_LARGEST_GROUP, 1 << (len(reports) // (4 * len(present))).bit_length())
-    groups = -(-sizes[present] // group)
-
-    # Rows past the last report fill each cohort's last group, and all of them read the one row of zeros.
-    fillers = np.repeat(present, groups * group - sizes[present])
-    keys = np.concatenate(
-        [reports.cohorts, fillers], dtype=np.min_scalar_type(len(table) - 1), casting="unsafe"
-    )
-    order = np.argsort(keys, kind="stable").reshape(-1, group).T
-    rows = np.concatenate([reports.words, np.zeros_like(reports.words[:1])])
-    digits = _sum_in_binary(rows.take(order, axis=0, mode="clip"))
-
-    sums = unpack_words(digits.pop(), reports.k)
-    for digit in reversed(digits):
-        sums += sums
-        sums += unpack_words(digit, reports.k)
-    table[:, 0] += sizes
-    table[present, 1:] += np.add.reduceat(sums, np.cumsum(groups) - groups, dtype=np.uint32)
-
-
-def _sum_in_binary(stack: Words) -> list[Words]:
-    """Each bit's sum down the first axis, whose length is a power of two, as binary digits, lowest first.
-
-    Each round adds the second half to the first in place, with an adder that works on 64 bits at once.
-    """
-    digits = [stack]
-    while half := len(digits[0]) // 2:
-        lowest, spare = digits[0][:half], digits[0][half:]
-        carry = lowest & spare
-        lowest ^= spare
-        for digit in digits[1:]:
-            own, other = digit[:half], digit[half:]
-            np.bitwise_and(own, other, out=spare)
-            own ^= other
-            np.bitwise_and(own, carry, out=other)
-            own ^= carry
-            np.bitwise_or(spare, other, out=carry)
-        digits = [*(digit[:half] for digit in digits), carry]
-    return [digit[0] for digit in digits]

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deniable.bulk.bits import Reports, add_reports
+from deniable.bulk.bits import Reports
+from deniable.bulk.summing import Summer
 from deniable.files.rappor.report_columns import parse_reports, require_columns
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
@@ -72,6 +73,7 @@ def _group(table: Any, names: list[str]) -> Iterator[tuple[Key, NDArray[np.int64
 
 def _sum_partition(params: Params, names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
     tables: dict[Key, NDArray[np.int64]] = {}
+    summer = Summer(params.m, params.k)
 
     def release(schema: Any) -> Iterator[Any]:
         while tables:
@@ -91,5 +93,5 @@ def _sum_partition(params: Params, names: list[str], batches: Iterator[Any]) -> 
                 if len(tables) * params.m * params.k > _CELLS_HELD:
                     yield from release(schema)
                 tables[key] = np.zeros((params.m, params.k + 1), np.int64)
-            add_reports(tables[key], Reports(reports.cohorts[rows], reports.words[rows], params.k))
+            summer.add(tables[key], Reports(reports.cohorts[rows], reports.words[rows], params.k))
     yield from release(schema)

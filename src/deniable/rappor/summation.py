@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from deniable.bulk.bits import Reports, add_reports
+from deniable.bulk.bits import Reports
 from deniable.bulk.counts import Counts
+from deniable.bulk.summing import Summer
 from deniable.bulk.threads import run_on_threads
 from deniable.files.rappor.report_columns import parse_reports, require_columns
 from deniable.files.rappor.reports import list_files, split_reports
@@ -77,16 +78,18 @@ def sum_reports(
     """
     params = load_params(params)
     shape = (params.m, params.k + 1)
-    by_thread: defaultdict[int, NDArray[np.int64]] = defaultdict(lambda: np.zeros(shape, np.int64))
+    tables: defaultdict[int, NDArray[np.int64]] = defaultdict(lambda: np.zeros(shape, np.int64))
+    summers: defaultdict[int, Summer] = defaultdict(lambda: Summer(params.m, params.k))
 
     def add(task: Task) -> int:
-        add_reports(by_thread[threading.get_ident()], batch := task())
+        thread = threading.get_ident()
+        summers[thread].add(tables[thread], batch := task())
         return len(batch)
 
     for size in run_on_threads(add, _split(reports, params)):
         if progress:
             progress(size)
-    return Summed(sum(by_thread.values(), np.zeros(shape, np.int64)))
+    return Summed(sum(tables.values(), np.zeros(shape, np.int64)))
 
 
 def list_parts(reports: ReportsInput) -> list[Any]:
