@@ -10,6 +10,8 @@ Words = NDArray[np.uint64]
 ByteRows = NDArray[np.uint8]
 NO_COHORT = -1  # in a row of values that gives none
 
+_CHUNK_BYTES = 2**19  # stays in the processor's cache
+
 
 def count_words(k: int) -> int:
     return (k + 63) // 64
@@ -55,9 +57,14 @@ def unpack_words(words: Words, k: int) -> NDArray[np.uint8]:
 def pack_characters(characters: NDArray[np.uint8]) -> Words:
     """The inverse of `Reports.to_characters`."""
     count, k = characters.shape
-    ones = np.zeros((count, 64 * count_words(k)), bool)
-    np.equal(characters, ord("1"), out=ones[:, -k:])
-    return np.packbits(ones).view(">u8").reshape(count, count_words(k))[:, ::-1].astype(np.uint64)
+    step = max(_CHUNK_BYTES // k, 1)
+    words = np.empty((count, count_words(k)), np.uint64)
+    ones = np.zeros((min(step, count), 64 * count_words(k)), bool)
+    for start in range(0, count, step):
+        rows = characters[start : start + step]
+        np.equal(rows, ord("1"), out=ones[: len(rows), -k:])
+        words[start : start + step, ::-1] = np.packbits(ones[: len(rows)]).view(">u8").reshape(len(rows), -1)
+    return words
 
 
 def pack_bytes(rows: NDArray[np.uint8]) -> Words:

@@ -58,7 +58,7 @@ class Summer:
         np.left_shift(cohorts, self._shift, out=keys, dtype=keys.dtype)
         keys |= self._places[: len(keys)]
         keys.sort()
-        return keys.searchsorted(self._last_keys, "right")
+        return np.asarray(keys.searchsorted(self._last_keys, "right"))
 
     def _gather(self, words: Words, group: int, cut: NDArray[np.intp]) -> Words:
         """The sorted reports with a column for each whole group, and then for each of the groups in `cut`."""
@@ -89,8 +89,8 @@ def _sum_bits(stack: Words) -> NDArray[np.uint8]:
             carry |= other  # whether they differ, and so whether the upper digit is the other way
             carry ^= own
         digits = [*(digit[:half] for digit in digits), carry]
-    spread = np.unpackbits(np.concatenate(digits).view(np.uint8), bitorder="little").view(np.uint64)
-    spread = spread.reshape(len(digits), stack.shape[1], -1)
+    bits = np.unpackbits(np.concatenate(digits).view(np.uint8), bitorder="little")
+    spread = bits.view(np.uint64).reshape(len(digits), stack.shape[1], -1)
     spread <<= np.arange(len(digits), dtype=np.uint64)[:, None, None]
     sums: Words = np.bitwise_or.reduce(spread)
     return sums.view(np.uint8)
