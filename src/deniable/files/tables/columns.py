@@ -37,12 +37,7 @@ class CodedColumn:
     def spread(self, meanings: Any, empty: Any) -> NDArray[Any]:
         """Each row's entry among `meanings`, which has one for each value."""
         meanings = np.asarray(meanings)
-        lookup = np.append(meanings, np.array([empty], meanings.dtype))
-        entries = np.empty(len(self.codes), lookup.dtype)
-        for start in range(0, len(entries), _CHUNK_ROWS):  # or NumPy would copy all the codes to 64 bits
-            rows = slice(start, start + _CHUNK_ROWS)
-            lookup.take(self.codes[rows], out=entries[rows], mode="wrap")
-        return entries
+        return look_up(np.append(meanings, np.array([empty], meanings.dtype)), self.codes)
 
     def holds(self, text: str) -> Mask:
         """The rows whose cell is this text, spaces aside."""
@@ -95,6 +90,15 @@ class CodedColumn:
             numbers = np.full(len(self.distinct), np.nan)
             numbers[view_mask(is_plain)] = view_array(plain, np.float64)
         return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def look_up(table: NDArray[Any], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:
+    """`table[codes]`. In chunks, since NumPy would copy all the codes to 64 bits."""
+    entries = np.empty(len(codes), table.dtype)
+    for start in range(0, len(entries), _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        table.take(codes[rows], out=entries[rows], mode="wrap")
+    return entries
 
 
 def count_codes(codes: NDArray[np.integer[Any]], size: int) -> NDArray[np.int64]:

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deniable.files.output import restore_text
 from deniable.files.tables.cells import BLANK_WORDS, find_lookalikes, fold, parse_number, spell
-from deniable.files.tables.columns import CodedColumn, count_codes
+from deniable.files.tables.columns import CodedColumn, count_codes, look_up
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _REGION_CODE = re.compile("[A-Z]{2,5}")
+_Number = TypeVar("_Number", bound=np.integer[Any])
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Labels:
     come in their declared order, and are otherwise sorted, numbers by size.
     """
 
-    codes: NDArray[np.int64]
+    codes: NDArray[np.signedinteger[Any]]  # of the smallest type that holds them
     names: tuple[str, ...]
     aliases: Mapping[str, int]  # names, folded names, and the codes behind SPSS's and Stata's value labels
     is_declared: bool = False  # every name is a declared category, even if it looks like a number
@@ -34,6 +35,10 @@ class Labels:
     def index(self, label: object) -> int | None:
         """The code of a label, however the user typed it."""
         return self.aliases.get(spell(label), self.aliases.get(fold(label)))
+
+    def spread(self, meanings: Sequence[int], blank: int, kind: type[_Number]) -> NDArray[_Number]:
+        """Each row's entry among `meanings`, which has one for each name."""
+        return look_up(np.array([*meanings, blank], kind), self.codes)
 
     def count(self) -> NDArray[np.int64]:
         return count_codes(self.codes, len(self.names))
@@ -71,7 +76,9 @@ def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: S
         if len(places) > len(names):
             names.append(texts[i])
     aliases = {text[i]: recoded[i] for text in (stored, folded, keys) for i in filled}
-    return Labels(column.spread(np.array(recoded, np.int64), -1), tuple(names), aliases, is_declared)
+    return Labels(
+        column.spread(np.array(recoded, column.codes.dtype), -1), tuple(names), aliases, is_declared
+    )
 
 
 def _lists_regions(texts: Sequence[str]) -> bool:

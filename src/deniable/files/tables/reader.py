@@ -1,5 +1,6 @@
 """Reads users' tables: CSV, TSV, xlsx, Parquet, SPSS, Stata, or data already in memory."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from deniable.files.tables.labels import Labels
 from deniable.files.tables.records import TextGrid, find_lines, read_lines_from
 from deniable.files.tables.table import DataTable
 from deniable.files.tables.vendors import drop_non_respondents
-from deniable.files.text import cut_blocks, decode_text
+from deniable.files.text import decode_text
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.yes_no import YES_NO_WORDS
@@ -182,18 +183,19 @@ def _normalize_text(name: str, chunks: Iterator[bytes], encoding: str | None) ->
         f"Name its encoding, such as {argument('encoding', 'cp1252')} for Excel's plain CSV in Western "
         "Europe and the Americas, or save it as UTF-8."
     )
-    data, size = b"", 0
-    for block in cut_blocks(decode_text(name, chunks, encoding, advice)):
+    newlines, size = io.IncrementalNewlineDecoder(None, translate=True), 0
+    last = ""
+    for block in decode_text(name, chunks, encoding, advice):
         if "\0" in block:
             raise place_error(
                 name, f"is not {encoding or 'UTF-8'} text, xlsx, Parquet, SPSS or Stata. {advice}"
             )
-        data = (block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block).encode()
+        data, last = newlines.decode(block).encode(), block[-1:] or last
         size += len(data)
         if size >= 2 * MAX_BYTES - 1:
             raise place_error(name, f"is larger than the limit of {2 * MAX_BYTES // 2**20:,} MiB as UTF-8")
         yield data
-    if not data.endswith(b"\n"):
+    if last != "\n":  # a last carriage return is still held back
         yield b"\n"
 
 

@@ -24,6 +24,7 @@ from deniable.files.tables.cells import fold, parse_number, spell
 from deniable.files.tables.columns import CodedColumn, code_arrow, view_mask, wrap_integers
 from deniable.files.tables.grids import TypedGrid
 from deniable.files.tables.header import Row, extent
+from deniable.files.tables.marks import count_separators
 from deniable.stats.arrays import Mask
 
 MAX_COLUMNS = 16_384  # as in Excel
@@ -59,10 +60,13 @@ class TextGrid(TypedGrid):
         if len(self.header) > MAX_COLUMNS:
             raise place_error(name, f"has more than the limit of {MAX_COLUMNS:,} columns", self.header_line)
         body = lines[self.header_line - 1 :]
-        is_kept = self._match(body, self._describe_regular())
+        starts = range(0, len(body), _SCAN_LINES)
+        is_kept = np.concatenate(
+            [*run_on_threads(self._mark_regular, (body[i:][:_SCAN_LINES] for i in starts))]
+        )
         irregular = np.flatnonzero(~is_kept)
         if irregular.size:
-            irregular = irregular[~self._match(body.take(wrap_integers(irregular)), r"^ *\n$")]
+            irregular = irregular[~_match(body.take(wrap_integers(irregular)), r"^ *\n$")]
         rewritten = dict(self._rewrite(lines, irregular, is_kept, sample))
         if is_kept.all():
             super().__init__(np.arange(self.header_line, len(lines) + 1, dtype=np.int32))
@@ -81,11 +85,10 @@ class TextGrid(TypedGrid):
         return [*map(spell, cells)]
 
     def _read_columns(self, places: Sequence[int]) -> list[CodedColumn]:
-        _, offsets, data = self.records.buffers()
-        ends = np.frombuffer(offsets, np.int32)[self.records.offset :][: len(self.records) + 1]
+        text, ends = _view_text(self.records)
         names = [*map(str, places)]
         table = arrow_csv.read_csv(
-            data[ends[0] : ends[-1]],
+            text,
             arrow_csv.ReadOptions(
                 column_names=[*map(str, range(len(self.header)))],
                 block_size=max(_PARSE_BYTES, int(np.diff(ends).max())),
@@ -102,19 +105,16 @@ class TextGrid(TypedGrid):
         pa.default_memory_pool().release_unused()
         return columns
 
-    def _describe_regular(self) -> str:
-        mark = re.escape(self.delimiter)
-        if len(self.header) == 1:  # where a blank line is nobody
-            return rf'^(?:"(?:[^"\n]|"")+"| *[^ "\x1a{mark}\n][^{mark}\n]*)\n$'
+    def _mark_regular(self, lines: Any) -> Mask:
+        mark, width = re.escape(self.delimiter), len(self.header)
+        if width == 1:  # where a blank line is nobody
+            return _match(lines, rf'^(?:"(?:[^"\n]|"")+"| *[^ "\x1a{mark}\n][^{mark}\n]*)\n$')
+        text, ends = _view_text(lines)
+        separators = count_separators(np.frombuffer(text, np.uint8), ends[1:] - ends[0], self.delimiter)
+        if separators[0] >= 0:
+            return np.asarray(separators == width - 1)
         cell = rf'(?:"(?:[^"\n]|"")*"| *(?:[^ "{mark}\n][^{mark}\n]*)?)'
-        return "^" + mark.join([cell] * len(self.header)) + r"\n$"
-
-    @staticmethod
-    def _match(lines: Any, pattern: str) -> Mask:
-        def match(start: int) -> Mask:
-            return view_mask(pc.match_substring_regex(lines[start : start + _SCAN_LINES], pattern))
-
-        return np.concatenate([*run_on_threads(match, range(0, len(lines), _SCAN_LINES))])
+        return _match(lines, "^" + mark.join([cell] * width) + r"\n$")
 
     def _rewrite(
         self, lines: Any, irregular: NDArray[np.intp], is_kept: Mask, sample: Sequence[Row]
@@ -148,6 +148,17 @@ class TextGrid(TypedGrid):
                 writer = csv.writer(record, delimiter=self.delimiter, lineterminator="\n")
                 writer.writerow([*cells[:used], *[""] * (width - used)])
                 yield index, record.getvalue().encode()
+
+
+def _view_text(lines: Any) -> tuple[Any, NDArray[np.int32]]:
+    """An Arrow buffer of just these lines, and their edges in the whole text."""
+    _, offsets, data = lines.buffers()
+    edges = np.frombuffer(offsets, np.int32)[lines.offset :][: len(lines) + 1]
+    return data[edges[0] : edges[-1]], edges
+
+
+def _match(lines: Any, pattern: str) -> Mask:
+    return view_mask(pc.match_substring_regex(lines, pattern))
 
 
 def _join_records(records: Iterable[bytes]) -> Any:

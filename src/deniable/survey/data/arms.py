@@ -119,7 +119,7 @@ def _read_arms(
             raise refuse(f"no row is {quote(label)}, only {list_values(labels.names)}")
         if own.setdefault(code, spec) != spec:
             raise InputError(f"the arm {quote(label)} is given two designs")
-    names, codes = list(labels.names), labels.codes.clip(0)
+    names, codes = list(labels.names), labels.codes.clip(0).astype(np.int64)
     used = np.bincount(codes[answered], minlength=len(names))
     rest = [code for code in range(len(names)) if code not in own and used[code]]
     if layout.group is not None and table.find(layout.group) == column and rest:

@@ -135,7 +135,7 @@ def _find_stray_codes(values: Floats) -> list[float]:
 
 
 def _recode(labels: Labels, meanings: dict[int, int]) -> Answers:
-    return np.array([*(meanings[code] for code in range(len(labels.names))), MISSING], np.int16)[labels.codes]
+    return labels.spread([meanings[code] for code in range(len(labels.names))], MISSING, np.int16)
 
 
 def _seen(table: DataTable, labels: Labels) -> str:

@@ -160,7 +160,7 @@ class _SampleReader:
             return None
         codes = self.table.labels(name).codes
         self._refuse_blanks(name, codes < 0)
-        return codes
+        return codes.astype(np.int64)
 
     def _refuse_blanks(self, name: str, blank: Mask) -> None:
         condition = f"`{name}` is not blank"

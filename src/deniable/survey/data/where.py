@@ -152,7 +152,7 @@ class Condition:
                     raise _refuse(f"compares a column with a value, and {quote(value)} is a column")
                 seen = f"No row has {quote(value)} in {quote(table.find(column))}"
                 self._remarks.append(f"{seen}, only {list_values(labels.names)}.")
-        truth = truths[labels.codes]
+        truth: Truth = truths[labels.codes]
         if numbers:
             truth[np.isin(table.numbers(column), numbers)] = 1
         return truth
@@ -186,4 +186,4 @@ def _order(column: str, compare: Callable[[Any, Any], Any], value: str, table: D
             raise table.error(str(error), table.find(column), row) from None
         is_day = _DAY.fullmatch(value)
         results = [compare(x.date(), limit.date()) if is_day else compare(x, limit) for x in moments]
-    return np.array([*(1 if result else -1 for result in results), 0], np.int8)[labels.codes]
+    return labels.spread([1 if result else -1 for result in results], 0, np.int8)

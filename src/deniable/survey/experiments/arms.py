@@ -21,6 +21,7 @@ from deniable.survey.data.loader import Survey
 from deniable.survey.experiments.pooling import (
     MAX_DAYS,
     Amounts,
+    Places,
     Rows,
     refuse_hidden_days,
     refuse_running_totals,
@@ -134,7 +135,7 @@ def _refuse_repeated_users(table: DataTable, column: str, used: Mask) -> None:
         raise table.error(cause, table.find(column), int(again[0]))
 
 
-def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[Day], Codes]:
+def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[Day], Places]:
     if columns.day is None:
         if columns.cumulative:
             raise InputError(f"{argument('cumulative')} needs the column of days, {argument('day')}")
@@ -150,10 +151,10 @@ def _read_days(table: DataTable, columns: ArmColumns, used: Mask) -> tuple[list[
     places = {day: place for place, day in enumerate(sorted(set(parsed)))}
     if len(places) > MAX_DAYS:
         raise table.error(f"has more than the limit of {MAX_DAYS:,} days", column)
-    return list(places), np.array([places[day] for day in parsed])[labels.codes]
+    return list(places), labels.spread([places[day] for day in parsed], 0, np.int16)
 
 
-def _refuse_snapshots(table: DataTable, column: str, rows: Rows, days: Codes) -> None:
+def _refuse_snapshots(table: DataTable, column: str, rows: Rows, days: Places) -> None:
     """An arm's rows of one day are added up, which is wrong for its running totals at several times."""
     used = np.flatnonzero(rows.users)
     cells, examples = number_combinations([days[used], rows.arms[used]], len(used))

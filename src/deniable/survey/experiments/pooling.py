@@ -36,7 +36,7 @@ class Rows:
 
     yes: Amounts
     users: Amounts
-    arms: Codes
+    arms: Places
     arm_count: int
 
     def add_up(self, days: Places, day_count: int) -> Tally:
