@@ -55,6 +55,7 @@ def _global_options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # the default of 700 has the collector go over each import many times
     atexit.register(gc.freeze)  # collecting garbage at exit takes a sixth of a short command's time
     app = build_group(cli, sys.argv[1:] if arguments is None else arguments)
     app.callback()(_global_options)
