@@ -59,7 +59,7 @@ def write_list(entries):
 
 def describe_option(option):
     value = "" if getattr(option, "is_flag", False) else option.metavar or ""
-    if choices := list_choices(option.type_descriptor.annotation):
+    if choices := getattr(option.type, "choices", ()):
         value = "|".join(choices)
     flags = [*option.opts, *option.secondary_opts] if option.param_type_name == "option" else []
     text = option.help
@@ -106,12 +106,6 @@ def read_docstring(thing):
 
 def read_entries(section):
     return dict(re.findall(r"^\**(\w+): (.*(?:\n .*)*)", section, re.MULTILINE))
-
-
-def list_choices(hint):
-    if typing.get_origin(hint) is typing.Literal:
-        return typing.get_args(hint)
-    return [choice for part in typing.get_args(hint) for choice in list_choices(part)]
 
 
 def spell_type(hint):
