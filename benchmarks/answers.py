@@ -21,6 +21,7 @@ EDGES = [50, 100, 300, 1000]
 QUESTIONS = {
     "os": {"values": ["linux", "macos", "windows"], "buckets": NOISE},
     "version": {"kind": "text", "buckets": HASHED},
+    "run_version": {"kind": "text", "event": True, "buckets": HASHED},
     "start_ms": {"bins": EDGES, "buckets": NOISE},
     "minutes": {"range": [0, 600], "buckets": NOISE},
     "plugins": {"values": ["git", "lint", "vim"], "most_members": 4, "buckets": NOISE},
@@ -134,6 +135,21 @@ def try_share(rng, name, days=1, churn="same", size=3000):
     return 0.3, row.share, row.ci_low, row.ci_high
 
 
+def try_event(rng, name, days=1, churn="same", size=3000, habits=()):
+    """Each day's event is drawn afresh, except at the installs that have one of the values in `habits`."""
+    kind, places, observe = _start(rng, name, size, days, churn)
+    shares, windows = [0.45, 0.3, 0.15], []
+    own = _choose(places, shares)
+    free = np.flatnonzero(~np.isin(own, habits))
+    for day in range(days):
+        drawn = _choose(rng.random(2 * len(own)), shares)
+        own[free] = drawn[~np.isin(drawn, habits)][: len(free)]
+        windows.append(observe(own, slice(day, day + 1)))
+    result = kind.analyse(Window([x.tallies[0] for x in windows], windows[0].candidates))
+    row = _find(result.estimates, VERSIONS[1])
+    return 0.3, row.share, row.ci_low, row.ci_high
+
+
 def try_change(rng, name, days=1, churn="same", size=3000, moved=0.25):
     """Some of the installs move from the first value to the second."""
     kind, places, observe = _start(rng, name, size, 2 * days, churn)
@@ -198,6 +214,8 @@ def measure(trial, trials, *arguments, seed=0, **options):
 CASES = (
     ("listed share", try_share, "os"),
     ("hashed share", try_share, "version"),
+    ("hashed event", try_event, "run_version"),
+    ("event, a habit", partial(try_event, habits=[1]), "run_version"),
     ("listed change", try_change, "os"),
     ("hashed change", try_change, "version"),
     ("hashed, no change", partial(try_change, moved=0), "version"),

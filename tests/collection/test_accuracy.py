@@ -41,6 +41,10 @@ def test_the_plans_margins_are_those_of_the_simulation(measured, window):
     plans, found = measured
     for row in plans[0].questions:
         margin = getattr(row.margins, window)
+        if row.name == "command" and window != "day":  # the plan cannot know that these events vary
+            assert (spread := telemetry.simulate_margin(found, window, row.name)) < 0.6 * margin
+            assert 0.95 < np.mean(found["margins", window, row.name]) / spread < 1.35
+            continue
         assert np.mean(found["margins", window, row.name]) == pytest.approx(margin, rel=0.15)
         if row.name in TEXTS:  # the others have too few values for their spread to be known from four fleets
             assert telemetry.simulate_margin(found, window, row.name) == pytest.approx(margin, rel=0.15)

@@ -38,8 +38,8 @@ _NO_VALUE = b"\xff"  # in no UTF-8 text
 class BucketParams:
     """A value goes to one of `g` buckets, by the hash of one of `m` cohorts or by its place in a list.
 
-    The permanent step keeps the bucket with chance `a`, and otherwise draws one of all g evenly. Each
-    report does the same to that response with chance `b`. Every report is a function of the g permanent
+    The permanent step keeps the bucket with probability `a`, and otherwise draws one of all g evenly. Each
+    report does the same to that response with probability `b`. Every report is a function of the g permanent
     responses and of fresh coins, so a client's loss is at most g ε∞ however often its value changes.
 
     With `hash="tree"` the buckets spell out a value's first `max_bytes` bytes, as in RAPPOR's tree.
@@ -85,7 +85,7 @@ class BucketParams:
 
     @property
     def keep(self) -> Fraction:
-        """The chance that both steps keep the bucket."""
+        """The probability that both steps keep the bucket."""
         return self.a * self.b
 
     @property
@@ -180,7 +180,7 @@ def locate_words(first: Any, second: Any, cohort: Any, g: int) -> Any:
 
 
 def blur(bucket: int, keep: Fraction, g: int, bits: Callable[[int], int] = coins.random_bits) -> int:
-    """One step: the same bucket with exactly the chance `keep`, and otherwise one of all g, evenly."""
+    """One step: the same bucket with exactly the probability `keep`, and otherwise one of all g, evenly."""
     coin, other = divmod(coins.uniform_below(keep.denominator * g, bits), g)
     return bucket if coin < keep.numerator else other
 

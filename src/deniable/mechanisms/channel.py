@@ -30,7 +30,7 @@ class Procedure(Enum):
 
 @dataclass(frozen=True)
 class Channel:
-    """`table[t][r]` is the chance of `reports[r]` from someone whose answer is `truths[t]`.
+    """`table[t][r]` is the probability of `reports[r]` from someone whose answer is `truths[t]`.
 
     Epsilon is the largest |ln P(r | t) / P(r | t′)|. `randomize` draws from the same table, so no report
     moves the odds between two truths by more than e^ε (Dwork and Roth 2014, section 3.2).
@@ -47,10 +47,14 @@ class Channel:
             if len(labels) < 2 or len(set(labels)) < len(labels):
                 raise InputError(f"{self.spec}: a design needs two or more answers, all different")
         if len(self.table) != len(self.truths) or any(len(row) != len(self.reports) for row in self.table):
-            raise InputError(f"{self.spec}: the table needs a chance for each true answer and each report")
+            raise InputError(
+                f"{self.spec}: the table needs a probability for each true answer and each report"
+            )
         for truth, row in zip(self.truths, self.table, strict=True):
             if min(row) < 0 or sum(row) != 1:
-                raise InputError(f"{self.spec}: the chances for {truth!r} must be 0 or more and sum to 1")
+                raise InputError(
+                    f"{self.spec}: the probabilities for {truth!r} must be 0 or more and sum to 1"
+                )
 
     @classmethod
     def yes_no(cls, spec: str, a: Fraction, b: Fraction, procedure: Procedure = Procedure.OTHER) -> Channel:
@@ -67,7 +71,7 @@ class Channel:
 
     @property
     def yes_rates(self) -> tuple[Fraction, Fraction]:
-        """(a, b): the chance of a yes from a true no, and from a true yes."""
+        """(a, b): the probability of a yes from a true no, and from a true yes."""
         if not self.is_yes_no:
             raise InputError(f"{self.spec} is not a yes/no design")
         return self.table[0][1], self.table[1][1]

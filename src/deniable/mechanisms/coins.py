@@ -22,7 +22,7 @@ def random_bits(width: int) -> int:
 
 
 def uniform_below(bound: int, bits: Callable[[int], int] = random_bits) -> int:
-    """Each of 0 to `bound` − 1 with the same chance. Rejection keeps that exact."""
+    """Each of 0 to `bound` − 1 with the same probability. Rejection keeps that exact."""
     if bound < 1:
         raise ValueError("bound must be at least 1")
     width = (bound - 1).bit_length()

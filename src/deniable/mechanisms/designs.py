@@ -15,8 +15,8 @@ MAX_CATEGORIES = 256
 _LARGEST_AMOUNT = 10**30
 _ZERO, _HALF, _ONE = Fraction(0), Fraction(1, 2), Fraction(1)
 
-# Why a design is not one table of answers and their chances.
-TWO_GROUPS = "it splits the respondents into two groups with different chances"
+# Why a design is not one table of answers and their probabilities.
+TWO_GROUPS = "it splits the respondents into two groups with different probabilities"
 TWO_ANSWERS = "it takes two answers from each person, and its epsilon depends on an unknown rate"
 SCRAMBLED = "it scrambles a number, which puts no bound on epsilon"
 
@@ -49,7 +49,7 @@ def _yes_no(
     procedure: Procedure = Procedure.OTHER,
     **defaults: Fraction,
 ) -> _Entry:
-    """A design with the rates (a, b): the chance of a yes from a true no, and from a true yes."""
+    """A design with the rates (a, b): the probability of a yes from a true no, and from a true yes."""
     return _Entry(keys, lambda spec: Channel.yes_no(spec.text, *rates(*spec.numbers), procedure), defaults)
 
 
@@ -72,13 +72,13 @@ def _ask_directly(spec: Spec) -> Channel:
 
 def _force(spec: Spec) -> Channel:
     if sum(spec.numbers) > 1:
-        raise InputError("forced: the chances of the forced answers must not add up to more than 1")
+        raise InputError("forced: the probabilities of the forced answers must not add up to more than 1")
     forced = spec.numbers if spec.categories else spec.numbers[::-1]
     return _truth_or_forced(spec, spec.categories or NO_YES, forced, Procedure.COINS)
 
 
 def _spread_evenly(spec: Spec) -> Channel:
-    """The true category with chance `truth`, else one of the others."""
+    """The true category with probability `truth`, else one of the others."""
     if spec.categories is None:
         raise InputError(f"{spec.text} needs its categories: from 2 to {MAX_CATEGORIES} answers")
     other = (1 - spec.numbers[0]) / (len(spec.categories) - 1)
@@ -100,7 +100,16 @@ def _mirror_cards(spec: Spec) -> Channel:
 
 
 _W_AND_U = "w_mean w_sd u_mean u_sd"
-_AMOUNTS = {"draws", "mean", "sd", "mean1", "sd1", "mean2", "sd2", *_W_AND_U.split()}  # the rest are chances
+_AMOUNTS = {
+    "draws",
+    "mean",
+    "sd",
+    "mean1",
+    "sd1",
+    "mean2",
+    "sd2",
+    *_W_AND_U.split(),
+}  # the rest are probabilities
 DESIGNS = {
     "two-coin": _yes_no("", lambda: _truth_or_yes(_HALF, _HALF), Procedure.COINS),
     "coin": _yes_no("truth yes", _truth_or_yes, Procedure.COINS, yes=_HALF),
@@ -122,7 +131,7 @@ DESIGNS = {
     "singh-joarder": _yes_no("p", lambda p: (1 - p, p + p * (1 - p))),
     "kuk": _Entry("p1 p2 draws", _count_cards, {"draws": _ONE}),
     "christofides": _Entry("p1 p2", _mirror_cards),
-    "custom": _Entry("", "it needs its table of chances", takes_categories=True),
+    "custom": _Entry("", "it needs its table of probabilities", takes_categories=True),
     "unrelated-two-answers": _Entry("p1 p2", TWO_ANSWERS),
     "extended-crosswise": _Entry("p", TWO_GROUPS),
     "unrelated-unknown": _Entry("p1 p2", TWO_GROUPS),
@@ -180,11 +189,11 @@ def _read_table(table: object) -> Channel:
     truths, reports, rows = (
         table.get(key) if isinstance(table, Mapping) else None for key in ("truths", "reports", "rows")
     )
-    chances = (
-        tuple(parse_probability(x, "each chance") for x in _read_list(row)) for row in _read_list(rows)
+    probabilities = (
+        tuple(parse_probability(x, "each probability") for x in _read_list(row)) for row in _read_list(rows)
     )
     truths, reports = (tuple(map(str, _read_list(labels))) for labels in (truths, reports))
-    return Channel("custom", truths, reports, tuple(chances), Procedure.CUSTOM)
+    return Channel("custom", truths, reports, tuple(probabilities), Procedure.CUSTOM)
 
 
 def _read_list(value: object) -> Sequence[object]:
@@ -228,16 +237,16 @@ def parse_spec(text: str, categories: Sequence[str] | None = None) -> Spec:
 
 
 def _parse_forced(settings: Sequence[str], labels: tuple[str, ...]) -> Spec:
-    """A chance for each category: by name, or in their order, since a name may hold a comma."""
+    """A probability for each category: by name, or in their order, since a name may hold a comma."""
     keys = [label.strip().lower() for label in labels]
     can_name = len(set(keys)) == len(keys) and not set("".join(keys)) & set(",=")
     if can_name and any("=" in setting for setting in settings):
         numbers = tuple(_read_settings("forced", settings, keys).values())
     elif len(settings) == len(labels):
-        numbers = tuple(parse_probability(setting, "forced: each chance") for setting in settings)
+        numbers = tuple(parse_probability(setting, "forced: each probability") for setting in settings)
     else:
         raise InputError(
-            "forced: give one chance for each category, in their order, as in forced:0.1,0.1,0.2"
+            "forced: give one probability for each category, in their order, as in forced:0.1,0.1,0.2"
         )
     shown = (f"{key}={x}" if can_name else str(x) for key, x in zip(keys, numbers, strict=True))
     return Spec("forced", f"forced:{','.join(shown)}", numbers, labels)

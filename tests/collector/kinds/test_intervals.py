@@ -36,6 +36,15 @@ def test_intervals_cover_and_are_no_wider_than_they_must_be(trial, name, days, c
     assert 0.82 < width < 1.3
 
 
+def test_a_window_of_events_narrows_only_as_far_as_they_vary():
+    def measure_width(name, habits):
+        *_, low, high = answers.try_event(np.random.default_rng(0), name, 28, habits=habits)
+        return high - low
+
+    assert 0.4 < measure_width("run_version", []) / measure_width("version", []) < 0.7
+    assert 0.75 < measure_width("run_version", [1]) / measure_width("version", [1]) <= 1
+
+
 @pytest.mark.parametrize("name", ["os", "old_os"])
 def test_a_change_among_the_same_installs_is_covered_with_room_to_spare(name):
     coverage, width = measure(answers.try_change, TRIALS // 2, name, 3, "same", size=1000)

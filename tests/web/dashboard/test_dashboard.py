@@ -97,7 +97,7 @@ def test_markup_in_every_text_field_stays_text(owner, visit, server):
         owner.goto(server.url + path)
         check(owner)
     owner.goto(f"{server.url}/dashboard/new")
-    owner.get_by_text("Other chances").click()
+    owner.get_by_text("Other probabilities").click()
     boxes = "#draft :is(input:not([type]), textarea):visible"
     for box in owner.locator(boxes).all():
         box.fill(MARKUP)

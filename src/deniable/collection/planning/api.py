@@ -23,7 +23,7 @@ from deniable.mechanisms.collection.revisions import check_revision
 from deniable.mechanisms.epsilon import format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_whole, parse_within, round_up
-from deniable.report.formats import percent
+from deniable.report.formats import count_of, percent
 from deniable.report.result import Caveat
 from deniable.stats.intervals import normal_quantile
 
@@ -142,9 +142,21 @@ def _explain(planner: Planner, definition: Definition, rows: tuple[PlannedQuesti
             "Retired": [name for name in planner.previous.questions if name not in definition.questions],
         }
         yield " ".join(f"{change}: {', '.join(names)}." for change, names in changes.items() if names)
+        cost = max((row.epsilon_lifetime for row in rows if not row.kept), default=math.inf)
+        moves = int((planner.ceilings.lifetime - planner.previous.epsilon_lifetime) / cost)
+        if definition.ask and moves > 0:
+            yield (
+                f"An install can afford {count_of(moves, 'move')} to another question in its life, so add "
+                "questions in few revisions. After that, new ones lean towards newer installs."
+            )
     for group in definition.together:
         if group not in planner.goals.outline.together:
             yield f"Clients already answer {', '.join(group)} together, and go on doing so."
+    if events := [name for name, question in definition.questions.items() if question.event]:
+        yield (
+            f"The longer windows of {', '.join(events)} assume that each install repeats one event. Where "
+            "text events vary, results measure that, and their margins can be half as wide."
+        )
     for row in rows:
         if planner.goals.questions[row.name].max_bytes:
             yield (
@@ -178,5 +190,6 @@ def _warn(planner: Planner, rows: tuple[PlannedQuestion, ...], useful: float) ->
                 f"Existing installs have reserved ε = {format_epsilon(planner.previous.epsilon_lifetime, 2)} "
                 f"for good, and cannot afford {', '.join(dear)}. They go on with their old questions, so the "
                 "new ones will describe only installs that are made after this revision. Those are asked "
-                "the old ones less often, and so count for less in them.",
+                "the old ones less often, and so count for less in them. To avoid that, raise the app's "
+                f"max_lifetime_epsilon and {argument('epsilon_lifetime')}.",
             )

@@ -15,6 +15,7 @@ from deniable.report.result import Caveat
 
 _NEARLY_ALL = 0.95
 _DEVIATIONS = 4  # by which a question's installs must be off, since chance decides who is asked
+_REMEDY = "A higher max_lifetime_epsilon in the app lets them move."
 
 
 class Census:
@@ -91,6 +92,8 @@ class Census:
                 announced += promises
                 returned += min(answers, promises)
 
+        if installs and not eligible and not asked:
+            return replace(result, installs_share=0.0, notes=("No install was on a revision that asks it.",))
         parts: list[tuple[float, str]] = []
         if eligible < installs:
             parts.append((eligible / installs, "Installs on a revision that does not ask it are missing."))
@@ -100,17 +103,17 @@ class Census:
         if 0 < expected < asked - tolerance and not is_event:
             text = (
                 f"{asked / expected - 1:.0%} more installs answered it than were due to, as when they cannot "
-                "afford a new question. Older installs may then count for more than newer ones."
+                f"afford a new question. Older installs may then count for more than newer ones. {_REMEDY}"
             )
             result = replace(result, warnings=(*result.warnings, Caveat("installs-uneven", text)))
         if asked < expected - tolerance:
             cause = "Fewer installs answered it than were due to, as when they cannot afford a new question."
-            parts.append((asked / expected, cause))
+            parts.append((asked / expected, f"{cause} {_REMEDY}"))
         late = (
             "Events are sent when an install next runs after the period, so those that have not are missing."
         )
         if announced:
-            parts.append((returned / announced, late))
+            parts.append((returned / announced, f"{late} Earlier periods are more complete."))
         elif is_event:
             text = f"This describes an unknown share of installs, since none called `record`. {late}"
             return replace(result, warnings=(*result.warnings, Caveat("installs-missing", text)))

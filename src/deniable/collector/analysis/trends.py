@@ -22,6 +22,10 @@ from deniable.stats.intervals import normal_quantile
 
 _FALSE_ALARM = 0.001  # the chance that any absent value is followed for its reading in one period
 _MOST_NEW = 6  # candidates at the end of a long list, which capped clients may hold unseen
+_NOT_POOLED = (
+    "Each period is estimated alone, with its 95% interval in brackets. Installs keep their permanent "
+    "noise, so an error can last for many periods. To test a change, compare two windows."
+)
 
 
 def trace(
@@ -57,8 +61,10 @@ def _trace_question(archive: Archive, question: Question, span: Span) -> Questio
     # Without today's, so that what is decoded for the whole window is the same on the next view.
     settled = [x for label, x in tallies.items() if not archive.is_unfinished(label)] or [*tallies.values()]
     candidates = archive.map_candidates(question) or kind.find_candidates([*tallies.values()])
+    if not tallies:
+        return QuestionTrend(text=kind.text, absence="There are no answers yet.")
     if kind.takes_candidates and candidates is None:
-        return QuestionTrend(text=kind.text)
+        return QuestionTrend(text=kind.text, absence="Give a list of candidates to see their shares.")
     results = {}
     for label, tally in tallies.items():
         result = kind.analyse(Window([tally], candidates, archive.census.count_periods(question.name, label)))
@@ -74,7 +80,9 @@ def _trace_question(archive: Archive, question: Question, span: Span) -> Questio
         found = {row.value: row for row in result.estimates}
         rows += [PeriodShare(**vars(found[value]), period=label, n=result.n) for value in values]
     warnings = _gather_warnings([x for x in periods if not x.unfinished] or periods)
-    return QuestionTrend(text=kind.text, periods=tuple(periods), estimates=tuple(rows), warnings=warnings)
+    return QuestionTrend(
+        text=kind.text, periods=tuple(periods), estimates=tuple(rows), notes=(_NOT_POOLED,), warnings=warnings
+    )
 
 
 def _choose_values(kind: Kind[Any], window: Window, results: Sequence[QuestionResult]) -> list[str]:

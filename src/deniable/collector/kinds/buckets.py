@@ -11,7 +11,7 @@ from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.formats import Format
 from deniable.collector.kinds.base import Holdings, Scorer, Tally, Window, count_cells
-from deniable.collector.kinds.changes import Shift
+from deniable.collector.kinds.changes import Shift, fit_shares
 from deniable.collector.kinds.moments import Moments, project_to_simplex
 from deniable.collector.kinds.responders import Indices, Responders
 from deniable.collector.kinds.telemetry import Rates, TelemetryKind, invert_cells, select_cells
@@ -20,6 +20,7 @@ from deniable.collector.results.rows import Share, make_share
 from deniable.files.output import format_csv
 from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.rappor.decoding.buckets import decode_buckets
+from deniable.rappor.decoding.result import Decoded
 from deniable.rappor.discovery.api import discover_buckets, map_found_values
 from deniable.report.formats import count_of, number
 from deniable.report.result import Caveat
@@ -30,7 +31,7 @@ from deniable.stats.pooling import design_effect
 
 Answer = tuple[int, int]  # the cohort and the bucket
 
-_ALARM = 1e-6  # the chance that sound counts are said to contradict the parameters
+_ALARM = 1e-6  # the probability that sound counts are said to contradict the parameters
 
 
 class BucketKind(TelemetryKind[BucketQuestion]):
@@ -84,10 +85,30 @@ class BucketKind(TelemetryKind[BucketQuestion]):
             return self._debias(window)
         params, tallies = self.question.params, [tally[:, 1:] for tally in window.tallies]
         if hashed := self._map_labels() if self.labels else window.candidates:
-            return self._adopt(window, decode_buckets(params, tallies, hashed))
+            found = decode_buckets(params, tallies, hashed)
+            # Quantiles need the bins' covariance, which rests on the window's own overlap.
+            may_vary = self.question.event and window.overlap > 1 and not self.question.bins
+            if may_vary and (overlap := self._measure_repeats(window, found)) < window.overlap:
+                found = decode_buckets(params, tallies, hashed, overlap)
+            return self._adopt(window, found)
         if params.hash == "tree":
             return self._adopt(window, discover_buckets(params, tallies))
         return self._ask_for_candidates(window, decode_buckets(params, tallies, []))
+
+    def _measure_repeats(self, window: Window, found: Decoded) -> float:
+        """The overlap of a fleet that repeats its values, and whose cohorts would differ as much as these do.
+
+        An install's events vary, and those in different buckets share no permanent noise. Some values may
+        be habits while others are not, so the one that is repeated most decides.
+        """
+        cells = self._locate(self._choose_fitted(found.estimates), window.candidates)
+        assert cells is not None
+        predict = super().predict_variance  # of a share of the reports, also for a set
+        overlaps = []
+        for share, std_error in fit_shares(cells, np.sum(window.tallies, axis=0, dtype=float), self._gap):
+            once, twice = (predict(min(max(share, 0), 1), window.n / x, x) for x in (1, 2))
+            overlaps.append(1 + max(std_error**2 - once, 0) / (twice - once))
+        return max(overlaps, default=window.overlap)
 
     def _debias(self, window: Window) -> QuestionResult:
         """Each listed value has its own bucket, so its count is binomial."""

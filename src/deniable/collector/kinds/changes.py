@@ -30,14 +30,25 @@ def fit_shifts(cells: Floats, counts: Floats, earlier: Floats, gap: float) -> li
     fleet, so their spread measures just the noise that did not cancel, whoever came, went or changed value.
     """
     filled = (counts[:, 0] > 0) & (earlier[:, 0] > 0)
-    cells, counts, earlier = cells[filled], counts[filled], earlier[filled]
+    counts, earlier = counts[filled], earlier[filled]
+    moved = (counts[:, 1:] / counts[:, :1] - earlier[:, 1:] / earlier[:, :1]) / gap
+    return _fit_cohorts(cells[filled], moved, (1 / counts[:, :1] + 1 / earlier[:, :1]) ** -0.5)
+
+
+def fit_shares(cells: Floats, counts: Floats, gap: float) -> list[Shift]:
+    """The same for the shares of one window, as shifts from zero."""
+    filled = counts[:, 0] > 0
+    counts = counts[filled]
+    return _fit_cohorts(cells[filled], counts[:, 1:] / counts[:, :1] / gap, counts[:, :1] ** 0.5)
+
+
+def _fit_cohorts(cells: Floats, rates: Floats, roots: Floats) -> list[Shift]:
+    """Least squares with the weights `roots`², and standard errors that have the cohorts as clusters."""
     cohorts, width, values = cells.shape
     df = cohorts * (width - 1)
     if cohorts < FEWEST_COHORTS or 2 * values > df:
         return []
-    roots = (1 / counts[:, :1] + 1 / earlier[:, :1]) ** -0.5
-    moved = (counts[:, 1:] / counts[:, :1] - earlier[:, 1:] / earlier[:, :1]) / gap
-    target = roots * (moved - moved.mean(axis=1, keepdims=True))
+    target = roots * (rates - rates.mean(axis=1, keepdims=True))
     design = roots[:, :, None] * (cells - cells.mean(axis=1, keepdims=True))
     flat = design.reshape(-1, values)
     inverse = np.linalg.pinv(flat.T @ flat, hermitian=True)

@@ -123,7 +123,10 @@ class RapporKind(TelemetryKind[RapporQuestion]):
         )
         if most < _NOTABLE_CAPPED:
             return replace(shares, notes=(*shares.notes, f"{text} The intervals allow for it."))
-        consequence = "That may hide a trend: new values read too low, and only their intervals allow for it."
+        consequence = (
+            "That may hide a trend: new values read too low, and only their intervals allow for it. "
+            "A bucket question, under a new name, has no such limit."
+        )
         return replace(shares, warnings=(*shares.warnings, Caveat("values-capped", f"{text} {consequence}")))
 
     @property

@@ -20,7 +20,7 @@ from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Share, make_share
 from deniable.collector.results.wording import list_notes
 from deniable.mechanisms.collection.question import TwoStepQuestion
-from deniable.rappor.decoding.result import Decoded, list_groups
+from deniable.rappor.decoding.result import Decoded, ValueShare, list_groups
 from deniable.rappor.epsilons import Epsilons
 from deniable.stats.arrays import Floats
 from deniable.stats.pooling import design_effect
@@ -37,7 +37,7 @@ _PAIRS_A_PIECE = 10_000
 
 
 class Rates(NamedTuple):
-    """The chance that a report has a value's cell."""
+    """The probability that a report has a value's cell."""
 
     p: float  # if the permanent response lacks that cell
     q: float  # if it has it
@@ -138,14 +138,18 @@ class TelemetryKind(Kind[Q]):
     def _recall(self, window: Window) -> QuestionResult:
         return remember((self, "decode"), window, lambda: self._decode(window))
 
-    def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:
+    def _choose_fitted(self, *estimates: Sequence[ValueShare]) -> list[str]:
+        """The values for a least squares fit: all of a short list, and the detected ones of a long one."""
         most = min(
             _MOST_FITTED, self.cohorts * (self.cells - 1) // 4, _MOST_ENTRIES // (self.cohorts * self.cells)
         )
-        rows = [row for x in (window, versus) for row in list_groups(self._recall(x).estimates)]
-        if len(rows) > 2 * most:
+        rows = [row for each in estimates for row in list_groups(each)]
+        if len(rows) > len(estimates) * most:
             rows = sorted((row for row in rows if row.detected), key=lambda row: -row.share)
-        values = list(dict.fromkeys(row.value for row in rows))[:most]
+        return list(dict.fromkeys(row.value for row in rows))[:most]
+
+    def _fit_shifts(self, window: Window, versus: Window) -> dict[str, Shift]:
+        values = self._choose_fitted(self._recall(window).estimates, self._recall(versus).estimates)
         if self.takes_candidates and window.candidates is None:
             return {}
         if not values or (cells := self._locate(values, window.candidates)) is None:

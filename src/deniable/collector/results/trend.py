@@ -15,10 +15,6 @@ from deniable.report.table import Column, Table
 
 _COLUMNS_A_TABLE = 4
 _MOST_SHOWN = 24
-_NOT_POOLED = (
-    "Each period is estimated alone. The same installs bring the same permanent noise to each, so a steady "
-    "error is not a steady truth: compare two windows to test a change."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +73,7 @@ class QuestionTrend(Result):
     text: str
     periods: tuple[TrendPeriod, ...] = ()
     estimates: tuple[PeriodShare, ...] = ()
+    absence: str = field(default="", metadata=INTERNAL)  # why it has no periods
 
     @property
     def scope(self) -> str:
@@ -89,17 +86,14 @@ class QuestionTrend(Result):
     def _present(self) -> Presentation:
         title = f"{self.text} · {self.scope}"
         if not self.estimates:
-            absence = (
-                "No value is detected." if self.periods else "There are no reports or no candidates yet."
-            )
-            return Presentation(title, absence)
+            return Presentation(title, self.absence or "No value is detected.")
         rows: dict[str, list[PeriodShare]] = {}
         for row in self.estimates:
             rows.setdefault(row.value, []).append(row)
         leading = list_groups([own[0] for own in rows.values()])
         shown = leading if self.periods[0].quantiles else leading[:_MOST_SHOWN]
         series = {row.label: rows[row.value] for row in shown}
-        sentences = [self._state_finding(series), _NOT_POOLED]
+        sentences = [self._state_finding(series)]
         if len(shown) < len(leading):
             sentences.append(f"The first {len(shown)} of {len(leading):,} values are shown; the CSV has all.")
         if self.periods[-1].unfinished:
@@ -109,8 +103,13 @@ class QuestionTrend(Result):
     def _state_finding(self, series: Series) -> str:
         last = max(0, sum(not period.unfinished for period in self.periods) - 1)
         label, rows = max(series.items(), key=lambda item: item[1][last].estimate)
-        subject = "the mean" if rows[0].mean is not None else f"the largest share, that of {label},"
-        sentence = f"In {self.periods[last].period} {subject} is {_describe(rows[last])}."
+        if rows[0].mean is not None:
+            subject = "The mean is"
+        elif series.keys() <= {"yes", "no"} and "yes" in series:
+            subject, rows = "The share of yes is", series["yes"]
+        else:
+            subject = f"The most common value is {label}, with"
+        sentence = f"{subject} {_describe(rows[last])} in {self.periods[last].period}."
         return f"{sentence} In {self.periods[0].period} it was {_describe(rows[0])}." if last else sentence
 
     def _tabulate(self, series: Series) -> Iterator[Table]:

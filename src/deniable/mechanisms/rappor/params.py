@@ -30,16 +30,16 @@ _Exact = TypeVar("_Exact", Fraction, Decimal)
 class Params:
     """RAPPOR's parameters, as exact fractions. A number may be given as text, such as "1/3".
 
-    A value is encoded in a Bloom filter. The permanent step flips each of its bits with chance f/2, the same
-    way every time, and each report randomizes those bits again.
+    A value is encoded in a Bloom filter. The permanent step flips each of its bits with probability f/2, the
+    same way every time, and each report randomizes those bits again.
 
     Args:
         k: The bits of the Bloom filter. With k = 1 and no `values`, the one bit answers a yes/no question.
         h: The number of hash functions, each of which sets one bit.
         m: The number of cohorts. Each has hash functions of its own.
-        p: The chance that a report has a 1 where the permanent bit is 0.
-        q: The chance that a report has a 1 where the permanent bit is 1.
-        f: The chance that the permanent step replaces a bit by a fair coin.
+        p: The probability that a report has a 1 where the permanent bit is 0.
+        q: The probability that a report has a 1 where the permanent bit is 1.
+        f: The probability that the permanent step replaces a bit by a fair coin.
         hash: "sha256", "md5", "md5-java" or "md5-cpp"; "index" for Basic RAPPOR; or "tree", which spells a
             value out so that it can be found without a list.
         values: With hash "index", the value that each bit stands for.
@@ -51,7 +51,7 @@ class Params:
         m: The number of cohorts.
         p: P(a reported 1 | a permanent 0), as a fraction.
         q: P(a reported 1 | a permanent 1), as a fraction.
-        f: The permanent step's chance of a fair coin, as a fraction.
+        f: The permanent step's probability of a fair coin, as a fraction.
         hash: The name of the hash.
         values: Basic RAPPOR's values, or None.
         max_bytes: The tree hash's limit, 24 unless it was given, or None for another hash.
@@ -149,12 +149,12 @@ class Params:
 
     @cached_property
     def p_star(self) -> Fraction:
-        """The chance that a report has a 1 where the value's own bit is unset."""
+        """The probability that a report has a 1 where the value's own bit is unset."""
         return self.f * (self.p + self.q) / 2 + (1 - self.f) * self.p
 
     @cached_property
     def q_star(self) -> Fraction:
-        """The chance that a report has a 1 where the value's own bit is set."""
+        """The probability that a report has a 1 where the value's own bit is set."""
         return self.f * (self.p + self.q) / 2 + (1 - self.f) * self.q
 
     @cached_property
@@ -191,7 +191,7 @@ class Params:
         zeros: tuple[_Exact, _Exact],
         times: int = 1,
     ) -> float:
-        """The worst case, from the chances (set bit, unset bit) of seeing only ones and only zeros.
+        """The worst case, from the probabilities (set bit, unset bit) of seeing only ones and only zeros.
 
         Two values differ in at most h bits each way, and bits are noised independently, so the worst
         report has ones on the first value's bits and zeros on the second's. With k = 1 one bit differs.

@@ -48,7 +48,7 @@ def derive_cohort(secret: bytes, fingerprint: str, question: str, cohorts: int) 
 def derive_permanent_bits(
     secret: bytes, fingerprint: str, question: str, bloom: int, k: int, f: Fraction
 ) -> int:
-    """The Bloom bits, each flipped with chance exactly f/2, and the same way every time."""
+    """The Bloom bits, each flipped with probability exactly f/2, and the same way every time."""
     message = build_message(PERMANENT, fingerprint, question, bloom.to_bytes((k + 7) // 8, "little"))
     return bloom ^ biased_bits(_halve(*f.as_integer_ratio()), k, Stream(secret, message).take)
 

@@ -1,6 +1,7 @@
 """Hashed bucket reports, decoded as RAPPOR's are. A tally has a row of g counts for each of m cohorts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,11 +21,18 @@ from deniable.stats.pooling import measure_overlap
 
 
 def decode_buckets(
-    params: BucketParams, tallies: Sequence[ArrayLike], candidates: Sequence[str] | CandidateMap
+    params: BucketParams,
+    tallies: Sequence[ArrayLike],
+    candidates: Sequence[str] | CandidateMap,
+    overlap: float | None = None,
 ) -> Decoded:
-    """Each candidate's share of all reports, from a tally for each period of the same clients."""
+    """Each candidate's share of all reports, from a tally for each period of the same clients.
+
+    `overlap` replaces the one that the cohorts' sizes show, which assumes that clients keep their values.
+    """
     hashed = candidates if isinstance(candidates, CandidateMap) else map_buckets(params, candidates)
-    problem = pose_problem(pool_tallies(params, tallies), hashed)
+    sample = pool_tallies(params, tallies)
+    problem = pose_problem(replace(sample, overlap=overlap or sample.overlap), hashed)
     return build_result(problem, estimate_by_default(problem), "default", DetectionRule(is_adaptive=True))
 
 

@@ -10,7 +10,7 @@ from deniable.mechanisms.errors import InputError
 
 
 def simplify_question(question: Question) -> dict[str, Any]:
-    """Its canonical form, without a table of chances that its design already implies."""
+    """Its canonical form, without a table of probabilities that its design already implies."""
     whole = question.canonical()
     short = {key: value for key, value in whole.items() if key != "table"}
     try:

@@ -31,7 +31,7 @@ OFFERED = {
         "singh-joarder:p=2/3": "Singh and Joarder",
         "flip:p=1/4": "Flipped answer",
         "replace:rate=1/2": "Replaced answer",
-        "custom": "Your own table of chances",
+        "custom": "Your own table of probabilities",
     },
 }
 

@@ -53,7 +53,7 @@ def _plot_spread(exact: ExactSurvey, yes: int) -> Plot:
         Series("your estimate", [places[yes]], [chances[yes]], "points"),
     )
     title = "Every estimate that this survey could give"
-    return Plot(title, series, "Moment estimate", "Exact chance", percent=True, height=_HEIGHT)
+    return Plot(title, series, "Moment estimate", "Exact probability", percent=True, height=_HEIGHT)
 
 
 def _plot_trade_off(share: Fraction, respondents: int, truth: Fraction) -> Plot:

@@ -224,9 +224,9 @@ const roundUp = (loss) => loss * (1 + 1e-13);
 const total = (losses) => roundUp(losses.reduce((sum, loss) => sum + loss, 0));
 
 export function readChance(text) {
-  demand(typeof text === "string" && /^\d{1,400}(\/[1-9]\d{0,400})?$/.test(text), 'a chance must be a fraction such as "1/4"');
+  demand(typeof text === "string" && /^\d{1,400}(\/[1-9]\d{0,400})?$/.test(text), 'a probability must be a fraction such as "1/4"');
   const [n, d = 1n] = text.split("/").map(BigInt);
-  demand(n <= d, "a chance must be at most 1");
+  demand(n <= d, "a probability must be at most 1");
   return [n, d];
 }
 
@@ -359,7 +359,7 @@ const DESIGN = {
     demand(isLabels(table?.truths, 256) && isLabels(table.reports, 4096) && table.rows?.length === table.truths.length, "a design needs its table");
     const rows = table.rows.map((row) => row.map(readChance));
     for (const [parts, whole] of rows.map(toCommonParts)) {
-      demand(parts.length === table.reports.length && parts.reduce((a, b) => a + b) === whole, "a row of chances must add up to 1");
+      demand(parts.length === table.reports.length && parts.reduce((a, b) => a + b) === whole, "a row of probabilities must add up to 1");
     }
     const loss = Math.max(...table.reports.map((_, report) => {
       const column = rows.map((row) => row[report]).sort(([a, b], [c, d]) => Number(a * d > c * b) - Number(a * d < c * b));
