@@ -1,4 +1,4 @@
-"""The secrets of the clients in a file of values, and whether any client appears twice."""
+"""The clients in a file of values: their secrets, their reports, and whether any appears twice."""
 
 import tempfile
 from collections.abc import Sequence
@@ -8,15 +8,32 @@ from typing import IO
 import numpy as np
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
+from numpy.typing import NDArray
 
-from deniable.bulk.bits import ByteRows
+from deniable.bulk.bits import ByteRows, Reports
+from deniable.bulk.encoder import BulkEncoder
 from deniable.mechanisms import coins
 from deniable.mechanisms.rappor.encoder import SECRET_BYTES
+from deniable.mechanisms.rappor.params import Params
 
 _PILES = 64
 
 
-def derive_secrets(master: bytes, clients: Sequence[str]) -> ByteRows:
+def encode_clients(
+    params: Params,
+    master: bytes,
+    clients: Sequence[str],
+    values: Sequence[str | None],
+    codes: NDArray[np.intp],
+    cohorts: NDArray[np.int64] | None,
+) -> tuple[ByteRows, Reports]:
+    """Each row's secret and its report. It needs nothing else, so that it can run in another process."""
+    encoder, secrets = BulkEncoder(params), _derive_secrets(master, clients)
+    encoder.use_values(values, len(codes))
+    return secrets, encoder.encode(codes, secrets, cohorts)
+
+
+def _derive_secrets(master: bytes, clients: Sequence[str]) -> ByteRows:
     """HMAC(master, id), since anyone could guess an id. A row without one is a new client."""
     keyed, secrets = HMAC(master, SHA256()), []
     for client in clients:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,13 @@ from numpy.typing import NDArray
 
 from deniable.bulk import coins as bulk_coins
 from deniable.bulk.bits import NO_COHORT, ByteRows, Reports, Words, count_words
-from deniable.bulk.permanent import derive_cohorts, derive_permanent_words
-from deniable.bulk.processes import spread_rows
+from deniable.bulk.permanent import derive_cohorts, derive_permanent_words, make_signers
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
 _TABLE_WORDS = 2**23  # 64 MiB of Bloom filters, kept so that a value is hashed once a cohort
 _TABLE_CHARACTERS = 2**26
+_SIGNERS = 2**9  # so many stay in the processor's cache
 
 Integers = NDArray[np.integer[Any]]
 
@@ -55,17 +54,19 @@ class BulkEncoder:
         chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
         return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
 
-    def encode(
-        self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None, processes: int = 1
-    ) -> Reports:
+    def encode(self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""
         params = self._params
-        if cohorts is None or NO_COHORT in cohorts:
-            derived = spread_rows(processes, partial(derive_cohorts, params), secrets)
-            cohorts = _prefer_given(cohorts, derived).astype(np.int64)
-        blooms = self._find_blooms(codes, cohorts)
-        permanent = spread_rows(processes, partial(derive_permanent_words, params), secrets, blooms)
-        return self._add_noise(cohorts.astype(np.uint16), permanent, params.p, params.q)
+        chosen = np.full(len(codes), NO_COHORT) if cohorts is None else cohorts.copy()
+        permanent = np.empty((len(codes), count_words(params.k)), np.uint64)
+        for start in range(0, len(codes), _SIGNERS):
+            rows = slice(start, start + _SIGNERS)
+            signers = make_signers(secrets[rows])
+            if NO_COHORT in chosen[rows]:
+                chosen[rows] = _prefer_given(chosen[rows], derive_cohorts(params, signers))
+            blooms = self._find_blooms(codes[rows], chosen[rows])
+            permanent[rows] = derive_permanent_words(params, signers, blooms)
+        return self._add_noise(chosen.astype(np.uint16), permanent, params.p, params.q)
 
     def _add_noise(
         self, cohorts: NDArray[np.uint16], bits: Words, if_zero: Fraction, if_one: Fraction

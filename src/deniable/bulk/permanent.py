@@ -1,5 +1,8 @@
 """The permanent step for many clients at once. It gives the same bits as `mechanisms.permanent`."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
@@ -10,16 +13,22 @@ from deniable.mechanisms.rappor import permanent
 from deniable.mechanisms.rappor.params import Params
 
 
-def derive_cohorts(params: Params, secrets: ByteRows) -> NDArray[np.uint16]:
+def make_signers(secrets: ByteRows) -> list[HMAC]:
+    """An HMAC keyed by each secret. Copying one of this library's is far quicker than keying another."""
+    algorithm = SHA256()
+    return [HMAC(secret, algorithm) for secret in _list_rows(secrets)]
+
+
+def derive_cohorts(params: Params, signers: Sequence[HMAC]) -> NDArray[np.uint16]:
     message = permanent.build_message(permanent.COHORT, params.fingerprint, "")
-    blocks = _derive_blocks(secrets, _repeat(message, len(secrets)), 0)
+    blocks = _derive_blocks(signers, _repeat(message, len(signers)), 0)
     return np.asarray(blocks.view("<u8")[:, 0] % np.uint64(params.m), np.uint16)
 
 
-def derive_permanent_words(params: Params, secrets: ByteRows, blooms: Words) -> Words:
-    """Each row of `blooms`, with each bit flipped with chance exactly f/2 by that row's secret."""
+def derive_permanent_words(params: Params, signers: Sequence[HMAC], blooms: Words) -> Words:
+    """Each row of `blooms`, with each bit flipped with probability exactly f/2 by that row's secret."""
     k = params.k
-    streams = _Streams(secrets, params.fingerprint, blooms, k)
+    streams = _Streams(signers, params.fingerprint, blooms, k)
     flips, rows = np.zeros_like(blooms), np.arange(len(blooms))
     undecided = np.tile(_pack(np.ones((1, k), np.uint8)), (len(blooms), 1))
     remainder, denominator = (params.f / 2).as_integer_ratio()
@@ -44,15 +53,14 @@ def _repeat(data: bytes, rows: int) -> ByteRows:
     return np.broadcast_to(np.frombuffer(data, np.uint8), (rows, len(data)))
 
 
-def _derive_blocks(secrets: ByteRows, messages: ByteRows, counter: int) -> ByteRows:
-    """`permanent.derive_block` for each row. This library's HMAC is quicker to set up than `hmac`'s."""
-    messages = np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(secrets))])
-    algorithm, blocks = SHA256(), []
-    for secret, message in zip(_list_rows(secrets), _list_rows(messages), strict=True):
-        signer = HMAC(secret, algorithm)
+def _derive_blocks(signers: Sequence[HMAC], messages: ByteRows, counter: int) -> ByteRows:
+    """`permanent.derive_block` for each row."""
+    messages = np.hstack([messages, _repeat(counter.to_bytes(4, "big"), len(signers))])
+    blocks = []
+    for signer, message in zip(map(HMAC.copy, signers), _list_rows(messages), strict=True):
         signer.update(message)
         blocks.append(signer.finalize())
-    return np.frombuffer(b"".join(blocks), np.uint8).reshape(-1, algorithm.digest_size)
+    return np.frombuffer(b"".join(blocks), np.uint8).reshape(-1, SHA256.digest_size)
 
 
 def _list_rows(rows: ByteRows) -> list[bytes]:
@@ -63,17 +71,17 @@ def _list_rows(rows: ByteRows) -> list[bytes]:
 class _Streams:
     """Each client's stream of bits, read in step."""
 
-    def __init__(self, secrets: ByteRows, fingerprint: str, blooms: Words, k: int) -> None:
+    def __init__(self, signers: Sequence[HMAC], fingerprint: str, blooms: Words, k: int) -> None:
         width = (k + 7) // 8
         start = permanent.build_message(permanent.PERMANENT, fingerprint, "", bytes(width))[:-width]
-        self._secrets = secrets
+        self._signers = signers
         self._messages = np.hstack([_repeat(start, len(blooms)), blooms.view(np.uint8)[:, :width]])
         self._unread, self._blocks = np.empty((len(blooms), 0), np.uint8), 0
 
     def take(self, width: int) -> NDArray[np.uint8]:
         parts = [self._unread]
         while sum(part.shape[1] for part in parts) < width:
-            blocks = _derive_blocks(self._secrets, self._messages, self._blocks)
+            blocks = _derive_blocks(self._signers, self._messages, self._blocks)
             parts.append(np.unpackbits(blocks, axis=1, bitorder="little"))
             self._blocks += 1
         unread = np.concatenate(parts, axis=1)
@@ -81,8 +89,5 @@ class _Streams:
         return unread[:, :width]
 
     def keep(self, going: NDArray[np.bool_]) -> None:
-        self._secrets, self._messages, self._unread = (
-            self._secrets[going],
-            self._messages[going],
-            self._unread[going],
-        )
+        self._signers = list(compress(self._signers, going.tolist()))
+        self._messages, self._unread = self._messages[going], self._unread[going]

@@ -1,20 +1,36 @@
 """Work on every core that threads cannot share, since Python holds its lock through a short hash."""
 
-from collections.abc import Callable
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise, starmap
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+_Outcome = TypeVar("_Outcome")
 
-def spread_rows(processes: int, work: Callable[..., NDArray[Any]], *columns: Any) -> NDArray[Any]:
-    """`work(*columns)`, with a part of the rows for each process."""
+
+def run_in_processes(
+    processes: int, work: Callable[..., _Outcome], tasks: Iterable[tuple[Any, ...]]
+) -> Iterator[_Outcome]:
+    """Like `itertools.starmap`."""
     if processes == 1:
-        return work(*columns)
+        yield from starmap(work, tasks)
+        return
     from joblib import Parallel, delayed
 
-    edges = np.unique(np.linspace(0, len(columns[0]), processes + 1, dtype=int))
-    tasks = (delayed(work)(*(column[start:end] for column in columns)) for start, end in pairwise(edges))
-    # Without max_nbytes=None, large arrays would reach the workers through files, and these hold secrets.
-    return np.concatenate(Parallel(processes, backend="loky", max_nbytes=None)(tasks))
+    # Without max_nbytes=None, large arrays would reach the workers through files, and may be true values.
+    parallel = Parallel(processes, backend="loky", max_nbytes=None, return_as="generator")
+    yield from parallel(starmap(delayed(work), tasks))
+
+
+def share_rows(rows: int, processes: int, most: int) -> list[slice]:
+    """Equal parts of at most so many rows, and as many for each process."""
+    parts = processes * -(-rows // (processes * most))
+    return [*starmap(slice, pairwise(np.unique(np.linspace(0, rows, parts + 1, dtype=int)).tolist()))]
+
+
+def spread_rows(processes: int, work: Callable[[Any], NDArray[Any]], rows: Sequence[Any]) -> NDArray[Any]:
+    """`work(rows)`, with a part of them for each process."""
+    tasks = [(rows[part],) for part in share_rows(len(rows), processes, len(rows))] if rows else [(rows,)]
+    return np.concatenate([*run_in_processes(processes, work, tasks)])

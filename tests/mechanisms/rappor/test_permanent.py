@@ -28,10 +28,10 @@ def test_the_bulk_step_gives_the_same_bits(k, f):
     rng = np.random.default_rng(k)
     secrets = [rng.bytes(32) for _ in range(20)]
     characters = rng.integers(48, 50, (20, k), np.uint8)
-    rows = np.frombuffer(b"".join(secrets), np.uint8).reshape(20, 32)
+    signers = bulk_permanent.make_signers(np.frombuffer(b"".join(secrets), np.uint8).reshape(20, 32))
     params = Params(k, 1, 13, 0.25, 0.75, f)
-    cohorts = bulk_permanent.derive_cohorts(params, rows)
-    words = bulk_permanent.derive_permanent_words(params, rows, pack_characters(characters))
+    cohorts = bulk_permanent.derive_cohorts(params, signers)
+    words = bulk_permanent.derive_permanent_words(params, signers, pack_characters(characters))
     for secret, bloom, cohort, bits in zip(
         secrets, characters, cohorts, Reports(cohorts, words, k).to_characters(), strict=True
     ):

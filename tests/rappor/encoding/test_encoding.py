@@ -81,6 +81,7 @@ def test_several_processes_give_the_same_permanent_bits(tmp_path, monkeypatch):
     table = {"client": range(101), "value": [*"xyz" * 33, None, "x"]}
     alone = rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy()
     monkeypatch.setattr("deniable.rappor.encoding.api._ROWS_FOR_PROCESSES", 0)
+    monkeypatch.setattr("deniable.rappor.encoding.api._CHUNK_WORDS_WITH_IDS", 40)
     monkeypatch.setattr("deniable.rappor.encoding.api.count_cores", lambda: 2)
     assert rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy().equals(alone)
 

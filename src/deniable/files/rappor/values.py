@@ -45,6 +45,9 @@ class ValueBatch:
     cohorts: NDArray[np.int64] | None = None  # NO_COHORT in a row that has none
     blank_lines: int = 0
 
+    def get_cohorts(self, rows: slice) -> NDArray[np.int64] | None:
+        return None if self.cohorts is None else self.cohorts[rows]
+
 
 def place_columns(names: Iterable[object]) -> dict[str, int]:
     """Where each of `COLUMNS` is, if the table has it."""

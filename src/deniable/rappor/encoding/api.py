@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from deniable.bulk.bits import Reports, count_words
-from deniable.bulk.client_secrets import RepeatCounter, derive_secrets
+from deniable.bulk.client_secrets import RepeatCounter, encode_clients
 from deniable.bulk.encoder import BulkEncoder
-from deniable.bulk.processes import spread_rows
+from deniable.bulk.processes import run_in_processes, share_rows
 from deniable.bulk.threads import count_cores
 from deniable.files.output import refuse_overwrite
 from deniable.files.rappor.reports import write_reports
@@ -32,7 +32,7 @@ from deniable.report.formats import count_of
 from deniable.report.result import Caveat
 
 _CHUNK_WORDS = 2**21  # arrays this large get huge pages, which are far quicker to come by
-_CHUNK_WORDS_WITH_IDS = 2**17
+_CHUNK_WORDS_WITH_IDS = 2**18
 _ROWS_FOR_PROCESSES = 200_000  # fewer are done before the processes have started
 
 
@@ -105,8 +105,10 @@ class _Run:
 
     def encode(self, batches: Iterable[ValueBatch]) -> Iterator[Reports]:
         for batch in batches:
-            self._encoder.use_values(self._tally(batch), len(batch.codes))
-            yield from self._encode_batch(batch)
+            for reports in self._encode_batch(batch):
+                yield reports
+                if self._progress:
+                    self._progress(len(reports))
         if not self._rows:
             raise InputError("there are no values to encode")
         self._repeats = self._seen.count()
@@ -122,19 +124,25 @@ class _Run:
             raise InputError(
                 f"{argument('secret_file')} keeps clients' permanent noise, so every row needs a client id"
             )
-        step = (_CHUNK_WORDS_WITH_IDS if batch.clients else _CHUNK_WORDS) // count_words(self._params.k)
+        values = self._tally(batch)
+        return self._encode_clients(batch, values) if batch.clients else self._encode_once(batch, values)
+
+    def _encode_once(self, batch: ValueBatch, values: Sequence[str | None]) -> Iterator[Reports]:
+        self._encoder.use_values(values, len(batch.codes))
+        for rows in share_rows(len(batch.codes), 1, _CHUNK_WORDS // count_words(self._params.k)):
+            yield self._encoder.encode_once(batch.codes[rows], batch.get_cohorts(rows))
+
+    def _encode_clients(self, batch: ValueBatch, values: Sequence[str | None]) -> Iterator[Reports]:
+        def make_task(rows: slice) -> tuple[object, ...]:
+            used, codes = np.unique(batch.codes[rows], return_inverse=True)
+            return batch.clients[rows], [values[code] for code in used], codes, batch.get_cohorts(rows)
+
         processes = count_cores() if self._rows >= _ROWS_FOR_PROCESSES else 1
-        for start in range(0, len(batch.codes), step):
-            rows = slice(start, start + step)
-            codes, cohorts = batch.codes[rows], None if batch.cohorts is None else batch.cohorts[rows]
-            if batch.clients:
-                secrets = spread_rows(processes, partial(derive_secrets, self._master), batch.clients[rows])
-                self._seen.add(secrets)
-                yield self._encoder.encode(codes, secrets, cohorts, processes)
-            else:
-                yield self._encoder.encode_once(codes, cohorts)
-            if self._progress:
-                self._progress(len(codes))
+        parts = share_rows(len(batch.codes), processes, _CHUNK_WORDS_WITH_IDS // count_words(self._params.k))
+        work = partial(encode_clients, self._params, self._master)
+        for secrets, reports in run_in_processes(processes, work, map(make_task, parts)):
+            self._seen.add(secrets)
+            yield reports
 
     def _tally(self, batch: ValueBatch) -> list[str | None]:
         """Count the batch, and return its values for the encoder, with None last for the code −1."""
