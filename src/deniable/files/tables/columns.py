@@ -79,6 +79,16 @@ class CodedColumn:
     def _take_distinct(self, codes: NDArray[np.intp]) -> Any:
         return self.distinct.take(codes if isinstance(self.distinct, np.ndarray) else wrap_integers(codes))
 
+    def spell_all(self) -> Any:
+        """The values as an Arrow array of text, or None unless all are text or all are whole numbers."""
+        values = self.distinct
+        if not isinstance(values, np.ndarray):
+            return values
+        if values.dtype.kind in "iuf" and (np.abs(values, dtype=float) < 2**63).all():
+            return None if (values % 1).any() else wrap_integers(values).cast(pa.string())
+        is_text = all(type(value) is str and value.isascii() for value in values)
+        return pa.array(values, pa.large_string()) if is_text else None
+
     def read_plain_numbers(self, mark: str) -> Floats:
         """Each value that is a finite number, or plainly spells one with this decimal mark, else NaN."""
         if isinstance(self.distinct, np.ndarray):

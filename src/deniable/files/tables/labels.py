@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from deniable.files.output import restore_text
 from deniable.files.tables.cells import BLANK_WORDS, find_lookalikes, fold, parse_number, spell
-from deniable.files.tables.columns import CodedColumn, count_codes, look_up
+from deniable.files.tables.columns import CodedColumn, count_codes, look_up, view_array, view_mask
+from deniable.stats.arrays import Codes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _REGION_CODE = re.compile("[A-Z]{2,5}")
+_PLAIN_ID = "^[A-Za-z_-]*[0-9][0-9A-Za-z_-]*$"  # to fold one is only to lower its case
 _Number = TypeVar("_Number", bound=np.integer[Any])
 
 
@@ -79,6 +82,22 @@ def label_column(column: CodedColumn, missing: set[str], is_typed: bool, keep: S
     return Labels(
         column.spread(np.array(recoded, column.codes.dtype), -1), tuple(names), aliases, is_declared
     )
+
+
+def number_ids(column: CodedColumn, missing: set[str], is_typed: bool, keep: Sequence[str]) -> Codes:
+    """The codes of `label_column` in some other order. Plain ids, which may be millions, stay in Arrow."""
+    texts = column.spell_all()
+    if texts is not None and not column.declared and not keep:
+        is_plain = view_mask(pc.match_substring_regex(texts, _PLAIN_ID))
+        others = column.pick(np.flatnonzero(~is_plain))
+        blank = missing | (BLANK_WORDS if is_typed else {""})
+        if is_plain.any() and all(fold(value) in blank for value in others):
+            folded = pc.ascii_lower(texts)
+            codes = view_array(folded.dictionary_encode().indices, np.int32).astype(np.int64)
+            for word in filter(re.compile(_PLAIN_ID).fullmatch, missing):
+                is_plain = is_plain & ~view_mask(pc.match_substring_regex(folded, f"^{word}$"))
+            return column.spread(np.where(is_plain, codes, -1), -1)
+    return label_column(column, missing, is_typed, keep).codes.astype(np.int64)
 
 
 def _lists_regions(texts: Sequence[str]) -> bool:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from deniable.files.tables.cells import BLANK_WORDS, fold, list_values, parse_number, quote, spell
 from deniable.files.tables.columns import CodedColumn
 from deniable.files.tables.grids import Grid, TypedGrid, UnreadableColumn
-from deniable.files.tables.labels import Labels, label_column
+from deniable.files.tables.labels import Labels, label_column, number_ids
 from deniable.files.tables.numbers import NumberError, count_numbers, read_counts, read_numbers
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
-from deniable.stats.arrays import Floats, Mask
+from deniable.stats.arrays import Codes, Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,6 +218,11 @@ class DataTable:
         """A column as text. Blanks (NA too, unless in `keep`) and the `missing` values get the code −1."""
         missing = self._list_missing(self.find(column))
         return label_column(self.cells(column), missing, self.is_typed, [*keep, *self.valid])
+
+    def ids(self, column: str) -> Codes:
+        """A number for each person or cluster, or −1. Rows share one where they would share a label."""
+        missing = self._list_missing(self.find(column))
+        return number_ids(self.cells(column), missing, self.is_typed, self.valid)
 
     def is_numeric(self, column: str) -> bool:
         """Whether every filled cell holds a number, TRUE or FALSE."""

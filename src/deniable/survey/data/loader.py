@@ -10,7 +10,7 @@ from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import count_of
-from deniable.stats.arrays import Codes, Floats, Mask
+from deniable.stats.arrays import Floats, Mask
 from deniable.survey.data.combinations import number_combinations
 from deniable.survey.data.layout import Given, as_labels
 from deniable.survey.data.sampling import SampleColumns, Sampling, scale_to_population
@@ -117,9 +117,11 @@ class _SampleReader:
 
     def read(self) -> Sampling:
         sample, weights = self.sample, self._read_weights()
-        strata, clusters = self._read_codes(sample.strata), self._read_codes(sample.cluster)
-        for codes in (strata, clusters):
-            if codes is not None:
+        strata = None if sample.strata is None else self.table.labels(sample.strata).codes.astype(np.int64)
+        clusters = None if sample.cluster is None else self.table.ids(sample.cluster)
+        for name, codes in ((sample.strata, strata), (sample.cluster, clusters)):
+            if name is not None and codes is not None:
+                self._refuse_blanks(name, codes < 0)
                 weights = np.where(codes < 0, 0.0, weights)
         placed = weights > 0
         if not placed.any():
@@ -154,13 +156,6 @@ class _SampleReader:
             return np.where(numbers > 0, numbers, 0.0)
         self._refuse(name, (numbers < 0) | (numbers > 1), "a probability is from 0 to 1")
         return np.divide(1, numbers, out=np.zeros(len(numbers)), where=(numbers > 0) & (numbers <= 1))
-
-    def _read_codes(self, name: str | None) -> Codes | None:
-        if name is None:
-            return None
-        codes = self.table.labels(name).codes
-        self._refuse_blanks(name, codes < 0)
-        return codes.astype(np.int64)
 
     def _refuse_blanks(self, name: str, blank: Mask) -> None:
         condition = f"`{name}` is not blank"
