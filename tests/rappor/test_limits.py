@@ -30,6 +30,7 @@ def test_a_value():
 
 def test_candidates():
     check_edge(lambda count: parse_candidates("file", ["a"] * count), 2_000_000)
+    check_edge(lambda count: require_room(count, SMALL), 2_000_000)
     check_edge(lambda count: require_room(count, Params(128, 2, 64, 0.25, 0.75, 0.5)), 2**20)
 
 

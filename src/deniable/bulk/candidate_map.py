@@ -18,6 +18,7 @@ from deniable.mechanisms.rappor.hashing import DIGEST_RULES, MAX_VALUE_BYTES, en
 from deniable.mechanisms.rappor.params import Params
 from deniable.mechanisms.rappor.tree import cut_text
 
+MAX_CANDIDATES = 2_000_000
 MAX_POSITIONS = 2**27  # candidates × m × h: a million candidates at m = 64 and h = 2
 _DIGESTS_FOR_PROCESSES = 2**22  # fewer are done before the processes have started
 YES_NO_NAME = "TRUE"
@@ -37,22 +38,22 @@ class CandidateMap:
         starts = k * np.arange(m, dtype=np.int32).repeat(math.prod(bits.shape[2:]))
         return cls(names, np.add(bits.reshape(len(names), len(starts)), starts, dtype=np.int32), k, m)
 
-    def build_matrix(self) -> Any:
+    def build_matrix(self, dtype: type = float) -> Any:
         """A sparse (m × k) by candidates array of ones, in compressed columns."""
         from scipy import sparse
 
         count, width = self.cells.shape
         starts = np.arange(count + 1, dtype=np.int32) * width
-        columns = (np.ones(count * width), np.sort(self.cells, axis=1).ravel(), starts)
+        columns = (np.ones(count * width, bool), np.sort(self.cells, axis=1).ravel(), starts)
         matrix = sparse.csc_array(columns, shape=(self.m * self.k, count))
         matrix.sum_duplicates()
-        matrix.data[:] = 1
+        matrix.data = matrix.data.astype(dtype, copy=False)
         return matrix
 
 
 def require_room(candidates: int, params: Params | BucketParams) -> None:
     m, h = params.m, params.h if isinstance(params, Params) else 1
-    if candidates > (most := MAX_POSITIONS // (m * h)):
+    if candidates > (most := min(MAX_POSITIONS // (m * h), MAX_CANDIDATES)):
         raise InputError(f"with m = {m} and h = {h} the limit is {most:,} candidates")
 
 

@@ -112,6 +112,17 @@ def test_a_map_round_trips_with_its_names_as_text(save, names):
     assert np.array_equal(read.cells, hashed.cells)
 
 
+def test_a_long_map_is_written_and_checked_in_blocks(save, monkeypatch):
+    monkeypatch.setattr("deniable.files.rappor.maps._POSITIONS_AT_ONCE", 8)
+    hashed = hash_candidates(list("abcde"), SMALL)
+    text = format_map(hashed)
+    assert np.array_equal(read_map(save(text + text), SMALL).cells, hashed.cells)
+    with pytest.raises(InputError, match="line 6: the positions do not fall"):
+        read_map(save(text + "f,1,2,3,4\n"), SMALL)
+    with pytest.raises(InputError, match="line 6: 'b' is listed again"):
+        read_map(save(text + "b,1,2,3,4\n"), SMALL)
+
+
 def test_a_map_for_other_parameters_is_refused(save):
     for other in (Params(64, 2, 2, 0.5, 0.75, 0.5), Params(4, 2, 4, 0.5, 0.75, 0.5)):
         with pytest.raises(InputError, match="other parameters"):

@@ -15,11 +15,10 @@ def command(
 
     Example: deniable rappor map candidates.txt --params params.csv -o map.csv
     """
-    from deniable.files.output import refuse_overwrite, write_text
-    from deniable.files.rappor.maps import format_map
+    from deniable.files.output import open_output, refuse_overwrite
+    from deniable.files.rappor.maps import format_map_blocks
     from deniable.rappor.mapping import map_candidates
 
     refuse_overwrite(output, candidates, params)
-    with progress("Hashing"):
-        text = format_map(map_candidates(candidates, params))
-    write_text(output, text)
+    with open_output(output) as stream, progress("Hashing"):
+        stream.writelines(map(str.encode, format_map_blocks(map_candidates(candidates, params))))

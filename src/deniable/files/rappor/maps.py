@@ -3,12 +3,13 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.bulk.candidate_map import CandidateMap, require_room
+from deniable.bulk.candidate_map import MAX_CANDIDATES, CandidateMap, require_room
 from deniable.files.delimited import (
     TITLE_LINES,
     drop_zero_decimals,
@@ -21,7 +22,7 @@ from deniable.files.sources import Source, place_error
 from deniable.files.text import MAX_LINE, read_lines
 from deniable.mechanisms.rappor.params import Params
 
-MAX_CANDIDATES = 2_000_000
+_POSITIONS_AT_ONCE = 2**20
 _ASCII_SPACE = " \t\r\n\v\f"
 
 
@@ -41,8 +42,8 @@ def parse_candidates(source: Source, lines: Iterable[str]) -> list[str]:
 
 def read_map(source: Source, params: Params) -> CandidateMap:
     """A row's positions are a set, in any order, and empty cells are skipped."""
-    rows: dict[str, NDArray[np.int32]] = {}
-    lines = []
+    places: dict[str, int] = {}
+    lines, flat, width = [], array("i"), params.m * params.h
     text = read_lines(source, MAX_LINE + 16 * params.m * params.h)
     head = list(itertools.islice(text, TITLE_LINES))
     found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))
@@ -51,15 +52,22 @@ def read_map(source: Source, params: Params) -> CandidateMap:
     index, delimiter, _ = found
     for line, cells in read_rows(source, itertools.chain(head[index:], text), delimiter, index + 1):
         name, positions = restore_text(cells[0]), _parse_positions(source, line, cells[1:], params)
-        if name not in rows:
-            rows[name] = positions
+        if (place := places.setdefault(name, len(places))) == len(lines):
+            require_room(len(places), params)
+            flat.frombytes(positions.tobytes())
             lines.append(line)
-            require_room(len(rows), params)
-        elif set(positions) != set(rows[name]):
+        elif set(positions) != set(flat[place * width : (place + 1) * width]):
             raise place_error(source, f"{name[:60]!r} is listed again, with other positions", line)
-    cells_of = np.stack(list(rows.values())) - 1
-    _check_cohorts(source, lines, cells_of, params)
-    return CandidateMap(tuple(rows), cells_of, params.k, params.m)
+    cells_of = np.frombuffer(flat, np.int32).reshape(-1, width)
+    cells_of -= 1
+    for rows in _split_rows(cells_of):
+        _check_cohorts(source, lines[rows], cells_of[rows], params)
+    return CandidateMap(tuple(places), cells_of, params.k, params.m)
+
+
+def _split_rows(cells: NDArray[np.int32]) -> Iterator[slice]:
+    step = max(_POSITIONS_AT_ONCE // cells.shape[1], 1)
+    return (slice(start, start + step) for start in range(0, len(cells), step))
 
 
 def _parse_positions(source: Source, line: int, cells: list[str], params: Params) -> NDArray[np.int32]:
@@ -87,8 +95,13 @@ def _check_cohorts(source: Source, lines: list[int], cells: NDArray[np.int32], p
 
 
 def format_map(candidates: CandidateMap) -> str:
-    text = io.StringIO()
-    rows = zip(candidates.names, candidates.cells + 1, strict=True)
-    # The default line end, google/rappor's too, is what makes `csv` quote a name with a lone CR or LF.
-    csv.writer(text).writerows([defuse_unless_number(name), *positions.tolist()] for name, positions in rows)
-    return text.getvalue()
+    return "".join(format_map_blocks(candidates))
+
+
+def format_map_blocks(candidates: CandidateMap) -> Iterator[str]:
+    for rows in _split_rows(candidates.cells):
+        text = io.StringIO()
+        pairs = zip(candidates.names[rows], (candidates.cells[rows] + 1).tolist(), strict=True)
+        # The default line end, google/rappor's too, is what makes `csv` quote a name with a lone CR or LF.
+        csv.writer(text).writerows([defuse_unless_number(name), *positions] for name, positions in pairs)
+        yield text.getvalue()

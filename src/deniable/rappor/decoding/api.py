@@ -78,6 +78,7 @@ def decode(
         raise InputError("there are no candidates to look for")
     sample, warnings = inputs.load_sample(params, counts, reports, same_clients, adjust_counts_hack)
     problem = pose_problem(sample, hashed, is_given_map=map is not None)
+    del hashed  # up to half a gigabyte
     if params.is_yes_no:
         problem = replace(problem, groups=(("yes",),))
 

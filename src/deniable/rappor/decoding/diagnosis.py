@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -114,28 +115,21 @@ def _find_better_hash(problem: Problem, regression: Regression) -> str:
     if isinstance(params := problem.params, BucketCells):
         return ""
     names = [group[0] for group in problem.groups[: _MOST_REHASHED // params.m]]
-    order = np.arange(problem.rates.size).reshape(problem.rates.shape)[:, ::-1].ravel()
-    trials = {
-        "with each report's bits in reverse order. A report is written bit k − 1 first": problem.matrix[order]
-    }
-    for mode in DIGEST_RULES:
-        if params.h <= MAX_HASHES[mode] and mode != ("md5-cpp" if params.k <= 256 else "md5"):
-            other = Params(params.k, params.h, params.m, params.p, params.q, params.f, mode)
-            matrix = hash_candidates(names, other).build_matrix()[problem.cells]
-            trials[f"with hash {mode}. Name it in the params file's hash column, and make any map anew"] = (
-                matrix
-            )
-
     # Capped, so that a few cells shared with a common unlisted value cannot pass for a fit.
     target = regression.centre(regression.target.clip(max=_CAP * max(np.median(abs(regression.target)), 1)))
 
-    def best_score(trial: Regression) -> float:
-        return float((trial.score(target) / np.sqrt(trial.norms)).max())
+    def best_score(matrix: Any, bit_order: int = 1) -> float:
+        weights = regression.roots[:, ::bit_order] ** 2
+        trial = Regression(replace(problem, matrix=matrix, expected=None), weights)
+        return float((trial.score(target[:, ::bit_order]) / np.sqrt(trial.norms)).max())
 
-    scores = {
-        how: best_score(Regression(replace(problem, matrix=matrix, expected=None), regression.roots**2))
-        for how, matrix in trials.items()
-    }
+    how = "with each report's bits in reverse order. A report is written bit k − 1 first"
+    scores = {how: best_score(problem.matrix, bit_order=-1)}
+    for mode in DIGEST_RULES:
+        if params.h <= MAX_HASHES[mode] and mode != ("md5-cpp" if params.k <= 256 else "md5"):
+            other = Params(params.k, params.h, params.m, params.p, params.q, params.f, mode)
+            how = f"with hash {mode}. Name it in the params file's hash column, and make any map anew"
+            scores[how] = best_score(hash_candidates(names, other).build_matrix()[problem.cells])
     how = max(scores, key=scores.__getitem__)
     luck = -special.ndtri(_ALARM / len(names)) * np.sqrt(sum_squares(target) / regression.cells)
-    return how if scores[how] > max(1.5 * best_score(regression), luck) else ""
+    return how if scores[how] > max(1.5 * best_score(problem.matrix), luck) else ""

@@ -111,7 +111,8 @@ def is_crowded(params: CellParams, cohorts: int, candidates: int) -> bool:
 
 def pose_problem(sample: Sample, candidates: CandidateMap, is_given_map: bool = False) -> Problem:
     params, counts = sample.params, sample.counts
-    matrix, filled = candidates.build_matrix(), counts.reports > 0
+    matrix = candidates.build_matrix(bool)  # small, while it may still be copied
+    filled = counts.reports > 0
     kept = np.repeat(filled, params.k)
     if not kept.all():
         matrix = matrix[kept]
@@ -125,7 +126,8 @@ def pose_problem(sample: Sample, candidates: CandidateMap, is_given_map: bool = 
     is_direct = is_basic and _has_own_bits(matrix, params.k, every_bit=not params.is_basic)
     if isinstance(params, BucketCells):
         no_value = CandidateMap.of_bits(("",), locate_no_value(params.params)[None], params.k)
-        matrix = sparse.hstack([matrix, no_value.build_matrix()[kept]], "csc")
+        matrix = sparse.hstack([matrix, no_value.build_matrix(bool)[kept]], "csc")
+    matrix.data = matrix.data.astype(float)
     return Problem(
         params,
         counts if filled.all() else Counts(counts.table[filled]),

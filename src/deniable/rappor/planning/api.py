@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Literal, overload
 
+from deniable.bulk.candidate_map import MAX_CANDIDATES
 from deniable.files.output import refuse_overwrite, write_text
-from deniable.files.rappor.maps import MAX_CANDIDATES
 from deniable.files.rappor.params import format_params
 from deniable.files.sources import Source
 from deniable.mechanisms.arguments import argument
