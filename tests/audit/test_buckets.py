@@ -104,6 +104,18 @@ def test_files_of_bucket_reports(cli, tmp_path):
         assert cli("audit", "--reports", *files, "--definition", tmp_path / "tool.toml").status == status
 
 
+def test_files_of_text_reports_are_of_the_two_values_that_the_guide_names(tmp_path):
+    params, rng = TOOL.questions["version"].params, random.Random(0)
+    for value in ("first", "second"):
+        cohorts = rng.choices(range(M), k=2000)
+        rows = (
+            f"{x},{params.locate(value, x) if rng.random() < A * B else rng.randrange(G)}\n" for x in cohorts
+        )
+        (tmp_path / value).write_text("cohort,bucket\n" + "".join(rows))
+    files = [tmp_path / "first", tmp_path / "second"]
+    assert not audit(reports=files, definition=TOOL, question="version").broken
+
+
 def test_the_question_must_be_named():
     with pytest.raises(InputError, match="`question` must name a bucket question: version, country"):
         audit(str, definition=TOOL)

@@ -1,7 +1,7 @@
 """Attacks that tell two inputs apart, and the lower bound on epsilon that each proves.
 
-If an event has chance a under one input and b under the other, then ε ≥ ln(a / b). The event is chosen on one
-half of the runs and counted on the other, so Clopper–Pearson limits on a and b hold however it was chosen.
+If an event has probability a under one input and b under the other, then ε ≥ ln(a / b). The event is chosen
+on one half of the runs and counted on the other, so Clopper–Pearson limits on a and b hold whatever it is.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from deniable.audit.samples import Sample
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import clopper_pearson
 
-# At most the chance that one bound is above the true loss. Both limits must fail by much, so it is
+# At most the probability that one bound is above the true loss. Both limits must fail by much, so it is
 # nearer 10⁻⁵.
 FALSE_ALARM = 1e-3
 
@@ -79,14 +79,14 @@ def _weigh(first: Sample, second: Sample, most: int) -> Callable[[Sample], Float
         seen = np.take_along_axis(sample.features, places[own], axis=1).clip(max=levels - 1)
         return np.asarray((own[:, None] * width + np.arange(width)) * levels + seen)
 
-    def log_chances(sample: Sample) -> tuple[Floats, Floats]:
+    def log_probabilities(sample: Sample) -> tuple[Floats, Floats]:
         seen = np.bincount(index(sample).ravel(), minlength=places.size * levels)
         counts = seen.reshape(*places.shape, levels) + 0.5
         totals = counts.sum(axis=2, keepdims=True)
         return np.log(counts / totals) * is_clear[:, :, None], np.log(totals[:, 0, 0] / len(sample))
 
     ratios, of_cohorts = (
-        one - other for one, other in zip(log_chances(first), log_chances(second), strict=True)
+        one - other for one, other in zip(log_probabilities(first), log_probabilities(second), strict=True)
     )
     return lambda sample: (
         ratios.take(index(sample)).sum(axis=1) + of_cohorts.take(sample.cohorts, mode="clip")

@@ -15,7 +15,8 @@ from deniable.mechanisms.collection.buckets import BucketQuestion
 from deniable.mechanisms.rappor.params import MAX_COHORTS
 from deniable.stats.arrays import Floats
 
-_TEXTS = tuple(f"value {number}" for number in range(16))  # the inputs of a question that lists none
+# For a question that lists no values. The ends are its inputs, of which users make their files of reports.
+_TEXTS = ("first", *(f"value {number}" for number in range(1, 15)), "second")
 
 
 def describe_buckets(question: BucketQuestion) -> Claim:
@@ -34,7 +35,7 @@ def describe_buckets(question: BucketQuestion) -> Claim:
     return Claim(
         params.epsilon_one,
         inputs,
-        {"stated chances": partial(_check_chances, params, truths)},
+        {"stated chances": partial(_check_probabilities, params, truths)},
         {} if question.once else {reports: params.epsilon_after(reports) for reports in LINKED_REPORTS},
         sequels,
         has_bits=False,
@@ -69,7 +70,7 @@ def _find_partner(question: BucketQuestion) -> int:
 
 
 def _locate(question: BucketQuestion, place: int) -> Floats:
-    """Cohorts by buckets: the chance of each true bucket. A set's one member is reported from one place."""
+    """Cohorts by buckets: each true bucket's probability. A set's one member is reported from one place."""
     params = question.params
     if params.hash == "index":
         own, absent = [place % (params.g - 1)], [params.g - 1]
@@ -101,7 +102,7 @@ def _find_misshapen(params: BucketParams, sample: Sample) -> str:
     return ""
 
 
-def _check_chances(params: BucketParams, truths: Sequence[Floats], samples: Sequence[Sample]) -> str:
+def _check_probabilities(params: BucketParams, truths: Sequence[Floats], samples: Sequence[Sample]) -> str:
     """How often the true bucket is reported, and each bucket by its number."""
     keep = float(params.keep)
     names = ["the true bucket is reported", *(f"bucket {bucket} is reported" for bucket in range(params.g))]

@@ -11,6 +11,7 @@ from deniable.audit.claims import Claim
 from deniable.audit.result import WHOLE_REPORT, Check
 from deniable.audit.samples import Sample, tabulate
 from deniable.audit.subjects import CAN_FORK, Subject, run_in_forks
+from deniable.bulk.threads import count_cores
 from deniable.files.sources import Source, name_source, place_error
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
@@ -46,10 +47,17 @@ def check_subject(subject: Subject, runs: int, is_own: bool) -> Iterator[Check]:
     first, second = claim.inputs
     few = min(max(runs // 4, 1000), _SIDE_RUNS)
 
+    def draw_each(series: Sequence[Sequence[object]], clients: int) -> list[Sample]:
+        """For each series of values, the reports of that many clients who each send it."""
+        if not (is_own and CAN_FORK):  # only our own are known to be safe to fork
+            return tabulate([draw(values, clients) for values in series])
+        parts = max(count_cores() // len(series), 1)
+        sizes = [(clients + part) // parts for part in range(parts)]
+        samples = tabulate(run_in_forks([partial(draw, values, size) for values in series for size in sizes]))
+        return [Sample.join(samples[start : start + parts]) for start in range(0, len(samples), parts)]
+
     def draw_both(clients: int, reports: int) -> list[Sample]:
-        tasks = [partial(draw, [value] * reports, clients) for value in claim.inputs]
-        # Our own are known to be safe to fork, which puts a second core to work.
-        return tabulate(run_in_forks(tasks) if is_own and CAN_FORK else [task() for task in tasks])
+        return draw_each([[value] * reports for value in claim.inputs], clients)
 
     try:
         draw([first], 1), draw([second], 1)  # also fills any buffer of randomness that a fork would copy
@@ -64,7 +72,7 @@ def check_subject(subject: Subject, runs: int, is_own: bool) -> Iterator[Check]:
             samples = [sample.add_up(count) for sample in draw_both(max(runs // count, few // 4), count)]
             yield _judge(name, f"{count} reports of a client", claimed, samples)
         for check, sequel in claim.sequels.items():
-            fault = sequel.find_fault(*tabulate([draw(sequel.values, max(runs // 2, few))]))
+            fault = sequel.find_fault(*draw_each([sequel.values], max(runs // 2, few)))
             yield Check(name, check, bool(fault), fault=fault)
     if subject.can_fork:
         tasks = [partial(draw, [value], few) for value in (first, first, second)]

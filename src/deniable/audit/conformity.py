@@ -1,4 +1,4 @@
-"""Whether reports have the chances that their parameters state.
+"""Whether reports have the probabilities that their parameters state.
 
 A faulty bit leaks only for the values that set it, which two inputs may not. This sees it all the same.
 """
@@ -22,11 +22,11 @@ _FEWEST_EXPECTED = 200  # of a pair's rarest pattern, for the normal curve to ho
 
 def compare_rates(names: Sequence[str], hits: ArrayLike, runs: ArrayLike, stated: ArrayLike) -> str:
     """The first of these events that happens clearly more or less often than stated. Empty if none does."""
-    for name, seen, tries, chance in zip(names, *np.broadcast_arrays(hits, runs, stated), strict=True):
+    for name, seen, tries, probability in zip(names, *np.broadcast_arrays(hits, runs, stated), strict=True):
         if tries:
             low, high = clopper_pearson(seen, tries, 1 - _FALSE_ALARM / len(names))
-            if not low <= chance <= high:
-                return f"{name} {seen / tries:.1%} of the time, and not {chance:.1%}"
+            if not low <= probability <= high:
+                return f"{name} {seen / tries:.1%} of the time, and not {probability:.1%}"
     return ""
 
 

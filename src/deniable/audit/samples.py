@@ -31,6 +31,10 @@ class Sample:
     def of_reports(cls, reports: Reports) -> "Sample":
         return cls(reports.cohorts.astype(np.intp), reports.unpack())
 
+    @classmethod
+    def join(cls, parts: Sequence["Sample"]) -> "Sample":
+        return cls(np.concatenate([x.cohorts for x in parts]), np.vstack([x.features for x in parts]))
+
     def __len__(self) -> int:
         return len(self.cohorts)
 
@@ -53,11 +57,12 @@ Outputs = Reports | Sequence[tuple[int, str]]
 
 def read_output(output: object) -> tuple[int, str]:
     """A report's cohort and text, from `(cohort, bits)`, a mapping with those keys, or anything else."""
-    if isinstance(output, Mapping) and output.keys() == {"cohort", "bits"}:
-        output = output["cohort"], output["bits"]
-    match output:
-        case tuple((int(cohort), bits)) if 0 <= cohort < 2**16:
+    if isinstance(output, tuple) and len(output) == 2:
+        cohort, bits = output
+        if isinstance(cohort, int) and 0 <= cohort < 2**16:
             return cohort, str(bits)
+    if isinstance(output, Mapping) and output.keys() == {"cohort", "bits"}:
+        return read_output((output["cohort"], output["bits"]))
     if isinstance(output, list | np.ndarray) and all(bit in (0, 1) for bit in np.ravel(output)):
         return 0, "".join("01"[int(bit)] for bit in np.ravel(output)[::-1])
     return 0, str(output)

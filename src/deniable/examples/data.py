@@ -87,7 +87,7 @@ def _make_students(rng: Generator, n: int = 3000) -> pd.DataFrame:
 
 
 def _make_ad_test(rng: Generator, n: int = 240_000) -> pd.DataFrame:
-    """The true rates are 2%, 2.1% and 2.6%, and each user's conversion is flipped with chance 5%."""
+    """The true rates are 2%, 2.1% and 2.6%, and each user's conversion is flipped with probability 5%."""
     arm = rng.integers(3, size=n)
     days = pd.date_range("2026-11-02", periods=28).strftime("%Y-%m-%d")
     columns = {

@@ -24,7 +24,7 @@ def command(
     correction: Annotated[
         str,
         typer.Option(
-            metavar="FDR|Bonferroni", help="Limit the share of false detections, or the chance of any."
+            metavar="FDR|Bonferroni", help="Limit the share of false detections, or the probability of any."
         ),
     ] = "FDR",
     alpha: Annotated[float, typer.Option(metavar="A", help="That limit.")] = 0.05,

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.bulk.candidate_map import MAX_CANDIDATES, CandidateMap, require_room
+from deniable.bulk.candidate_map import MAX_CANDIDATES as MAX_CANDIDATES
+from deniable.bulk.candidate_map import CandidateMap, require_room
 from deniable.files.delimited import (
     TITLE_LINES,
     drop_zero_decimals,
@@ -43,7 +44,8 @@ def parse_candidates(source: Source, lines: Iterable[str]) -> list[str]:
 def read_map(source: Source, params: Params) -> CandidateMap:
     """A row's positions are a set, in any order, and empty cells are skipped."""
     places: dict[str, int] = {}
-    lines, flat, width = [], array("i"), params.m * params.h
+    lines: list[int] = []
+    flat, width = array("i"), params.m * params.h
     text = read_lines(source, MAX_LINE + 16 * params.m * params.h)
     head = list(itertools.islice(text, TITLE_LINES))
     found = find_first_row(head, lambda cells: is_row_of_numbers(cells[1:]))

@@ -45,7 +45,7 @@ def decode(
             report must come from a different client.
         method: "default" is empirical Bayes. "paper" selects by LASSO and estimates by least squares.
         correction: What `alpha` limits. "FDR" is the expected share of detections that are false, and
-            "Bonferroni" the chance of any false detection.
+            "Bonferroni" the probability of any false detection.
         alpha: That limit. It does not change the confidence intervals, which are always 95%.
         adjust_counts_hack: Add row r of a counts file to cohort r mod m, as google/rappor can.
         output_dir: A folder for google/rappor's results.csv, metrics.json and residual.png.

@@ -23,7 +23,7 @@ def _gather(cells: Floats) -> tuple[Floats, Floats]:
 
 
 def compute_decoy_tail(cells: Floats, hashes: int, z: Floats) -> Floats:
-    """The chance of `z` or more standard errors. `cells` is what each bit of each cohort adds to a score."""
+    """The probability of `z` or more standard errors. `cells` is what each cell adds to a score."""
     cells = cells - cells.mean(axis=1, keepdims=True)
     spread = np.sqrt(hashes * np.vdot(cells, cells) / cells.shape[1])
     if not spread:

@@ -19,13 +19,13 @@ from deniable.report.result import Caveat
 from deniable.stats.arrays import Floats
 
 POWER = 0.8
-_ALARM = 1e-6  # the chance that sound counts set off each check
+_ALARM = 1e-6  # the probability that sound counts set off each check
 _CAP = 4  # times a typical cell's distance from its cohort's mean
 _MOST_REHASHED = 10**6  # candidates × cohorts
 
 
 def count_errors_to_detect(candidates: int, alpha: float = 0.05, power: float = POWER) -> float:
-    """How many standard errors a lone value must stand above zero, to be detected with that chance."""
+    """How many standard errors a lone value must stand above zero, to be detected with that probability."""
     return float(special.ndtri(power) - special.ndtri(alpha / max(candidates, 2)))
 
 

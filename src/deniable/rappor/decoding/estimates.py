@@ -58,7 +58,7 @@ class DetectionRule:
 
     def __str__(self) -> str:
         if self.correction == "Bonferroni":
-            return f"a {100 * self.alpha:g}% chance of any false detection"
+            return f"a {100 * self.alpha:g}% probability of any false detection"
         return f"a false discovery rate of {100 * self.alpha:g}%"
 
 

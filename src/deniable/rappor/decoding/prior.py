@@ -51,14 +51,16 @@ class Posterior:
     """For each bin (a row) a mixture of normals. The first column is the mass at zero."""
 
     bins: _Bins
-    chances: Floats
+    probabilities: Floats
     means: Floats
     variances: Floats
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
-        mean = np.einsum("ij,ij->i", self.chances, self.means)
-        return mean, np.einsum("ij,ij->i", self.chances, self.variances + (self.means - mean[:, None]) ** 2)
+        mean = np.einsum("ij,ij->i", self.probabilities, self.means)
+        return mean, np.einsum(
+            "ij,ij->i", self.probabilities, self.variances + (self.means - mean[:, None]) ** 2
+        )
 
     @cached_property
     def mean(self) -> Floats:
@@ -70,14 +72,18 @@ class Posterior:
         return self._moments[1][self.bins.places]
 
     def quantile(self, level: float) -> Floats:
-        quantiles = np.zeros(len(self.chances))
-        rows = np.flatnonzero(self.chances[:, 0] < level)
-        zero, chances, means = self.chances[rows, 0], self.chances[rows, 1:], self.means[rows, 1:]
+        quantiles = np.zeros(len(self.probabilities))
+        rows = np.flatnonzero(self.probabilities[:, 0] < level)
+        zero, probabilities, means = (
+            self.probabilities[rows, 0],
+            self.probabilities[rows, 1:],
+            self.means[rows, 1:],
+        )
         errors = np.sqrt(self.variances[rows, 1:])
         centre, variance = (x[rows] for x in self._moments)
         step = np.sqrt(variance / min(level, 1 - level))  # Chebyshev
         for _ in range(_BISECTIONS):
-            below = zero + (chances * special.ndtr((centre[:, None] - means) / errors)).sum(axis=1)
+            below = zero + (probabilities * special.ndtr((centre[:, None] - means) / errors)).sum(axis=1)
             step /= 2
             centre += np.where(below < level, step, -step)
         quantiles[rows] = centre
@@ -129,8 +135,8 @@ class Prior:
         return np.asarray(np.exp(-0.5 * exponents.clip(max=1000)) / np.sqrt(totals))
 
     def _combine(self, likelihoods: Floats, bins: _Bins) -> Posterior:
-        chances = likelihoods * self._weights
-        chances /= chances.sum(axis=1, keepdims=True)
+        probabilities = likelihoods * self._weights
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
         trust = self._spreads / (bins.variances[:, None] + self._spreads)
         means = self._centres + trust * (bins.readings[:, None] - self._centres)
-        return Posterior(bins, chances, means, trust * bins.variances[:, None])
+        return Posterior(bins, probabilities, means, trust * bins.variances[:, None])

@@ -78,7 +78,7 @@ class Problem(Sample):
     def compute_tail(
         self, ones: NDArray[Any], reports: ArrayLike, rate: ArrayLike, upper: bool = True
     ) -> Floats:
-        """The chance of a count that implies so high (or so low) a share, at the effective sample size."""
+        """The probability of a count that implies so high (or low) a share, at the effective sample size."""
         effect, misses = self.design_effect(rate), reports - ones
         if upper == (self.params.q_star < self.params.p_star):
             ones, misses, rate = misses, ones, np.subtract(1, rate)

@@ -59,7 +59,7 @@ def build_result(problem: Problem, estimates: Estimates, method: Method, rule: D
         no_value_std_error=no_value_error,
         smallest_detectable_share=smallest,
         estimates=tuple(_build_rows(problem.groups, estimates, detected)),
-        title=f"{params.variant}: {describe_size(problem)} ({params})",
+        title=f"{params.variant[0].upper()}{params.variant[1:]}: {describe_size(problem)} ({params})",
         methods=f"{describe_collection(problem)} {_HOW['direct' if problem.is_direct else method]} "
         f"Values were detected at {rule}.",
         rule=rule,

@@ -2,8 +2,8 @@
 
 Only a cell's rank within its cohort is used, and each cohort's likelihood ratios are scaled to average 1.
 A wrong message lands on cells at random, so its likelihood ratio has mean 1 whatever the noise and the
-other values look like. Weighted by a prior over messages, the chance that any wrong one reaches e^t is then
-at most e^−t (Markov's inequality), however many the search tries.
+other values look like. Weighted by a prior over messages, the probability that any wrong one reaches e^t is
+then at most e^−t (Markov's inequality), however many the search tries.
 """
 
 import math

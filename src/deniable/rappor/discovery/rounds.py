@@ -26,7 +26,7 @@ _STEPS_AT_FULL_WIDTH = 26 * 26  # a longer limit on the length narrows the beams
 @dataclass(frozen=True)
 class Discovery:
     body: bytes
-    p_value: float  # bounds the chance that any string that nobody holds is as convincing
+    p_value: float  # bounds the probability that any string that nobody holds is as convincing
     slack: float  # how many standard errors lower its share could have read, and it still be found
 
 

@@ -13,7 +13,7 @@ Contexts = NDArray[np.int64]
 _NEEDED = np.repeat([0, 1, 2, 3], [0xC0, 0x20, 0x10, 0x10])
 _CONTEXTS = 4 << 16
 
-# The chance of each kind of first byte. No valid character is ruled out.
+# The probability of each kind of first byte. No valid character is ruled out.
 _KINDS = (
     (0.56, string.ascii_lowercase.encode()),
     (0.10, string.ascii_uppercase.encode()),
@@ -35,35 +35,35 @@ def advance(contexts: Contexts, byte: NDArray[np.integer]) -> Contexts:
 
 class TextPrior:
     def __init__(self, bodies: Iterable[bytes] = ()) -> None:
-        guess = _guess_chances()
+        guess = _guess_probabilities()
         seen, following = _list_contexts(bodies)
         everything = np.arange(_CONTEXTS)
-        chances, rows, needed = guess, everything >> 16, np.arange(4)
+        probabilities, rows, needed = guess, everything >> 16, np.arange(4)
         for mask, weight in _STEPS:
             contexts, which = np.unique(seen & mask, return_inverse=True)
             tallies = np.zeros((len(contexts), 256))
             np.add.at(tallies, (which, following), 1)
-            tallies += weight * chances[rows[contexts]]
+            tallies += weight * probabilities[rows[contexts]]
             learned = np.full(_CONTEXTS, -1)
-            learned[contexts] = len(chances) + np.arange(len(contexts))
+            learned[contexts] = len(probabilities) + np.arange(len(contexts))
             rows = np.maximum(rows, learned[everything & mask])
-            chances = np.vstack([chances, tallies / tallies.sum(axis=1, keepdims=True)])
+            probabilities = np.vstack([probabilities, tallies / tallies.sum(axis=1, keepdims=True)])
             needed = np.append(needed, contexts >> 16)
         with np.errstate(divide="ignore"):
-            self._logs = np.log((1 - _KEPT) * chances + _KEPT * guess[needed]).astype(np.float32)
+            self._logs = np.log((1 - _KEPT) * probabilities + _KEPT * guess[needed]).astype(np.float32)
         self._rows = rows
 
     def get_logs(self, contexts: Contexts) -> NDArray[np.float32]:
-        """A new array: for each context, the log chance of each byte."""
+        """A new array: for each context, the log probability of each byte."""
         return self._logs.take(self._rows[contexts], axis=0)
 
 
-def _guess_chances() -> NDArray[np.float64]:
-    chances = np.zeros((4, 256))
-    for chance, kind in _KINDS:
-        chances[0, list(kind)] += chance / len(kind)
-    chances[1:, 0x80:0xC0] = 1 / 0x40
-    return chances
+def _guess_probabilities() -> NDArray[np.float64]:
+    probabilities = np.zeros((4, 256))
+    for probability, kind in _KINDS:
+        probabilities[0, list(kind)] += probability / len(kind)
+    probabilities[1:, 0x80:0xC0] = 1 / 0x40
+    return probabilities
 
 
 def _list_contexts(bodies: Iterable[bytes]) -> tuple[Contexts, NDArray[np.uint8]]:

@@ -2,6 +2,7 @@
 
 import time
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from deniable.files.rappor.association import look_up_variable, write_association
@@ -97,11 +98,14 @@ def joint(
     # One column of cohorts may serve two questions with different m, and google/rappor's may hold any.
     cohorts = None if schema is not None else max(x.params.m if x.params else 1 for x in variables)
     first, second = (read_side(table, variable, most, cohorts) for variable in variables)
+    missing, notes = len(whole) - len(table), table.notes
+    del whole, table  # reports as text take many times the memory of their bits
+    pa.default_memory_pool().release_unused()
 
     fitting = time.perf_counter()
     with threadpool_limits(1):  # the fit has threads of its own, and those of BLAS would fight them
         fitted = estimate_table(first, second)
-    result = _describe(first, second, fitted, len(whole) - len(table), table.notes)
+    result = _describe(first, second, fitted, missing, notes)
     if output_dir is not None:
         _export(output_dir, first, second, result, start, fitting)
     return result

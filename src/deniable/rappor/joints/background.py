@@ -5,7 +5,9 @@ values and so shifts their cells, however many reports there are. Its hashes are
 shift has mean zero, and a variance that shows in the unevenness which the listed values leave unexplained.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from scipy import linalg, special
@@ -31,44 +33,52 @@ class Background:
 
 def measure_background(side: BloomSide, scores: Singles) -> Background:
     """`scores` has each person's unbiased score for each label of the other side."""
-    sizes = np.bincount(side.cohorts)
-    present = np.flatnonzero(sizes)
-    sums, noise = _sum_by_cohort(side, scores, len(sizes))
-
+    k, sizes, listed = side.params.k, np.bincount(side.cohorts), len(side.cells)
+    gram, gram_of_errors = np.zeros((2, listed, listed))
+    squares, noise = np.zeros((2, scores.shape[1], scores.shape[1]))
+    products = np.zeros((listed, scores.shape[1]))
     # Weighted least squares of each cohort's sums on the listed values' bits, both less their even part.
-    k, roots = side.params.k, np.sqrt(sizes[present])[:, None, None]
-    patterns = np.array([side.build_patterns(cohort) for cohort in present.tolist()], np.float64)
-    design = (roots * (patterns - patterns.mean(axis=1, keepdims=True))).reshape(len(present) * k, -1)
-    observed = (sums[present] / roots).reshape(len(design), -1)
-    solver, rank = linalg.pinv(design, rtol=1e-9, return_rank=True)
-    dimensions = len(present) * (k - 1)
+    for cohort, sums, own_noise in _sum_by_cohort(side, scores):
+        size, patterns = float(sizes[cohort]), side.build_patterns(cohort).astype(float)
+        patterns -= patterns.mean(axis=0)
+        overlap = patterns.T @ patterns
+        gram += size * overlap
+        gram_of_errors += size**2 * overlap
+        products += patterns.T @ sums
+        squares += sums.T @ sums / size
+        noise += own_noise
+
+    inverse, rank = linalg.pinvh(gram, rtol=1e-11, return_rank=True)
+    cohorts = int(np.count_nonzero(sizes))
+    dimensions = cohorts * (k - 1)
     if (spare := dimensions - rank) < 1:
         raise InputError(
-            f"{side.name}: with k = {k} and {len(present):,} cohorts in use, {len(side.cells):,} values "
+            f"{side.name}: with k = {k} and {cohorts:,} cohorts in use, {listed:,} values "
             f"cannot be told from unlisted ones. List fewer candidates, or lower {argument('top')}."
         )
-    fitted = design @ (solver @ observed)
-    scatter = (observed - fitted).T @ (observed - fitted) / spare
-    expected = (noise - fitted.T @ fitted * (1 - rank / len(side))) / (len(side) * (k - 1))
+    fitted = products.T @ inverse @ products
+    scatter = (squares - fitted) / spare
+    expected = (noise - fitted * (1 - rank / len(side))) / (len(side) * (k - 1))
 
-    to_labels = np.vstack([solver, -solver.sum(axis=0)])
+    to_labels = np.vstack([inverse, -inverse.sum(axis=0)])
     few_spare = (special.stdtrit(spare, 0.975) / normal_quantile()) ** 2
     return Background(
-        own=(to_labels * np.repeat(sizes[present], k)) @ to_labels.T,
-        across=few_spare * _excess(scatter, expected) * len(present) / len(side),
+        own=to_labels @ gram_of_errors @ to_labels.T,
+        across=few_spare * _excess(scatter, expected) * cohorts / len(side),
         is_uneven=bool(scatter.sum() * spare > 1.2 * expected.sum() * special.chdtri(spare, _ALARM)),
     )
 
 
-def _sum_by_cohort(side: BloomSide, scores: Singles, cohorts: int) -> tuple[Floats, Floats]:
-    """Debiased, centred bits times scores: their sums by cohort and bit, and their summed squares."""
+def _sum_by_cohort(side: BloomSide, scores: Singles) -> Iterator[tuple[int, Floats, Floats]]:
+    """Debiased, centred bits times scores: each cohort's sums by bit, and its summed squares."""
     k, gap = side.params.k, float(side.params.q_star - side.params.p_star)
-    sums, squares = np.zeros((cohorts, k, scores.shape[1])), np.zeros((scores.shape[1],) * 2)
-    for cohort, rows, bits in side.split_cohorts():
-        theirs, ones = scores.take(rows, axis=0).astype(float), np.einsum("nk->n", bits)
-        sums[cohort] += bits.T @ theirs
-        squares += (theirs.T * (ones - ones**2 / k)) @ theirs
-    return (sums - sums.mean(axis=1, keepdims=True)) / gap, squares / gap**2
+    for cohort, parts in groupby(side.split_cohorts(), lambda part: part[0]):
+        sums, squares = np.zeros((k, scores.shape[1])), np.zeros((scores.shape[1],) * 2)
+        for _, rows, bits in parts:
+            theirs, ones = scores.take(rows, axis=0).astype(float), np.einsum("nk->n", bits)
+            sums += bits.T @ theirs
+            squares += (theirs.T * (ones - ones**2 / k)) @ theirs
+        yield cohort, (sums - sums.mean(axis=0)) / gap, squares / gap**2
 
 
 def _excess(scatter: Floats, expected: Floats) -> Floats:

@@ -20,7 +20,7 @@ from deniable.rappor.joints.fit import Singles
 from deniable.stats.arrays import Codes, Floats
 
 _CHUNK_BITS = 2**18
-_NEVER = 1e-12  # stands for a chance of zero, whose logarithm is needed
+_NEVER = 1e-12  # stands for a probability of zero, whose logarithm is needed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,9 +61,9 @@ class ChannelSide(_Side):
     def imagine_likelihoods(self, classes: Codes, rng: np.random.Generator) -> Singles:
         """Those of made-up reports, one from each of `classes`."""
         answers = np.empty_like(classes)
-        for truth, chances in enumerate(self._table):
+        for truth, probabilities in enumerate(self._table):
             rows = rng.permutation(np.flatnonzero(classes == truth))
-            answers[rows] = np.searchsorted(chances.cumsum(), (np.arange(len(rows)) + 0.5) / len(rows))
+            answers[rows] = np.searchsorted(probabilities.cumsum(), (np.arange(len(rows)) + 0.5) / len(rows))
         return self._table.T.astype(np.float32)[answers]
 
 
@@ -95,10 +95,17 @@ class BloomSide(_Side):
 
     def build_patterns(self, cohort: int) -> Singles:
         """Bits by listed values: 1 where the value sets the bit in this cohort."""
-        values, places = np.nonzero(self.cells // self.params.k == cohort)
-        patterns = np.zeros((self.params.k, len(self.cells)), np.float32)
-        patterns[self.cells[values, places] % self.params.k, values] = 1
+        k, (cells, values) = self.params.k, self._sorted_cells
+        own = slice(*cells.searchsorted(np.array([cohort, cohort + 1], cells.dtype) * k))
+        patterns = np.zeros((k, len(self.cells)), np.float32)
+        patterns[cells[own] % k, values[own]] = 1
         return patterns
+
+    @cached_property
+    def _sorted_cells(self) -> tuple[NDArray[np.int32], Codes]:
+        """Every cell that a listed value sets, in order, and which value does."""
+        order = np.argsort(self.cells, axis=None)
+        return self.cells.ravel()[order], order // self.cells.shape[1]
 
     def split_cohorts(self) -> Iterator[tuple[int, Codes, Singles]]:
         """A cohort, some of its rows, and their bits."""
@@ -146,13 +153,15 @@ class BloomSide(_Side):
         """By a report's number of ones: its log ratio, averaged over where h random hashes could fall."""
         k, h = self.params.k, self.params.h
         sizes = np.arange(h + 1)
-        size_chances = (sizes == 0).astype(float)  # of setting that many distinct bits
+        size_probabilities = (sizes == 0).astype(float)  # of setting that many distinct bits
         for _ in range(h):
-            size_chances = size_chances * sizes / k + np.roll(size_chances * (1 - sizes / k), 1)
+            size_probabilities = size_probabilities * sizes / k + np.roll(
+                size_probabilities * (1 - sizes / k), 1
+            )
         ones, size, hits = np.ix_(np.arange(k + 1), sizes[1:], sizes)
         if_one, if_zero = self._log_ratios
         logs = stats.hypergeom.logpmf(hits, k, ones, size) + hits * if_one + (size - hits) * if_zero
-        averaged: Floats = special.logsumexp(logs + np.log(size_chances[size]), axis=(1, 2))
+        averaged: Floats = special.logsumexp(logs + np.log(size_probabilities[size]), axis=(1, 2))
         return averaged
 
 

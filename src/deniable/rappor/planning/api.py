@@ -253,10 +253,11 @@ def _explain(forecast: Forecast, clients: int) -> Iterator[str]:
             f"{clients // forecast.params.m:,} clients."
         )
     usual, half = (forecast.count_learnable(clients, power) for power in (POWER, 0.5))
-    yield (
-        f"Limit on learning: at most {usual:,} equally common values can each be detected {POWER:.0%} of the "
-        f"time, or {half:,} half of the time."
-    )
+    if usual < forecast.candidates:
+        yield (
+            f"At most {usual:,} equally common values can each be detected {POWER:.0%} of the time, or "
+            f"{half:,} half of the time."
+        )
 
 
 def _suggest_k_ary(forecast: Forecast, clients: int) -> Iterator[str]:

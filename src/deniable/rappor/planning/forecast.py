@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -9,11 +10,17 @@ from scipy import special
 from deniable.mechanisms.rappor.params import Params
 from deniable.rappor.decoding.diagnosis import POWER, expect_bits
 from deniable.rappor.simulation.populations import shape_shares
+from deniable.stats.arrays import Floats
 from deniable.stats.pooling import design_effect
 from deniable.stats.searching import find_smallest
 
 ALPHA = 0.05
 MAX_CLIENTS = 10**13
+
+
+@lru_cache(1)
+def _square_shares(candidates: int) -> Floats:
+    return shape_shares("zipf", candidates)[: 10**5] ** 2
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Forecast:
         rate = unset + gap * min(share + bits / params.k, 1)
         noise = self._vary(rate) / (clients * gap**2 * bits * (1 - bits / params.k))
         # Each other value adds what is left of its share once fitted, spread over the cells.
-        squares, variance = shape_shares("zipf", self.candidates)[: 10**5] ** 2, noise
+        squares, variance = _square_shares(self.candidates), noise
         for _ in range(12):
             variance = noise + float(np.minimum(squares, variance).sum()) / (params.m * (params.k - 1))
         return math.sqrt(variance)
@@ -46,7 +53,7 @@ class Forecast:
         return rate * (1 - rate) * float(effect) / self.window
 
     def detection_limit(self, clients: float, power: float = POWER) -> float:
-        """The share that is detected with that chance, even if it is the only one on the list."""
+        """The share that is detected with that probability, even if it is the only one on the list."""
         threshold = -special.ndtri(ALPHA / max(self.candidates, 2)) * self.std_error(clients)
         share = threshold
         for _ in range(3):
@@ -58,5 +65,5 @@ class Forecast:
         return find_smallest(lambda clients: self.detection_limit(clients) <= share, 1, MAX_CLIENTS)
 
     def count_learnable(self, clients: float, power: float) -> int:
-        """The most equally common values that can each be detected with that chance."""
+        """The most equally common values that can each be detected with that probability."""
         return min(self.candidates, int(1 / self.detection_limit(clients, power)))

@@ -74,8 +74,8 @@ class RapporModel(Model[Params]):
 
     def compute_targeting(self, share: float) -> Targeting:
         flip = self.params.f / 2
-        all_kept, all_flipped = (float(chance**self.params.h) for chance in (1 - flip, flip))
-        return Targeting.of_chances(share, all_kept, all_flipped, all_flipped)
+        all_kept, all_flipped = (float(probability**self.params.h) for probability in (1 - flip, flip))
+        return Targeting.of_probabilities(share, all_kept, all_flipped, all_flipped)
 
     def compute_guessing_rate(self, reports: int | None) -> float:
         """Each differing bit's number of ones gives a likelihood ratio. The attacker follows their product.
@@ -95,7 +95,9 @@ class RapporModel(Model[Params]):
             evidence = np.nan_to_num(np.log(if_set) - np.log(if_unset)).clip(-30, 30)
         steps = np.rint(evidence * 1000).astype(int)
         offset = int(np.abs(steps).max())
-        sums = [np.bincount(offset + steps, chances, 2 * offset + 1) for chances in (if_set, if_unset)]
+        sums = [
+            np.bincount(offset + steps, probabilities, 2 * offset + 1) for probabilities in (if_set, if_unset)
+        ]
         if params.k == 1:
             return float(np.maximum(*sums).sum() / 2)
         size = 4 * params.h * offset + 1

@@ -32,7 +32,7 @@ def load_bucket_question(given: DefinitionInput, name: str | None) -> tuple[Defi
 
 @dataclass(frozen=True)
 class BucketModel(Model[BucketParams]):
-    chance_asked: float = 1.0
+    probability_asked: float = 1.0
     most_members: int = 1
 
     @property
@@ -44,7 +44,7 @@ class BucketModel(Model[BucketParams]):
 
     def compute_targeting(self, share: float) -> Targeting:
         by_luck = float(1 - self.params.a) / self.params.g
-        return Targeting.of_chances(
+        return Targeting.of_probabilities(
             share, float(self.params.a) + by_luck, by_luck, 1 - float(self.params.a) - by_luck
         )
 
@@ -64,12 +64,12 @@ class BucketModel(Model[BucketParams]):
         g, keep = self.params.g, float(self.params.keep)
         absent = (1 - keep) / g if self.params.hash == "index" else 1 / g  # the rate from other values
         gap = (keep + (1 - keep) / g - absent) / self.most_members
-        weight = fakes / (clients * self.chance_asked + fakes)
+        weight = fakes / (clients * self.probability_asked + fakes)
         return weight * (-absent / gap - share), weight * ((1 - absent) / gap - share)
 
     def measure_buckets(self, clients: int) -> Buckets:
         params = self.params
-        crowd = clients * self.chance_asked / params.m
+        crowd = clients * self.probability_asked / params.m
         return Buckets(params.epsilon_lifetime, 1 - float(1 - params.a**2) / params.g, crowd)
 
     def explain_linking(self, clients: int) -> Iterator[str]:

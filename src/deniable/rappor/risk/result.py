@@ -70,7 +70,7 @@ class Targeting:
     holders_showing_none: float
 
     @classmethod
-    def of_chances(cls, share: float, shown: float, shown_by_luck: float, hidden: float) -> Self:
+    def of_probabilities(cls, share: float, shown: float, shown_by_luck: float, hidden: float) -> Self:
         return cls(share, share * shown / (share * shown + (1 - share) * shown_by_luck), shown, hidden)
 
 

@@ -35,11 +35,11 @@ def draw_counts(
     Where `shares` sums to less than 1, the other clients hold no value.
     """
     sizes = rng.multinomial(clients, np.full(params.m, 1 / params.m))
-    chances = np.append(shares, max(0.0, 1 - shares.sum()))
+    probabilities = np.append(shares, max(0.0, 1 - shares.sum()))
     by_cell = values.build_matrix().tocsr()
     holders, truly_set = np.zeros(len(shares), np.int64), np.empty((params.m, params.k), np.int64)
     for cohort, size in enumerate(sizes):
-        held = rng.multinomial(size, chances / chances.sum())[:-1]
+        held = rng.multinomial(size, probabilities / probabilities.sum())[:-1]
         holders += held
         truly_set[cohort] = by_cell[cohort * params.k : (cohort + 1) * params.k] @ held
     ones = rng.binomial(truly_set, float(params.q_star))
