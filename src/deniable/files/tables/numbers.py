@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from deniable.mechanisms.arguments import argument
 from deniable.stats.arrays import Floats
 
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_PICKED_AT_ONCE = 2**14
 _GROUPED = re.compile(r"\s*[1-9]\d{0,2}([., ']\d{3})+\s*")
 
 
@@ -64,7 +66,9 @@ def _read_rest(column: CodedColumn, numbers: Floats, blanks: set[str], mark: str
     codes = [x for text in blanks if (x := parse_number(text, mark)) is not None]
     doubtful = np.isnan(numbers) | np.isin(numbers, codes) | bool(column.declared)
     places = np.flatnonzero(doubtful)
-    for place, value in zip(places.tolist(), column.pick(places), strict=True):
+    # In parts, since under the wrong mark every value is doubtful, and the first ends the reading.
+    parts = np.array_split(places, len(places) // _PICKED_AT_ONCE + 1)
+    for place, value in zip(map(int, places), chain.from_iterable(map(column.pick, parts)), strict=True):
         number = np.nan if _is_blank(column, value, blanks) else _read(value, mark)
         if number is None:
             advice = f"Correct it; if it means no answer, use {argument('missing')}."

@@ -2,7 +2,6 @@
 
 import io
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,11 +13,12 @@ import pyarrow as pa
 
 from deniable.files.delimited import split_rows
 from deniable.files.sources import Source, measure_size, name_source, open_bytes, place_error, read_chunks
-from deniable.files.tables.cells import fold, parse_number, spell
+from deniable.files.tables.cells import fold, parse_number
 from deniable.files.tables.grids import ArrowGrid, FrameGrid
 from deniable.files.tables.header import find_header, sample_text
+from deniable.files.tables.labelled import read_labelled
 from deniable.files.tables.labels import Labels
-from deniable.files.tables.records import TextGrid, find_lines, read_lines_from
+from deniable.files.tables.records import MAX_ROWS, TextGrid, find_lines, read_lines_from
 from deniable.files.tables.table import DataTable
 from deniable.files.tables.vendors import drop_non_respondents
 from deniable.files.text import decode_text
@@ -49,13 +49,6 @@ UNNAMED = "answer"  # the column that an array or a list becomes
 _HEAD_LINES = 5000
 _CHUNK_BYTES = 2**16  # each copy of one stays in the cache
 _OLD_STATA = tuple(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2))
-_READ_LABELLED = """
-import sys
-_, reader, encoding, *sys.path = sys.argv
-import io, pickle, pandas, pyreadstat
-found = getattr(pyreadstat, reader)(io.BytesIO(sys.stdin.buffer.read()), encoding=encoding or None)
-pickle.dump(found, sys.stdout.buffer)
-"""
 
 
 def read_table(
@@ -141,10 +134,10 @@ def _read_file(
                 return _read_parquet(name, _gather(chunks, size))
         if start.startswith((b"$FL2", b"$FL3")):
             with _blaming_damage(name, "an SPSS file"):
-                return _read_labelled(name, b"".join(chunks), "read_sav", encoding)
+                return read_labelled(name, b"".join(chunks), "read_sav", encoding)
         if start.startswith((b"<stata_dta>", *_OLD_STATA)):
             with _blaming_damage(name, "a Stata file"):
-                return _read_labelled(name, b"".join(chunks), "read_dta", encoding)
+                return read_labelled(name, b"".join(chunks), "read_dta", encoding)
         if start.startswith(b"\xd0\xcf\x11\xe0"):
             raise place_error(name, "is an old or password-protected Excel file. Save it as xlsx or CSV.")
         if b"SPSS PORT FILE" in start[:200]:
@@ -192,15 +185,15 @@ def _normalize_text(name: str, chunks: Iterator[bytes], encoding: str | None) ->
             )
         data, last = newlines.decode(block).encode(), block[-1:] or last
         size += len(data)
-        if size >= 2 * MAX_BYTES - 1:
-            raise place_error(name, f"is larger than the limit of {2 * MAX_BYTES // 2**20:,} MiB as UTF-8")
+        if size > MAX_BYTES:
+            raise place_error(name, f"is larger than the limit of {MAX_BYTES // 2**20:,} MiB as UTF-8")
         yield data
     if last != "\n":  # a last carriage return is still held back
         yield b"\n"
 
 
 def _read_text(name: str, text: Any, expected: Sequence[str], private: bool) -> DataTable:
-    lines = find_lines(text)
+    lines = find_lines(name, text)
     head = list(islice(read_lines_from(lines, 0), _HEAD_LINES))
     delimiter, sample = sample_text(name, head, expected)
     if not sample:
@@ -228,20 +221,7 @@ def _read_parquet(name: str, data: Any) -> DataTable:
     rows = sum(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
     if rows != file.metadata.num_rows:
         raise ValueError("the counts of rows differ")
+    if rows > MAX_ROWS:
+        raise place_error(name, f"has more than the limit of {MAX_ROWS:,} rows")
     grid = ArrowGrid(rows, lambda place: file.read([names[place]]).column(0))
     return DataTable.of_columns(name, grid, names)
-
-
-def _read_labelled(name: str, data: bytes, reader: str, encoding: str | None) -> DataTable:
-    """In a process of its own, because one damaged byte can crash ReadStat."""
-    import pickle
-    from subprocess import DEVNULL, PIPE, Popen
-
-    command = [sys.executable, "-P", "-c", _READ_LABELLED, reader, encoding or "", *map(str, sys.path)]
-    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
-        import pandas  # noqa: F401  # slow to load, so both processes do it at once
-
-        frame, about = pickle.loads(process.communicate(data)[0])
-    declared = {column: dict(sorted(named.items())) for column, named in about.variable_value_labels.items()}
-    titles = [(spell(title),) if title else () for title in about.column_labels]
-    return DataTable.of_columns(name, FrameGrid(frame, declared), list(frame.columns), titles)

@@ -7,7 +7,7 @@ lines are, and they stay where they lie. Each of the others is refused with its 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -27,20 +27,29 @@ from deniable.files.tables.header import Row, extent
 from deniable.files.tables.marks import count_separators
 from deniable.stats.arrays import Mask
 
+MAX_ROWS = 50_000_000
 MAX_COLUMNS = 16_384  # as in Excel
 _SCAN_BYTES, _SCAN_LINES, _PARSE_BYTES = 2**20, 2**16, 2**21
 
 
-def find_lines(text: Any) -> Any:
+def find_lines(name: str, text: Any) -> Any:
     """An Arrow array of the lines, each with its newline, that shares the memory of the text's buffer."""
     data = np.frombuffer(text, np.uint8)
 
     def find_ends(start: int) -> NDArray[np.int32]:
         return (np.flatnonzero(data[start : start + _SCAN_BYTES] == ord("\n")) + start + 1).astype(np.int32)
 
-    offsets = np.concatenate(
-        [np.zeros(1, np.int32), *run_on_threads(find_ends, range(0, len(data), _SCAN_BYTES))]
-    )
+    parts, count = [], 0
+    for ends in run_on_threads(find_ends, range(0, len(data), _SCAN_BYTES)):
+        parts.append(ends)
+        count += len(ends)
+        if count > MAX_ROWS:
+            raise place_error(name, f"has more than the limit of {MAX_ROWS:,} lines")
+    return _wrap_lines(text, parts)
+
+
+def _wrap_lines(text: Any, ends: Iterable[NDArray[np.integer[Any]]]) -> Any:
+    offsets = np.concatenate([[0], *ends], dtype=np.int32)
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), text])
 
 
@@ -68,16 +77,10 @@ class TextGrid(TypedGrid):
         if irregular.size:
             irregular = irregular[~_match(body.take(wrap_integers(irregular)), r"^ *\n$")]
         rewritten = dict(self._rewrite(lines, irregular, is_kept, sample))
-        if is_kept.all():
-            super().__init__(np.arange(self.header_line, len(lines) + 1, dtype=np.int32))
-            self.records = body
-        else:
-            sources = np.arange(len(body))
-            sources[[*rewritten]] = len(body) + np.arange(len(rewritten))
-            is_kept[[*rewritten]] = True
-            super().__init__(np.flatnonzero(is_kept) + self.header_line)
-            added = _join_records(rewritten.values())
-            self.records = pa.concat_arrays([body, added]).take(wrap_integers(sources[is_kept]))
+        self.records = body if is_kept.all() else _mend(body, is_kept, rewritten)
+        is_kept[[*rewritten]] = True
+        numbers = np.arange(self.header_line, len(lines) + 1, dtype=np.int32)
+        super().__init__(numbers if is_kept.all() else numbers[is_kept])
         self.has_line_breaks = any(record.count(b"\n") > 1 for record in rewritten.values())
 
     def read_row(self, row: int) -> list[str]:
@@ -161,12 +164,16 @@ def _match(lines: Any, pattern: str) -> Mask:
     return view_mask(pc.match_substring_regex(lines, pattern))
 
 
-def _join_records(records: Iterable[bytes]) -> Any:
-    listed = list(records)
-    offsets = np.cumsum([0, *map(len, listed)]).astype(np.int32)
-    return pa.Array.from_buffers(
-        pa.binary(), len(listed), [None, *map(pa.py_buffer, (offsets, b"".join(listed)))]
+def _mend(lines: Any, is_kept: Mask, rewritten: Mapping[int, bytes]) -> Any:
+    """The kept lines, with the rewritten ones in their places. The text is copied only once."""
+    sizes = np.zeros(len(lines), np.int32)
+    sizes[[*rewritten]] = [*map(len, rewritten.values())]
+    replacements = _wrap_lines(pa.py_buffer(b"".join(rewritten.values())), [sizes[~is_kept].cumsum()])
+    mask = pa.Array.from_buffers(
+        pa.bool_(), len(lines), [None, pa.py_buffer(np.packbits(~is_kept, bitorder="little"))]
     )
+    text, edges = _view_text(pc.replace_with_mask(lines, mask, replacements))
+    return _wrap_lines(text, [edges[1:][is_kept | (sizes > 0)]])
 
 
 def _recognize_rows(sample: Sequence[Row], delimiter: str) -> Callable[[int, str], bool]:
