@@ -1,4 +1,4 @@
-"""The smallest number that is enough."""
+"""Searches in one dimension."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -10,9 +10,10 @@ def find_smallest(is_enough: Callable[[int], bool], least: int, most: int) -> in
     return found if found <= most else None
 
 
-def find_root(rising: Callable[[float], float], low: float, high: float) -> float:
-    """Where a function turns from negative, by bisection. It spares a quick command SciPy's optimizers."""
-    for _ in range(64):
-        middle = (low + high) / 2
-        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
-    return high
+def find_root(
+    function: Callable[[float], float], start: float, end: float, tolerance: float = 1e-15
+) -> float:
+    """Where a function is zero, by Brent's method. It must not have the same sign at both ends."""
+    from scipy.optimize import brentq  # slow to load
+
+    return float(brentq(function, start, end, xtol=tolerance, maxiter=500))

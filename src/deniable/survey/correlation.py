@@ -208,12 +208,12 @@ def _correlate_pair(survey: Survey, pair: Sequence[_Scores], level: float) -> Co
     rows = survey.keep_complete({item.column: np.isnan(item.values) for item in pair})
     sampling, n = rows.sampling, int(rows.kept.sum())
     weights = sampling.weights / n
-    gaps = [item.values[rows.kept] - weights @ item.values[rows.kept] for item in pair]
+    gaps = [values - weights @ values for values in (item.values[rows.kept] for item in pair)]
     squares = (gap**2 - item.noise[rows.kept] for gap, item in zip(gaps, pair, strict=True))
-    terms = np.column_stack([gaps[0] * gaps[1], *squares])
+    terms = np.array([gaps[0] * gaps[1], *squares]).T  # by column in memory, which is quick to sum
     means = weights @ terms  # the true values' covariance and variances
     influence = weights[:, None] * (terms - means)
-    covariance, df = sampling.covariance(influence), sampling.effective_df(influence)[0]
+    covariance, df = sampling.covariance(influence), sampling.effective_df(influence[:, :1])[0]
     errors = np.sqrt(covariance.diagonal().clip(min=0))
     estimate, error, low, high = math.nan, math.nan, -math.inf, math.inf
     if means[1:].min() > 0 and n > 2:

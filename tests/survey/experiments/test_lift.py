@@ -264,6 +264,23 @@ def test_excluded_days_do_not_return_through_running_totals(where, left_out):
     assert f"leaves out {left_out} users" in found.notes[1]
 
 
+def test_running_totals_that_start_after_a_ramp_make_no_winner():
+    users = np.array([18_000, 2000] * 3 + [2000, 18_000] * 5)
+    running = run_up(by_day(range(8), n=users, yes=lambda x: users * (7 + x.day) // 100))
+    whole, late = (
+        survey.lift(running[running.day >= first], day="day", cumulative=True, **SUMS) for first in (0, 4)
+    )
+    assert (whole.arms[0].difference.estimate, late.arms[0].difference.estimate) == pytest.approx((0, 0))
+    assert "leaves out the 100,000 users" in late.notes[0] and "leaves out" not in whole.notes[0]
+    assert not late.warnings
+
+
+def test_running_totals_that_start_late_lose_nobody_if_the_split_is_steady():
+    running = run_up(by_day(range(8)))
+    whole, late = (survey.lift(running[first:], day="day", cumulative=True, **SUMS) for first in (0, 8))
+    assert late.arms[0].difference.ci_high == pytest.approx(whole.arms[0].difference.ci_high)
+
+
 def test_options_for_a_file_are_not_ignored_beside_counts():
     with pytest.raises(InputError, match="with counts there is no file"):
         survey.lift(control_count=(7, 50), treated_count=(9, 50), design=FLIP, yes=0)

@@ -9,7 +9,7 @@ from deniable import survey
 from deniable.survey.regression.columns import Columns, map_rows, to_dense
 from deniable.survey.regression.evidence import Evidence
 from deniable.survey.regression.likelihoods import Anchored, Logit
-from deniable.survey.regression.mixtures import Membership, Mixture, Normal, Report
+from deniable.survey.regression.mixtures import Mixture, Normal, Report
 from deniable.survey.regression.penalty import LogisticPart
 from deniable.survey.regression.random_intercepts import RandomIntercepts
 
@@ -22,15 +22,13 @@ KNOWN = Evidence(RNG.uniform(0.2, 0.8, (2, 60)))
 UNKNOWN = Evidence(KNOWN.chances, RNG.uniform(-0.2, 0.2, (2, 60)))
 GROUPS = map_rows(np.arange(60) // 4, np.ones(60)).T.tocsr()
 ANCHOR = Evidence(np.full((2, 60), 0.5), np.tile(RNG.choice([-0.3, 0.3], 60), (2, 1)))
-STATES = [
-    [Normal(FULL, FULL.full[:, 0] + i, 2.0), Membership(FULL, i), Report(UNKNOWN, i % 2)] for i in range(3)
-]
+STATES = [[Normal(FULL, FULL.full[:, 0] + i, 2.0), Report(UNKNOWN, i % 2)] for i in range(3)]
 LIKELIHOODS = {
     "logit": (Logit(THIN, UNKNOWN), 4),
     "anchor": (Anchored(THIN, KNOWN, FULL, 1.0 * (np.arange(60) > 9), ANCHOR), 6),
     "random intercepts": (RandomIntercepts(FULL, KNOWN, GROUPS), 4),
     "random intercepts and a rate": (RandomIntercepts(THIN, UNKNOWN, GROUPS), 5),
-    "mixture": (Mixture(STATES, [slice(4), slice(4, 10), slice(10, 11)]), 11),
+    "mixture": (Mixture(STATES, FULL, [slice(4), slice(4, 5), slice(5, 11)]), 11),
 }
 
 

@@ -157,7 +157,8 @@ class Analysis:
         if len(examples) * len(self.design.values) > MAX_SUBGROUP_ESTIMATES:
             names = " and ".join(quote(factor.name) for factor in factors)
             raise InputError(
-                f"{names}: {len(examples):,} subgroups are too many. Put the values in bands first."
+                f"{names}: {len(examples):,} subgroups are too many, as the limit is "
+                f"{MAX_SUBGROUP_ESTIMATES // len(self.design.values):,}. Put the values in bands first."
             )
         domains = []
         for _, members in split_rows(rows, codes):

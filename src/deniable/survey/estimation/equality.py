@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy import special
 
 from deniable.stats.arrays import Floats
 from deniable.stats.intervals import normal_quantile
-from deniable.survey.estimation.statistic import Statistic, measure_correlation, measure_covariance
+from deniable.survey.estimation.statistic import Statistic, measure_covariance, to_correlation
 
 _FEW = 5  # expected reports in a cell, below which the chi-squared curve misleads
 _SHUFFLES = 9999
@@ -34,16 +35,32 @@ def compare_tallies(table: Floats) -> tuple[float, int, float]:
 def compare_statistics(groups: Sequence[Sequence[Statistic]], design_df: int) -> tuple[float, int, float]:
     """Wald's test on each group's statistics, by the more cautious of two measures of their errors."""
     statistics = [statistic for group in groups for statistic in group]
-    contrasts = np.kron(np.diff(np.eye(len(groups)), axis=0), np.eye(len(groups[0])))
-    gaps, df = contrasts @ [x.value for x in statistics], len(contrasts)
+    width = len(groups[0])
+
+    def contrast(rows: Floats) -> Floats:
+        """Each group's rows less those of the group before."""
+        return rows[width:] - rows[:-width]
+
+    gaps = contrast(np.array([x.value for x in statistics]))
+    df = len(gaps)
     left = design_df - df + 1
     # A small group's interval allows for how little is known of its spread. Its standard error does not.
     errors = np.ptp([x.interval(0.95) for x in statistics], axis=1) / (2 * normal_quantile(0.95))
     if left < 1 or not np.isfinite([*errors, *(x.std_error for x in statistics)]).all():
         return math.nan, df, math.nan
-    covariances = [measure_covariance(statistics), measure_correlation(statistics) * errors * errors[:, None]]
+    covariance = measure_covariance(statistics)
     plain, guarded = (
-        float(gaps @ np.linalg.pinv(contrasts @ x @ contrasts.T, hermitian=True) @ gaps) for x in covariances
+        _measure_distance(gaps, contrast(contrast(x).T))
+        for x in (covariance, to_correlation(covariance) * errors * errors[:, None])
     )
     hotelling = special.fdtrc(df, left, plain * left / (df * design_df))
     return plain, df, float(max(hotelling, special.chdtrc(df, guarded)))
+
+
+def _measure_distance(gaps: Floats, covariance: Floats) -> float:
+    """Mahalanobis's squared distance, in the directions that vary."""
+    with suppress(np.linalg.LinAlgError):
+        root = np.linalg.cholesky(covariance)
+        if (root.diagonal() ** 2 > 1e-9 * covariance.diagonal().max()).all():
+            return float(np.sum(np.linalg.solve(root, gaps) ** 2))
+    return float(gaps @ np.linalg.pinv(covariance, hermitian=True) @ gaps)  # ten times as slow

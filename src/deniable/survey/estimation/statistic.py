@@ -13,6 +13,7 @@ from scipy import special
 from deniable.stats.arrays import Codes, Floats
 from deniable.stats.binomial import binomial_p_value
 from deniable.stats.intervals import clopper_pearson
+from deniable.stats.searching import find_root
 from deniable.survey.data.sampling import Sampling
 
 Interval = tuple[float, float]
@@ -43,8 +44,6 @@ class Statistic:
             return self.exact_test(null)
         if not self.std_error >= 0 or self.interval(0.5)[0] == self.interval(0.5)[1]:
             return math.nan
-        from scipy.optimize import brentq  # slow to load
-
         gap = abs(self.value - null)
 
         def reach(z: float) -> float:
@@ -54,7 +53,7 @@ class Statistic:
             return 1.0
         if (far := reach(_LARGEST_Z)) < gap:
             return float(2 * special.ndtr(-_LARGEST_Z * gap / far))
-        z = brentq(lambda z: min(reach(z) - gap, gap), 1e-6, _LARGEST_Z, xtol=1e-9)
+        z = find_root(lambda z: min(reach(z) - gap, gap), 1e-6, _LARGEST_Z, 1e-9)
         return float(2 * special.ndtr(-z))
 
 
@@ -80,8 +79,8 @@ def measure_covariance(statistics: Sequence[Statistic]) -> Floats:
     return spread + sampled * np.diag([x.noise for x in statistics])
 
 
-def measure_correlation(statistics: Sequence[Statistic]) -> Floats:
-    covariance = np.nan_to_num(measure_covariance(statistics))
+def to_correlation(covariance: Floats) -> Floats:
+    covariance = np.nan_to_num(covariance)
     errors = np.sqrt(covariance.diagonal().clip(1e-300))
     correlation: Floats = (covariance / errors / errors[:, None]).clip(-1, 1)
     np.fill_diagonal(correlation, 1)
@@ -170,7 +169,7 @@ def combine(
     statistics: Sequence[Statistic], factors: Sequence[float | Fraction], constant: float | Fraction = 0
 ) -> Statistic:
     """`constant` + Σ factor × statistic. Its interval is built from theirs (Zou and Donner 2008)."""
-    scales, correlation = np.array(factors, float), measure_correlation(statistics)
+    scales, correlation = np.array(factors, float), to_correlation(measure_covariance(statistics))
     value = float(constant) + float(scales @ [x.value for x in statistics])
 
     def interval(level: float) -> Interval:
@@ -193,12 +192,10 @@ def _reach(statistics: Sequence[Statistic], scales: Floats, correlation: Floats,
 
 def divide(top: Statistic, bottom: Statistic) -> Statistic:
     """By a share, with Fieller's interval: every ratio at which top − ratio × bottom could be zero."""
-    from scipy.optimize import brentq  # slow to load
-
     if bottom.value < 1e-9:
         return Statistic(top.sampling, math.nan, lambda _: UNBOUNDED, top.rows, top.influence + math.nan)
     ratio, pair = top.value / bottom.value, [top, bottom]
-    correlation = measure_correlation(pair)
+    correlation = to_correlation(measure_covariance(pair))
 
     def interval(level: float) -> Interval:
         def excess(trial: float) -> float:
@@ -208,7 +205,7 @@ def divide(top: Statistic, bottom: Statistic) -> Statistic:
         def find_limit(far: float) -> float:
             if bottom.interval(level)[0] <= 0 or excess(ratio + far) <= 0:
                 return math.copysign(math.inf, far)
-            return float(brentq(excess, ratio, ratio + far, maxiter=500)) if excess(ratio) < 0 else ratio
+            return find_root(excess, ratio, ratio + far, 1e-12) if excess(ratio) < 0 else ratio
 
         return find_limit(-1e9), find_limit(1e9)
 

@@ -20,7 +20,7 @@ from deniable.survey.data.loader import load_survey
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
 from deniable.survey.experiments.arms import ArmColumns, gather_counts, read_experiment
-from deniable.survey.experiments.pooling import ALARM
+from deniable.survey.experiments.pooling import ALARM, hides_ramp
 from deniable.survey.experiments.rates import FlipRates
 from deniable.survey.experiments.result import ArmLift, DayLift, LiftResult
 from deniable.survey.experiments.split import check_split
@@ -138,7 +138,16 @@ def lift(
             f"The lift leaves out {count_of(undated, 'user')} whose day is not known, because their arm has "
             "no running total for the day before among the rows used. The arms' own rates include them."
         )
-    base, treated = match_strata(experiment.dated)
+    dated = experiment.dated
+    if starts_late := bool(cumulative) and hides_ramp(dated):
+        notes.append(
+            f"The lift leaves out the {count_of(int(dated.users[0].sum()), 'user')} of the first running totals. "
+            "They are more than the next day's, and split differently, so the file seems to start after a "
+            "change of the split. To use them, export from the first day, with each day's own numbers."
+        )
+        is_later = np.arange(len(dated.users))[:, None] > 0
+        dated = Tally(dated.yes * is_later, dated.users * is_later)
+    base, treated = match_strata(dated)
     is_comparable = np.minimum(base.users, treated.users) >= 2 - 1e-9
     if not is_comparable[-1].all():
         raise InputError(
@@ -180,7 +189,7 @@ def lift(
         )
     )
 
-    if is_ramped := drift_p_value(experiment.dated.users) < ALARM:
+    if is_ramped := starts_late or drift_p_value(dated.users) < ALARM:
         notes.append(
             "The split between arms changed from day to day, so the arms' overall rates are from different "
             "days. Lift compares them within days. If no such change was planned, users may have been lost."

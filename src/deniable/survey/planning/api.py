@@ -157,7 +157,9 @@ def plan(
     has_arms = goal.versus is not None or goal.direct is not None or arms is not None
     total = study.control_users(size) + (study.arms - 1) * size
     is_exact = study.is_exact and goal.null is not None and goal.versus is None
-    warnings = []
+    notes, warnings = ["These are answers received: allow for people who do not answer."], []
+    if sequential:
+        notes.append(f"For this power, analyse the test with {argument('planned_users', size)}.")
     if size < 50 and not is_exact:
         warnings.append(Caveat("small-sample", "With so few people the normal approximation is rough."))
     elif size < 10 * study.cluster_size and cluster_size is not None:
@@ -177,7 +179,7 @@ def plan(
         instructions=chosen.write_script(device) if instructions or device else None,
         goal=goal,
         studies=studies,
-        notes=("These are answers received: allow for people who do not answer.",),
+        notes=tuple(notes),
         warnings=tuple(warnings),
     )
 

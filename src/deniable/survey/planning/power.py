@@ -8,7 +8,7 @@ from scipy import special
 
 from deniable.stats.binomial import at_least, exact_power
 from deniable.stats.comparisons import EveryLook, effective_users
-from deniable.stats.searching import find_root
+from deniable.stats.searching import find_root, find_smallest
 
 Variance = Callable[[float, float], float]  # of the estimated share, given the true share and n
 
@@ -97,8 +97,11 @@ class Study:
                 return exact_power(n, null_rate, rate, self.alpha)
             if rate < null_rate:
                 null_rate, rate = 1 - null_rate, 1 - rate
-            edge = find_root(lambda yes: tail - float(at_least(yes, n, null_rate)), 0, n + 1)
-            return float(at_least(edge + 1 if smooth else max(math.ceil(edge), 1), n, rate))
+            if smooth:
+                edge = 1 + find_root(lambda yes: tail - float(at_least(yes, n, null_rate)), 0, n + 1, 1e-9)
+            else:
+                edge = find_smallest(lambda yes: bool(at_least(yes, n, null_rate) <= tail), 1, n) or n + 1
+            return float(at_least(edge, n, rate))
         null_error, error = (math.sqrt(self.variance(share, n)) for share in (null, self.share))
         threshold = self._critical_value(tail, n) * null_error + self._half_step(n, self.asking)
         return _power(self.share - null, threshold, error, self.sides == 2)
@@ -146,6 +149,8 @@ class Study:
         """The least rise in the share that arms of n detect. NaN if even a rise to 100% is too small."""
         if self.share == 1 or self.power_between(1.0, n) < power:
             return math.nan
+        if self.power_between(self.share, n) >= power:  # as many false alarms as finds were asked for
+            return 0.0
         return find_root(lambda rise: self.power_between(self.share + rise, n) - power, 0, 1 - self.share)
 
     def break_even(self, n: int) -> float:

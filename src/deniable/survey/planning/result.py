@@ -144,9 +144,11 @@ class PlanResult(Result):
         )
         if goal.n is None or math.isnan(self.smallest_lift.difference):
             return sentence
+        rise = self.smallest_lift
+        relative = f", which is a relative lift of {rise.relative:,.1%}" if self.share else ""
         return (
-            f"{sentence} With that many in each arm, the smallest lift detected with {goal.power:.0%} power "
-            f"is to {formats.percent(self.share + self.smallest_lift.difference)}."
+            f"{sentence} With that many in each arm, a test has {goal.power:.0%} power to detect a rise to "
+            f"{formats.percent(self.share + rise.difference)}{relative}."
         )
 
     def _qualify(self) -> Iterator[str]:

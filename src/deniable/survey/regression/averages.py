@@ -13,6 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from deniable.stats.arrays import Floats
+from deniable.stats.searching import find_root
 from deniable.survey.regression.fit import LikelihoodFit
 from deniable.survey.regression.inference import UNKNOWN, Spread, critical_value
 from deniable.survey.regression.rows import ModelEstimate
@@ -113,9 +114,7 @@ def describe_share(fit: LikelihoodFit, average: Average) -> ModelEstimate:
         while inside != limit:
             outside = inside + step if abs(step) < abs(limit - inside) else limit
             if log_likelihood(outside) < floor:
-                return float(
-                    optimize.brentq(lambda x: log_likelihood(x) - floor, inside, outside, xtol=1e-5 * error)
-                )
+                return find_root(lambda x: log_likelihood(x) - floor, inside, outside, 1e-5 * error)
             inside, step = outside, 2 * step
         return limit
 

@@ -14,10 +14,10 @@ from deniable.survey.regression.columns import Columns, to_dense
 from deniable.survey.regression.evidence import Trait
 from deniable.survey.regression.fit import Fitted, LikelihoodFit, fit_likelihood
 from deniable.survey.regression.inference import Sample
-from deniable.survey.regression.likelihoods import Likelihood, Logit
+from deniable.survey.regression.likelihoods import Likelihood, Logit, normalize
 from deniable.survey.regression.linear import fit_linear
 from deniable.survey.regression.maximum import Problem
-from deniable.survey.regression.mixtures import Membership, Mixture, Normal, Report
+from deniable.survey.regression.mixtures import Mixture, Normal, Report, score_states
 from deniable.survey.regression.model_matrix import ModelMatrix
 from deniable.survey.regression.penalty import LogisticPart
 from deniable.survey.regression.rows import ModelParameter
@@ -93,26 +93,26 @@ class Hidden:
             basis = replace(basis, to_terms=basis.to_terms * unit)
 
         membership = np.zeros((count - 1) * len(trait_basis.names))
-        starts = [first, membership, *(np.full(int(x.unknown is not None), 0.5) for x in traits)]
+        starts = [first, *(np.full(int(x.unknown is not None), 0.5) for x in traits), membership]
         slices = list(
             itertools.starmap(slice, itertools.pairwise(np.cumsum([0, *map(len, starts)]).tolist()))
         )
         evidence = [trait.evidence for trait in traits]
         parts: list[list[Likelihood]] = [
-            [outcomes[state], Membership(trait_basis.columns, state), *map(Report, evidence, truths)]
-            for state, truths in enumerate(self._truths)
+            [outcomes[state], *map(Report, evidence, truths)] for state, truths in enumerate(self._truths)
         ]
-        for trait, name, place in zip(traits, self.predictors, slices[2:], strict=True):
+        for trait, name, place in zip(traits, self.predictors, slices[1:-1], strict=True):
             if trait.unknown is not None:
                 unknown[place.start] = f"{trait.unknown} ({name})"
-        firsts = range(slices[1].start, slices[1].stop, len(trait_basis.names))
+        firsts = range(slices[-1].start, slices[-1].stop, len(trait_basis.names))
         logits += [LogisticPart(trait_basis.columns, traits[0].table, weights, at) for at in firsts]
-        problem = Problem(Mixture(parts, slices), weights, np.concatenate(starts), logits, list(unknown))
+        mixture = Mixture(parts, trait_basis.columns, slices)
+        problem = Problem(mixture, weights, np.concatenate(starts), logits, list(unknown))
         fit = fit_likelihood(problem, basis, self.sample, self.level)
 
         parameters = [] if isinstance(outcome, Trait) else [_describe_sigma(fit, width, unit)]
         parameters += [fit.describe_rate(name, place) for place, name in unknown.items()]
-        parameters += self._describe_prevalences(fit, trait_basis, slices[1])
+        parameters += self._describe_prevalences(fit, trait_basis, slices[-1])
         trait_terms = [
             term
             for truths, at in zip(self._truths[1:], firsts, strict=True)
@@ -126,13 +126,10 @@ class Hidden:
 
     def _describe_prevalences(self, fit: LikelihoodFit, basis: Basis, place: slice) -> list[ModelParameter]:
         weights, rows = self.sample.cell_weights / self.sample.cell_weights.sum(), []
-        members = [Membership(basis.columns, state)(fit.point[place]) for state in range(len(self._truths))]
-        for name, has_trait in zip(self.predictors, zip(*self._truths, strict=True), strict=True):
-            carriers = list(itertools.compress(members, has_trait))
-            shares = np.sum([np.exp(member.values) for member in carriers], axis=0)
-            gradient = np.sum(
-                [member.gradient(weights * np.exp(member.values)) for member in carriers], axis=0
-            )
+        states = normalize(score_states(basis.columns, fit.point[place]))[1]
+        for name, has_trait in zip(self.predictors, np.transpose(self._truths), strict=True):
+            shares = has_trait @ states
+            gradient = ((weights * states * (has_trait[:, None] - shares))[1:] @ basis.columns.full).ravel()
             found = describe_share(fit, Average(shares, fit.pad(gradient, place.start)))
             rows.append(ModelParameter(name=f"prevalence ({name})", **asdict(found)))
         return rows

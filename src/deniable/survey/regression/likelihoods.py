@@ -67,6 +67,15 @@ def split_chances(logits: Floats) -> tuple[Floats, Floats]:
     return no, odds * no
 
 
+def normalize(logs: Floats, axis: int = 0) -> tuple[Floats, Floats]:
+    """The log of the sum of exp(`logs`) along an axis, and each one's share of that sum."""
+    highest = logs.max(axis=axis, keepdims=True)
+    shares = logs - highest
+    totals = np.exp(shares, out=shares).sum(axis=axis, keepdims=True)
+    shares /= totals
+    return (highest + np.log(totals)).squeeze(axis), shares
+
+
 def respond(logits: Floats, evidence: Evidence, rate: float | Floats) -> tuple[Floats, list[Floats], Second]:
     """The log-chance of each report, and its derivatives in the trait's log-odds and in any unknown rate."""
     no, yes = split_chances(logits)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import special
 
 from deniable.stats.arrays import Floats
 from deniable.survey.regression.columns import Columns
 from deniable.survey.regression.evidence import Evidence
-from deniable.survey.regression.likelihoods import TINY, Likelihood, Rows, chain
+from deniable.survey.regression.likelihoods import TINY, Likelihood, Rows, chain, normalize
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,25 +38,6 @@ class Normal:
 
 
 @dataclass(frozen=True, eq=False)
-class Membership:
-    """The chance of one hidden state, by a multinomial logit with state 0 as the base."""
-
-    columns: Columns
-    state: int
-
-    def __call__(self, point: Floats) -> Rows:
-        x = self.columns.full
-        logs = special.log_softmax(np.vstack([np.zeros(len(x)), point.reshape(-1, x.shape[1]) @ x.T]), axis=0)
-        shares = dict(enumerate(np.exp(logs[1:]), start=1))
-
-        def second() -> list[list[Floats]]:
-            return [[a * (b - (i == j)) for j, b in shares.items()] for i, a in shares.items()]
-
-        first = [(i == self.state) - share for i, share in shares.items()]
-        return chain(logs[self.state], [self.columns] * len(shares), first, second)
-
-
-@dataclass(frozen=True, eq=False)
 class Report:
     """The chance of each row's report from one truth. Its parameter is the unknown rate, if any."""
 
@@ -69,46 +50,64 @@ class Report:
         return Rows(np.log(chance), lambda w: w @ scores, lambda w: -(scores.T * w) @ scores, lambda: scores)
 
 
+def score_states(columns: Columns, point: Floats) -> Floats:
+    """[state, row]: the log-odds of each hidden state against state 0, by a multinomial logit."""
+    return np.vstack([np.zeros(len(columns.full)), point.reshape(-1, columns.width) @ columns.full.T])
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A sum over hidden states of a product of likelihoods, each with its own slice of the parameters."""
+    """A sum over hidden states of a product of likelihoods, each with its own slice of the parameters.
+
+    The states' probabilities follow `score_states` in `membership`, with the last of the `slices`.
+    """
 
     states: Sequence[Sequence[Likelihood]]
+    membership: Columns
     slices: Sequence[slice]
 
     def __call__(self, point: Floats) -> Rows:
+        *places, shared = self.slices
         states = [
-            [part(point[place]) for part, place in zip(parts, self.slices, strict=True)]
-            for parts in self.states
+            [part(point[place]) for part, place in zip(parts, places, strict=True)] for parts in self.states
         ]
-        joint = np.array([sum(part.values for part in parts) for parts in states])
-        values = np.logaddexp.reduce(joint, axis=0)
-        posteriors = np.exp(joint - values)
+        x, logits = self.membership.full, score_states(self.membership, point[shared])
+        base, priors = normalize(logits)
+        values, posteriors = normalize(logits + [sum(part.values for part in parts) for parts in states])
+        shifts = posteriors[1:] - priors[1:]
 
         def gradient(weights: Floats) -> Floats:
-            by_state = [
-                np.concatenate([part.gradient(weights * posterior) for part in parts])
-                for parts, posterior in zip(states, posteriors, strict=True)
-            ]
-            return np.asarray(np.sum(by_state, axis=0))
+            own = sum(
+                np.concatenate([part.gradient(mass) for part in parts])
+                for parts, mass in zip(states, weights * posteriors, strict=True)
+            )
+            return np.append(own, (weights * shifts) @ x)
 
         def score_state(state: int) -> Floats:
             return np.hstack([part.scores() for part in states[state]])
 
+        def score_own() -> Floats:
+            return np.asarray(sum(mass[:, None] * score_state(i) for i, mass in enumerate(posteriors)))
+
         def scores() -> Floats:
-            total = np.zeros((len(values), len(point)))
-            for state, posterior in enumerate(posteriors):
-                total += posterior[:, None] * score_state(state)
-            return total
+            return np.hstack([score_own(), *(x * shift[:, None] for shift in shifts)])
 
         def hessian(weights: Floats) -> Floats:
             # Louis (1982): the mean Hessian given the state, plus the variance of the score over states.
-            total, mean = np.zeros((len(point), len(point))), scores()
-            for state, posterior in enumerate(posteriors):
+            total, mean = np.zeros((len(point), len(point))), score_own()
+            own, width = slice(shared.start), x.shape[1]
+            blocks = dict(enumerate((slice(at, at + width) for at in range(own.stop, len(point), width)), 1))
+            for state, mass in enumerate(weights * posteriors):
                 gap = score_state(state) - mean
-                total += (gap.T * (weights * posterior)) @ gap
-                for part, place in zip(states[state], self.slices, strict=True):
-                    total[place, place] += part.hessian(weights * posterior)
-            return total
+                weighted = gap.T * mass
+                total[own, own] += weighted @ gap
+                if state:
+                    total[own, blocks[state]] = weighted @ x
+                for part, place in zip(states[state], places, strict=True):
+                    total[place, place] += part.hessian(mass)
+            for i, j in combinations_with_replacement(blocks, 2):
+                seen, expected = (shares[i] * ((i == j) - shares[j]) for shares in (posteriors, priors))
+                total[blocks[i], blocks[j]] = self.membership.gram(weights * (seen - expected))
+            return np.triu(total) + np.triu(total, 1).T
 
-        return Rows(values, gradient, hessian, scores)
+        return Rows(values - base, gradient, hessian, scores)

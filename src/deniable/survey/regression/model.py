@@ -179,12 +179,12 @@ def read_model(
         blanks[formulas.person] = people < 0
     rows = survey.keep_complete(blanks)
 
-    frame, warnings = pd.DataFrame(index=range(int(rows.kept.sum()))), []
+    warnings = []
     for name, column in columns.items():
-        frame[name], strays = set_strays_last(name, pd.Series(column[rows.kept]))
+        columns[name], strays = set_strays_last(name, pd.Series(column[rows.kept], copy=False))
         warnings += strays
-    for name in traits:
-        frame[name] = 0.0
+    frame = pd.DataFrame(columns | dict.fromkeys(traits, 0.0), index=range(int(rows.kept.sum())))
+    columns.clear()  # the frame has a copy
     items = [item.take(rows.kept) for item in (outcome, *traits.values())]
     arms = None
     if not pool_arms:

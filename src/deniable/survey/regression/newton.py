@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 
 from deniable.stats.arrays import Floats
@@ -47,7 +48,7 @@ def newton(
     than half the `tolerance`, and takes that last step on trust.
     """
     places, is_exact = list(rates), information is None
-    free = None if held is None else np.eye(len(start)) - held.T @ held
+    held = np.empty((0, len(start))) if held is None else held
 
     def confine(point: Floats) -> Floats:
         if places:
@@ -60,12 +61,11 @@ def newton(
     for _ in range(most_steps or MAX_STEPS):
         if not np.isfinite(at.gradient.sum() + curvature.sum()):
             break
-        step = _find_step(at.gradient, curvature, free)
+        step = _find_step(at.gradient, curvature, held)
         # A rate on its bound that the step would push further out stays where it is.
         if stuck := [i for i in places if point[i] == (EDGE if step[i] < 0 else 1 - EDGE)]:
-            fewer = np.eye(len(point)) if free is None else free.copy()
-            fewer[stuck, stuck] = 0
-            step = _find_step(at.gradient, curvature, fewer)
+            more = linalg.orth(np.vstack([held, np.eye(len(point))[stuck]]).T).T
+            step = _find_step(at.gradient, curvature, more)
             step[stuck] = 0
         gain = float(at.gradient @ step)
         if gain < tolerance:
@@ -102,17 +102,17 @@ def make_definite(information: Floats) -> Floats:
     return np.asarray((axes * curvatures.clip(min=1e-13 * curvatures.max())) @ axes.T)
 
 
-def _find_step(gradient: Floats, information: Floats, free: Floats | None) -> Floats:
-    if free is not None:  # it projects on the directions that may move
-        gradient = free @ gradient
-        information = free @ (information @ free - information[0, 0] * free) + information[0, 0] * np.eye(
-            len(free)
-        )
+def _find_step(gradient: Floats, information: Floats, held: Floats) -> Floats:
+    if len(held):  # project on the directions that may move, and give the others any positive curvature
+        gradient, pull = gradient - held @ gradient @ held, held @ information
+        inner = pull @ held.T + abs(information[0, 0]) * np.eye(len(held))
+        half = held.T @ (pull - inner @ held / 2)
+        information = information - half - half.T
     _, step, failed = lapack.dposv(information, gradient)
     if failed:
         curvatures, axes = make_positive(information)
         step = axes @ (gradient @ axes / curvatures)
-    return np.asarray(step if free is None else free @ step)
+    return np.asarray(step - held @ step @ held)
 
 
 def _update(information: Floats, step: Floats, change: Floats) -> Floats:

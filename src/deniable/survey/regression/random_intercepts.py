@@ -13,7 +13,7 @@ import numpy as np
 from deniable.stats.arrays import Floats
 from deniable.survey.regression.columns import Columns, Matrix, cross
 from deniable.survey.regression.evidence import Evidence
-from deniable.survey.regression.likelihoods import Rows, chain, respond
+from deniable.survey.regression.likelihoods import Rows, chain, normalize, respond
 from deniable.survey.regression.model_matrix import refuse_too_many
 
 _RANGE = 7.0  # standard deviations, beyond which the normal has 3e-12 of its mass
@@ -64,11 +64,7 @@ class RandomIntercepts:
         nodes, priors = place_nodes(point[-1], max(self.counts.shape), self._information)
         logits = self.columns.times(point) + point[-1] * nodes[:, None]
         values, first, second = respond(logits, self.evidence, point[-2])  # each [node, row]
-        posteriors = self.counts @ values.T + priors  # [group, node]
-        highest = posteriors.max(axis=1, keepdims=True)
-        posteriors = np.exp(posteriors - highest)
-        totals = posteriors.sum(axis=1, keepdims=True)
-        posteriors /= totals
+        totals, posteriors = normalize(self.counts @ values.T + priors, axis=1)  # [group, node]
         first.append(first[0] * nodes[:, None])
 
         def weigh_nodes(weights: Floats) -> Floats:
@@ -87,7 +83,7 @@ class RandomIntercepts:
 
         def hessian(weights: Floats) -> Floats:
             # Louis (1982): the mean Hessian given the intercept, plus the variance of the score over it.
-            mass, mean = weigh_nodes(weights), scores()
+            mass, mean = weigh_nodes(weights), 0
             twice = [[*row, row[0] * nodes[:, None]] for row in second()]
             twice.append([by * nodes[:, None] for by in twice[0]])
             expected = [[np.einsum("qr,qr->r", mass, by) for by in row] for row in twice]
@@ -95,9 +91,10 @@ class RandomIntercepts:
             for node in range(len(nodes)):
                 given = score_node(node)
                 total += cross(given, given, weights * posteriors[:, node])
+                mean = mean + given * posteriors[:, [node]]
             return total - cross(mean, mean, weights)
 
-        return Rows((highest + np.log(totals))[:, 0], gradient, hessian, scores)
+        return Rows(totals, gradient, hessian, scores)
 
     def predict(self, point: Floats, evidence: Evidence) -> Floats:
         nodes, priors = place_nodes(point[-1], len(self.columns.full))

@@ -144,10 +144,11 @@ def _list_notes(result: RegressionResult, model: Model) -> list[str]:
             "estimates finite."
         )
     if model.arms is not None and model.matrix.arm_places:
+        means = "" if result.prevalence is None else ", the marginal effects and the prevalences"
         notes.append(
-            "The arms are not pooled. The formula's own terms describe the arm "
-            f"{quote(model.arms.reference)}, and those with {model.arms.column} say how the others differ. "
-            f"To take all arms as measuring the same truth, give {argument('pool_arms', True)}."
+            f"The arms are not pooled. The formula's own terms{means} describe the arm "
+            f"{quote(model.arms.reference)}, and the terms that name {quote(model.arms.column)} say how the "
+            f"others differ. To take all arms as measuring the same truth, give {argument('pool_arms', True)}."
         )
     elif model.arms is not None and result.prevalence is not None:
         notes.append(f"Prevalences and marginal effects are those of the arm {quote(model.arms.reference)}.")
