@@ -11,6 +11,7 @@ from scipy import sparse
 from deniable.stats.arrays import Codes, Floats
 
 Matrix = Any  # a NumPy array, or a SciPy sparse array
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +61,11 @@ class Columns:
 
     def gram(self, weights: Floats) -> Floats:
         """XᵀWX."""
-        weighted = self.full * weights[:, None]
         if self.thin is None:
-            return weighted.T @ self.full
+            return cross(self.full, self.full, weights)
         split, gram = self.full.shape[1], np.empty((self.width, self.width))
-        gram[:, :split] = np.vstack([weighted.T @ self.full, self._transposed @ weighted])
+        for place, column in enumerate(self.full.T):
+            gram[:, place] = self.total(column * weights)
         gram[:split, split:] = gram[split:, :split].T
         gram[split:, split:] = (self._pairs.T @ weights).reshape(self.width - split, -1)
         return gram
@@ -110,8 +111,11 @@ def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
 
 
 def cross(left: Matrix, right: Matrix, weights: Floats) -> Floats:
-    """AᵀWB."""
-    return to_dense(scale_rows(left, weights).T @ right)
+    """AᵀWB. Dense rows are taken in blocks, whose weighted copy stays in the cache."""
+    if sparse.issparse(left) or sparse.issparse(right):
+        return to_dense(scale_rows(left, weights).T @ right)
+    blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(weights), _BLOCK_ROWS))
+    return np.asarray(sum((left[rows].T * weights[rows]) @ right[rows] for rows in blocks))
 
 
 def map_rows(codes: Codes, values: Floats) -> Matrix:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from deniable.survey.regression.columns import cross, map_rows, scale_rows, side_by_side, to_dense
+from deniable.survey.regression.columns import Matrix, cross, map_rows, scale_rows, side_by_side, to_dense
 from deniable.survey.regression.evidence import Trait
 from deniable.survey.regression.fit import LikelihoodFit
 from deniable.survey.regression.inference import rao_scott
@@ -21,6 +21,10 @@ def check_fit(fit: LikelihoodFit, outcome: Outcome, trait: Trait) -> GoodnessOfF
     None where the model leaves nothing to test, or the clusters or answers are too few.
     """
     sample, weights = fit.uncertainty.sample, fit.problem.weights
+
+    def by_unit(rows: Matrix) -> Matrix:
+        return rows if sample.counts is None else sample.counts @ rows
+
     leans = trait.table[:, 1] > trait.table[:, 0]
     event = leans == leans[1]  # with two possible reports, a yes
     chances = outcome.predict(fit.point, trait.find_evidence(event))
@@ -33,10 +37,7 @@ def check_fit(fit: LikelihoodFit, outcome: Outcome, trait: Trait) -> GoodnessOfF
         return None
     bins = ((variances.cumsum() - variances / 2) * count / variances.sum()).astype(np.int64)
     moments = map_rows(np.unique(bins, return_inverse=True)[1][ranks], residuals)
-    linear = scale_rows(fit.basis.columns.matrix, residuals)
-    if sample.counts is not None:
-        moments, linear = sample.counts @ moments, sample.counts @ linear
-    moments = to_dense(moments)
+    moments = to_dense(by_unit(moments))
 
     # Products of residuals are noisy, so where each is one yes/no report's they give way to their means.
     smoothed = weights
@@ -45,10 +46,13 @@ def check_fit(fit: LikelihoodFit, outcome: Outcome, trait: Trait) -> GoodnessOfF
 
     # What the parameters could absorb is no evidence, so the scores are regressed out. Where fitted
     # slopes chose the bins, and may be noise, so are straight lines in the residuals.
-    absorbed = side_by_side([fit.scores, linear]) if len(variances) > _MOST_BINS else fit.scores
+    absorbed = fit.scores
+    if len(variances) > _MOST_BINS:
+        absorbed = side_by_side([absorbed, by_unit(scale_rows(fit.basis.columns.matrix, residuals))])
     inverse = np.linalg.pinv(cross(absorbed, absorbed, smoothed), 1e-12, hermitian=True)
     moments /= np.sqrt(smoothed @ moments**2)
     moments -= absorbed @ (inverse @ cross(absorbed, moments, smoothed))
+    del absorbed  # the largest array of a fit
     spreads, axes = np.linalg.eigh(cross(moments, moments, smoothed))
     moments = moments @ (axes[:, spreads > 1e-8] / np.sqrt(spreads[spreads > 1e-8]))
     statistic, df = float(((weights @ moments) ** 2).sum()), moments.shape[1]

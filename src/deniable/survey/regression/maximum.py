@@ -17,6 +17,7 @@ from deniable.survey.regression.penalty import LogisticPart
 _BETTER = 1e-6  # a gain that marks another maximum, and not rounding
 _HOPELESS = 100  # a start this far below the best log-likelihood is not tried
 _SHARP = 0.1  # standard errors below this, in log-odds per standard deviation, leave no room for a rival
+_LEAST_LEVERAGE = 0.01  # outlying rows with less than this in all cannot hold a fit in the wrong place
 _CERTAIN = 8  # log-odds past which a row is fitted as all but certain
 
 
@@ -100,8 +101,9 @@ def _list_other_starts(problem: Problem, optimum: Optimum) -> Iterator[Floats]:
         for curvature, axis in zip(curvatures[:2], axes.T, strict=False):
             for distance in (-4, 4):
                 yield optimum.point + distance * axis / np.sqrt(max(curvature, 1e-2))
-    usual = (columns.full**2).mean(axis=1) < 10
-    if len(usual) == len(problem.weights) and not usual.all():
+    squares = np.einsum("ij,ij->i", columns.full, columns.full)
+    usual = squares < 10 * columns.full.shape[1]
+    if len(usual) == len(problem.weights) and squares[~usual].sum() / len(usual) > _LEAST_LEVERAGE:
         yield replace(problem, weights=problem.weights * usual).climb(problem.start).point
 
 

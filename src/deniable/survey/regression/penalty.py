@@ -29,9 +29,12 @@ class LogisticPart:
         """Each row's 1 − 2π, and for each possible report its score and its part of the information."""
         no, yes = split_chances(self.columns.times(point[self.place]))
         if_no, if_yes = self.table[:, 0], self.table[:, 1]
-        changes = (if_yes - if_no) * (no * yes)
-        scores = changes / np.maximum(no * if_no + yes * if_yes, TINY)
-        return no - yes, scores, changes * scores
+        changes, scores = if_yes - if_no, no * if_no  # in place from here, as this is a fit's inner loop
+        changes *= no * yes
+        scores += yes * if_yes
+        np.divide(changes, np.maximum(scores, TINY, out=scores), out=scores)
+        changes *= scores
+        return no - yes, scores, changes
 
     def expect_information(self, point: Floats) -> Floats:
         """Σ wxxᵀ. With two possible reports, w = ((b − a)π(1 − π))² / (θ(1 − θ))."""
@@ -58,7 +61,7 @@ class LogisticPart:
             return Evaluation(-np.inf, np.zeros(len(factor)), lambda: np.eye(len(factor)))
         root = lapack.dtrtri(factor)[0]
         leverages = self.weights * self.columns.variances(root @ root.T) / 2
-        slopes = 2 * tilt * sizes - (parts * scores).sum(axis=0)
+        slopes = 2 * tilt * sizes - np.einsum("ij,ij->j", parts, scores)
 
         def information() -> Floats:
             """With the leverages held fixed, which is exact in a saturated model and otherwise larger."""
