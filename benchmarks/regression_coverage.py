@@ -244,6 +244,7 @@ TRIALS: dict[str, Trial] = {
     "random intercepts, rare trait": partial(intercepts, people=500, items=5, base=-3),
     "random intercepts, weighted": partial(intercepts, people=500, items=5, base=-1, weights=True),
     "random intercepts, 30 schools × 80": partial(intercepts, people=30, items=80, base=-1),
+    "random intercepts, 10 schools × 80": partial(intercepts, people=10, items=80, base=-1),
     "anchor, 7%": partial(anchored, share=0.07),
     "anchor, 30%": partial(anchored, share=0.3),
     "randomized predictor of yes/no, 7%": partial(hidden, share=0.07, kind="yes/no"),

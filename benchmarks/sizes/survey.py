@@ -1,6 +1,7 @@
 """The survey commands, on a study of 5,000 people and an A/B test of a million users."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -74,8 +75,7 @@ def list_jobs(times: int) -> Iterator[tuple[str, str | Callable[[], object]]]:
         "`randomize`, 5,000 people",
         f"survey randomize study.csv --column q0 {DESIGN} --keep sex -o out.csv",
     )
-    with open("fit.json", "w", encoding="utf-8") as file:
-        file.write(survey.regress(study, f"q0 ~ {terms}", design="two-coin").to_json())
+    Path("fit.json").write_text(survey.regress(study, f"q0 ~ {terms}", design="two-coin").to_json(), "utf-8")
     yield "`tabulate`, 2 regressions", "survey tabulate" + " fit.json" * 2 * times
 
     lift = f"survey lift users.csv --column converted --arm arm --control a {DESIGN}"

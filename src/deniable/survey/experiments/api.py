@@ -141,7 +141,7 @@ def lift(
     dated = experiment.dated
     if starts_late := bool(cumulative) and hides_ramp(dated):
         notes.append(
-            f"The lift leaves out the {count_of(int(dated.users[0].sum()), 'user')} of the first running totals. "
+            f"The lift leaves out the {dated.users[0].sum():,} users of the first running totals. "
             "They are more than the next day's, and split differently, so the file seems to start after a "
             "change of the split. To use them, export from the first day, with each day's own numbers."
         )

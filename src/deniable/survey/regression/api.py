@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from deniable.files.tables.reader import TableSource
 from deniable.mechanisms.arguments import argument
@@ -176,5 +177,7 @@ def regress(
     if asked and outcome.design.is_numeric:
         raise InputError(f"{argument('predict')} gives a prevalence, so it needs a yes/no outcome")
     settings = [read_settings(each, model.matrix, survey.table, traits) for each in asked]
+    del survey  # a large file's cells would stay in memory beside the fit
+    pa.default_memory_pool().release_unused()
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then refused as no better
-        return summarize(survey, model, model.fit(level, normal_errors=normal_errors), settings)
+        return summarize(model, model.fit(level, normal_errors=normal_errors), settings)

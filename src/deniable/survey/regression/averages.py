@@ -48,7 +48,8 @@ def _measure(fit: LikelihoodFit, average: Average) -> _Measured:
         spread = UNKNOWN
     elif not sample.is_robust:
         variance = model_variance + sample.measure_gaps(average.values - fitted)
-        spread = Spread(variance, variance, math.inf)
+        widened, groups = variance + float(fit.uncertainty.widen(average.gradient)), len(weights)
+        spread = Spread(variance, widened, math.inf if sample.groups is None else groups - 1)
     else:
         spread = sample.measure(influence, average.values - fitted)
         if penalty:  # a rare answer may not have been given, so only the design effect is taken from the data
@@ -118,11 +119,12 @@ def describe_share(fit: LikelihoodFit, average: Average) -> ModelEstimate:
             inside, step = outside, 2 * step
         return limit
 
+    low, high = find_end(0.0), find_end(1.0)
+    if fit.uncertainty.sample.groups is not None:  # with few groups the line ends before the interval does
+        low, high = np.clip(
+            [min(low, estimate - critical * error), max(high, estimate + critical * error)], 0, 1
+        ).tolist()
     beyond = float(special.stdtr(df, min(unbiased, 1 - unbiased) / error))
     return ModelEstimate(
-        estimate=estimate,
-        std_error=math.sqrt(plain),
-        ci_low=find_end(0.0),
-        ci_high=find_end(1.0),
-        in_range=beyond,
+        estimate=estimate, std_error=math.sqrt(plain), ci_low=low, ci_high=high, in_range=beyond
     )

@@ -15,6 +15,7 @@ from deniable.survey.regression.likelihoods import Rows, split_chances
 from deniable.survey.regression.maximum import Problem, is_finite, maximize
 from deniable.survey.regression.newton import MAX_STEPS, Optimum, make_definite
 from deniable.survey.regression.profile import Profile
+from deniable.survey.regression.random_intercepts import find_shortfall
 from deniable.survey.regression.rows import GoodnessOfFit, ModelEstimate, ModelParameter, RandomEffect, Term
 
 _DECIDING_LEVEL = 0.95  # whether to penalize does not depend on the level that is asked for
@@ -227,6 +228,9 @@ def _assess(
         bread = (axes / np.sqrt(ratios.clip(min=1e-12))) @ axes.T
     model_based, scores = invert(make_definite(information)), scores if sample.is_robust else None
     uncertainty = Uncertainty(sample, model_based, unreplicated, scores, bread, least_effect=problem.penalty)
+    if sample.groups is not None and not sample.is_robust:
+        shortfall = find_shortfall(problem.logits[0], sample.counts, optimum.point, model_based)
+        uncertainty = replace(uncertainty, shortfall=shortfall)
     profile = Profile(problem, replace(optimum, information=make_definite(optimum.information)))
     return LikelihoodFit(basis, optimum.point, uncertainty, level, profile, rows)
 

@@ -121,6 +121,7 @@ class Uncertainty:
     bread: Floats | None = None  # from the sum of the scores to the parameters, if not `model_based`
     least_effect: float = 0.0  # the smallest design effect to believe
     df: float = math.inf  # the most degrees of freedom
+    shortfall: Floats | None = None  # what intervals and tests add to `model_based`
 
     @cached_property
     def _bread(self) -> Floats:
@@ -145,13 +146,17 @@ class Uncertainty:
             return True
         return bool(np.linalg.norm(self.standardize(gradients) @ self._unseen, 2) ** 2 < _MOST_UNSEEN)
 
+    def widen(self, gradients: Floats) -> Floats | float:
+        """What a small sample adds to the covariance of estimates with these gradients."""
+        return 0.0 if self.shortfall is None else gradients @ self.shortfall @ gradients.T
+
     def measure(self, gradient: Floats) -> Spread:
         """The variance of an estimate with this gradient."""
         if not self.can_measure(gradient[None]):
             return UNKNOWN
         variance = float(gradient @ self.model_based @ gradient)
         if self.scores is None:
-            return Spread(variance, variance, self.df)
+            return Spread(variance, variance + float(self.widen(gradient)), self.df)
         found = self.sample.measure(self.scores @ (self._bread @ gradient))
         return Spread(
             found.variance, max(found.widened, self.least_effect * variance), min(found.df, self.df)
@@ -160,7 +165,7 @@ class Uncertainty:
     def measure_effects(self, zeros: Floats) -> tuple[Floats, float]:
         """The widened covariance of standardized contrasts, and the fewest degrees of freedom among them."""
         if self.scores is None:
-            return np.eye(len(zeros)), self.df
+            return np.eye(len(zeros)) + self.widen(zeros), self.df
         _, widened, df = np.transpose([self.measure(contrast) for contrast in zeros])
         covariance = zeros @ self.covariance @ zeros.T
         return covariance + np.diag(widened - covariance.diagonal()), float(df.min())

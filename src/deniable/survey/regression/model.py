@@ -1,5 +1,6 @@
 """From a survey and a formula to a model that is ready to fit, and the choice of how to fit it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,7 +35,7 @@ from deniable.survey.regression.rows import INTERCEPT
 
 # Limits on the distinct rows, times each of these.
 MAX_REPORT_ENTRIES = 4_000_000  # the reports that the design can give
-MAX_STATE_ENTRIES = 10_000_000  # the coefficients and the states of the randomized predictors
+MAX_STATE_ENTRIES = 10_000_000  # the coefficients and the states of the randomized predictors, or of care
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Model:
     person: str | None
     arms: Arms | None
     is_clustered: bool
+    excluded: int
+    notes: tuple[str, ...]
     warnings: tuple[Caveat, ...]
 
     def stack(self, matrix: ModelMatrix) -> Matrix:
@@ -95,6 +98,9 @@ class Model:
         designs = [x for item in (self.outcome, *self.traits.values()) for x in item.designs]
         reports = max(1 if x.is_numeric else x.chances.shape[-1] for x in designs)
         refuse_too_many(cells, reports, "possible reports", MAX_REPORT_ENTRIES, kind)
+        if self.outcome.anchor is not None:
+            filled = math.ceil(self.matrix.values.size / cells)  # a large factor has one entry in a row
+            refuse_too_many(cells, 2 * filled, "coefficients of both models", MAX_STATE_ENTRIES, kind)
         if self.traits:
             width *= 2 ** len(self.traits)
             refuse_too_many(cells, width, "coefficients and states", MAX_STATE_ENTRIES, kind)
@@ -217,6 +223,8 @@ def read_model(
         formulas.person,
         arms,
         is_clustered,
+        survey.excluded,
+        (*table.notes, *rows.describe()),
         tuple(warnings),
     )
 

@@ -36,9 +36,13 @@ class LogisticPart:
         changes *= scores
         return no - yes, scores, changes
 
+    def measure_rows(self, point: Floats) -> Floats:
+        """Each row's information w. With two possible reports, w = ((b − a)π(1 − π))² / (θ(1 − θ))."""
+        return np.maximum(self._expand(point)[2].sum(axis=0), TINY)
+
     def expect_information(self, point: Floats) -> Floats:
-        """Σ wxxᵀ. With two possible reports, w = ((b − a)π(1 − π))² / (θ(1 − θ))."""
-        return self.columns.gram(self.weights * self._expand(point)[2].sum(axis=0))
+        """Σ wxxᵀ."""
+        return self.columns.gram(self.weights * self.measure_rows(point))
 
     def find_moment_weights(self, point: Floats) -> tuple[Floats, Floats]:
         """Each row's information, and the factor that turns its score into x times its residual.
@@ -49,7 +53,7 @@ class LogisticPart:
         mean = np.average(yes, weights=self.weights)
         if_no, if_yes = self.table[:, 0], self.table[:, 1]
         precisions = ((if_yes - if_no) ** 2 / np.maximum(if_no + mean * (if_yes - if_no), TINY)).sum(axis=0)
-        sizes = np.maximum(self._expand(point)[2].sum(axis=0), TINY)
+        sizes = self.measure_rows(point)
         return sizes, precisions * no * yes / sizes
 
     def penalize(self, point: Floats) -> Evaluation:

@@ -12,7 +12,6 @@ from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import state_p
 from deniable.report.result import Caveat
-from deniable.survey.data.loader import Survey
 from deniable.survey.designs.base import explain_same
 from deniable.survey.estimation.rows import Privacy
 from deniable.survey.regression.fit import Fit, Fitted, LikelihoodFit
@@ -33,9 +32,7 @@ _FEWEST_CLUSTERS = 15
 _POOR_FIT = 0.001  # the p-value below which there is a warning
 
 
-def summarize(
-    survey: Survey, model: Model, fitted: Fitted, settings: Sequence[Mapping[str, object]]
-) -> RegressionResult:
+def summarize(model: Model, fitted: Fitted, settings: Sequence[Mapping[str, object]]) -> RegressionResult:
     fit, outcome, n = fitted.fit, model.outcome, len(model.sample.cells)
     terms = fit.describe_terms(fit.basis, is_logit=not outcome.design.is_numeric)
     gradients, known = (
@@ -46,7 +43,7 @@ def summarize(
     result = RegressionResult(
         n=n,
         missing=model.rows.missing,
-        excluded=survey.excluded,
+        excluded=model.excluded,
         dropped=model.rows.dropped,
         outcome=outcome.column,
         model="linear" if outcome.design.is_numeric else "logistic",
@@ -82,7 +79,7 @@ def summarize(
         if not outcome.design.is_numeric:
             result = _add_margins(result, model, fit, settings)
     designs = [design for item in (outcome, *model.traits.values()) for design in item.designs]
-    notes = *survey.table.notes, *model.rows.describe(), *explain_same(designs), *_list_notes(result, model)
+    notes = *model.notes, *explain_same(designs), *_list_notes(result, model)
     return replace(result, notes=notes, warnings=(*model.warnings, *_list_warnings(result, model, fit)))
 
 
@@ -148,7 +145,8 @@ def _list_notes(result: RegressionResult, model: Model) -> list[str]:
         notes.append(
             f"The arms are not pooled. The formula's own terms{means} describe the arm "
             f"{quote(model.arms.reference)}, and the terms that name {quote(model.arms.column)} say how the "
-            f"others differ. To take all arms as measuring the same truth, give {argument('pool_arms', True)}."
+            "others differ. To take all arms as measuring the same truth, give "
+            f"{argument('pool_arms', True)}."
         )
     elif model.arms is not None and result.prevalence is not None:
         notes.append(f"Prevalences and marginal effects are those of the arm {quote(model.arms.reference)}.")
