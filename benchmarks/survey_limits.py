@@ -77,10 +77,11 @@ def regress(
     table["id"], table["level"] = np.arange(rows) // size, RNG.integers(levels, size=rows)
     logits += RNG.normal(size=rows)[table.id] if "|" in more else 0
     table["z"], table["y"] = report(rows, logits), logits + RNG.normal(size=rows)
-    table["w"] = RNG.lognormal(0, 0.5, rows)
+    table["w"], table["anchor"] = RNG.lognormal(0, 0.5, rows), RNG.random(rows) < 0.72
     return table, f"regress --formula {'y' if 'additive' in options else 'z'}~{terms}{more} {options}"
 
 
+ANCHOR = "--design warner:p=3/4 --anchor anchor --anchor-rate 1/4"
 NUMBER = "--design additive:mean=0,sd=1"
 JOBS: dict[str, Callable[[], Job]] = {
     "2,000 weighted subgroups": partial(subgroups, 2000, 1),
@@ -98,6 +99,7 @@ JOBS: dict[str, Callable[[], Job]] = {
     "a factor of 299 levels × 1,538,461 rows": partial(regress, 1_538_461, 1, "+factor(level)", levels=299),
     "2 million distinct rows × 10": partial(regress, 2_000_000, 9),
     "2 million distinct rows × 10, in clusters": partial(regress, 2_000_000, 9, "", f"{COINS} --cluster id"),
+    "an anchor, 500,000 rows × 10": partial(regress, 500_000, 9, "", ANCHOR),
     "4 million numbers × 5": partial(regress, 4_000_000, 4, "", NUMBER),
     "1 randomized predictor, 1,666,666 rows × 3": partial(regress, 1_666_666, 1, hidden=1),
     "1 randomized predictor, 33,333 rows × 150": partial(regress, 33_333, 148, hidden=1),

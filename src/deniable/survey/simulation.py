@@ -81,7 +81,7 @@ def simulate(
     """Survey a made-up population, and set the estimate beside the truth.
 
     Args:
-        design: How answers are randomized. It must be one table of chances, as most yes/no designs are.
+        design: How answers are randomized. It must be one table of probabilities, as most yes/no designs are.
         share: The true share of yes, or for categories one share each.
         n: The number of respondents.
         categories: The answers of a design with several.

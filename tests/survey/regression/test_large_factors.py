@@ -65,16 +65,29 @@ def test_a_level_that_others_determine_is_named():
             "amount ~ z",
             {"design": "direct", "randomized": {"z": DIE}},
         ),
+        (
+            "model.MAX_STATE_ENTRIES",
+            400 * 2 * 2,
+            "z ~ x",
+            {"design": "warner:p=0.9", "anchor": "a", "anchor_rate": 0.1},
+        ),
         ("random_intercepts.MAX_NODE_ENTRIES", 400 * 79, "z ~ x + (1|c)", {}),
     ],
 )
 def test_each_limit_is_exact_at_its_edge(monkeypatch, limit, edge, formula, options):
-    table, options = draw(0)[:400], {"design": DIE} | options
+    table, options = draw(0)[:400].assign(a=np.arange(400) % 7 > 0), {"design": DIE} | options
     monkeypatch.setattr(f"deniable.survey.regression.{limit}", edge)
     assert survey.regress(table, formula, **options).n == 400
     monkeypatch.setattr(f"deniable.survey.regression.{limit}", edge - 1)
     with pytest.raises(InputError, match=f"more than the limit of {edge - 1:,}"):
         survey.regress(table, formula, **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_hundred_covariates_bring_no_warning_from_pandas():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 103))).add_prefix("x")
+    formula = "x0 ~ " + " + ".join(table.columns[1:])
+    assert len(survey.regress(table, formula, design="direct").terms) == 103
 
 
 @pytest.mark.parametrize("formula", ["z ~ x", "z ~ g"])

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 from deniable import InputError, survey
@@ -221,3 +222,15 @@ def test_with_a_few_cells_the_goodness_of_fit_test_is_pearsons(table):
     yes, n = table.groupby(["year", "group"]).z.agg(["sum", "size"]).to_numpy().T
     pearson = ((yes - n * rates) ** 2 / (n * rates * (1 - rates))).sum()
     assert (result.goodness_of_fit.df, result.goodness_of_fit.statistic) == pytest.approx((2, pearson))
+
+
+def test_with_few_large_groups_intervals_are_those_of_a_t_test_on_the_groups():
+    """The groups' own log-odds are then all but known."""
+    logits = np.array([-0.6, 0.1, 0.3, -0.2, 0.5, 0.9, -0.1, 0.4])
+    school, place = np.divmod(np.arange(8 * 1000), 1000)
+    table = {"school": school, "u": school // 4, "z": place < 1000 * expit(logits)[school]}
+    result = survey.regress(table, "z ~ u + (1|school)", design="direct")
+    right = stats.ttest_ind(logits[4:], logits[:4]).confidence_interval()
+    assert (result.terms[1].ci_low, result.terms[1].ci_high) == pytest.approx(right, abs=0.02)
+    margin = stats.t.ppf(0.975, 7) * result.prevalence.std_error
+    assert 2 * margin < result.prevalence.ci_high - result.prevalence.ci_low < 2.5 * margin

@@ -50,7 +50,7 @@ def find_curvature(function, point):
     return -differentiate(lambda at: differentiate(function, at), point)
 
 
-def work_out(function, start, width, information=None, df=lambda point: 1e9):
+def work_out(function, start, width, information=None, df=lambda point: 1e9, factors=None):
     """The first `width` estimates with their errors, profile intervals and likelihood-ratio p-values."""
     point, highest = maximize(function, np.array(start, float))
     errors = np.sqrt(
@@ -60,9 +60,8 @@ def work_out(function, start, width, information=None, df=lambda point: 1e9):
     critical = stats.f.ppf(0.95, 1, df(point))
 
     def deviance(place, value):
-        return 2 * (
-            highest - maximize(lambda x: function(np.insert(x, place, value)), np.delete(point, place))[1]
-        )
+        held = maximize(lambda x: function(np.insert(x, place, value)), np.delete(point, place))[1]
+        return 2 * (highest - held) / (1 if factors is None else factors[place])
 
     def find_end(place, side):
         step, inside = side * errors[place], point[place]
@@ -103,6 +102,19 @@ def work_out_all(table):
         logs = log_chance(d["z"], rates(x @ b[:3] + b[3] * nodes[:, None])).reshape(80, -1, 8).sum(axis=2)
         return np.log(weights / weights.sum() @ np.exp(logs)).sum()
 
+    def bartlett(b):
+        """Each deviance's factor, from the linear mixed model that has the same information in each row."""
+        noise = (
+            rates(x @ b[:3]) * (1 - rates(x @ b[:3])) / ((B - A) * expit(x @ b[:3]) * expit(-x @ b[:3])) ** 2
+        )
+        together = d["id"][:, None] == d["id"]
+        whole, within = (x.T @ np.linalg.solve(np.diag(noise) + v * together, x) for v in (b[3] ** 2, 1e7))
+        share = np.eye(4)
+        share[:3, :3] -= np.linalg.solve(whole, within)
+        groups, covariance = N // 8, np.linalg.inv(find_curvature(intercepts, b))
+        factor = groups / (groups - np.trace(share[:3, :3]) - 1 / 2)
+        return 1 + (factor - 1) * np.diag(share @ covariance @ share.T) / np.diag(covariance)
+
     def unknown_rate(b):
         truthful = np.where(d["g"] == 1, 0.8, 0.3)
         return log_chance(d["unrelated"], truthful * expit(x @ b[:3]) + (1 - truthful) * b[3]).sum()
@@ -125,11 +137,12 @@ def work_out_all(table):
         ("anchor", anchored, [0, 0, 0, 1], 3),
         ("randomized predictor", hidden, [0, 1, 0], 2),
     ]:
-        terms, point, highest = work_out(function, start, width)
+        factors = bartlett(maximize(function, start)[0]) if function is intercepts else None
+        terms, point, highest = work_out(function, start, width, factors=factors)
         found[name] = {"terms": terms, "log_likelihood": highest, "aic": 2 * len(point) - 2 * highest}
         found[name]["bic"] = np.log(N) * len(point) - 2 * highest
         if function is intercepts:
-            sd = work_out(lambda b: intercepts(np.roll(b, -1)), np.roll(point, 1), 1)[0]
+            sd = work_out(lambda b: intercepts(np.roll(b, -1)), np.roll(point, 1), 1, factors=factors[3:])[0]
             found[name]["variance"] = [sd[key][0] ** 2 for key in ("estimate", "ci_low", "ci_high")]
 
     def penalized(b):

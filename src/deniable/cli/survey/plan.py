@@ -27,7 +27,9 @@ def command(
     n: Annotated[
         str | None, text_option("--n", "N", "A fixed size: give its power and smallest lift.")
     ] = None,
-    power: Annotated[str, typer.Option(metavar="P", help="The chance of detecting the difference.")] = "0.8",
+    power: Annotated[
+        str, typer.Option(metavar="P", help="The probability of detecting the difference.")
+    ] = "0.8",
     alpha: shared.Alpha = None,
     level: shared.AlphaLevel = None,
     one_sided: Annotated[bool, typer.Option("--one-sided", help="Test in one direction only.")] = False,

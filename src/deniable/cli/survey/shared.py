@@ -85,7 +85,9 @@ Level = Annotated[float, typer.Option("--level", metavar="L", help="The confiden
 Encoding = Annotated[
     str | None, text_option("--encoding", "NAME", "The file's encoding, if not UTF-8: cp1252, …")
 ]
-Alpha = Annotated[str | None, text_option("--alpha", "A", "The chance of a false alarm. 0.05 by default.")]
+Alpha = Annotated[
+    str | None, text_option("--alpha", "A", "The probability of a false alarm. 0.05 by default.")
+]
 AlphaLevel = Annotated[str | None, text_option("--level", "L", "Or the confidence level, 1 − alpha.")]
 
 

@@ -64,7 +64,7 @@ class Design(ABC):
     @property
     def chances(self) -> Floats:
         """P(report | truth) by group, truth and report, where the `unknown` rate is 0."""
-        raise InputError(f"{self.spec} reports a number, so it has no table of chances")
+        raise InputError(f"{self.spec} reports a number, so it has no table of probabilities")
 
     @property
     def slopes(self) -> Floats:

@@ -102,7 +102,7 @@ def _deal_outcomes(
     ]
     if not ways:
         raise InputError(
-            f"the design's chances are too fine to make with a {' or a '.join(devices)}. "
+            f"the design's probabilities are too fine to make with a {' or a '.join(devices)}. "
             "Use rounder numbers, such as sixths, eighths or hundredths."
         )
     device, throws = min(ways, key=lambda way: _effort(way[0], way[1], parts))

@@ -126,7 +126,7 @@ def _from_table(settings: dict[str, Any], categories: Sequence[str] | None) -> C
     """Each row is named for its true answer, so a table cannot be read the wrong way round."""
     table = settings.pop("table", None)
     if not isinstance(table, Mapping) or not 2 <= len(table) <= MAX_CATEGORIES:
-        raise InputError("[table] needs a line for each true answer, with its chance of each report")
+        raise InputError("[table] needs a line for each true answer, with its probability of each report")
     rows = {
         str(truth): _take_chances({f"table.{truth}": row}, f"table.{truth}") for truth, row in table.items()
     }

@@ -79,7 +79,7 @@ def lift(
             narrowest. Choose it beforehand. A wrong one only makes them wider.
         split: The planned allocation if it is uneven, as in {"control": 2, "video": 1}. The arms' sizes are
             tested against it.
-        alpha: The chance of a false alarm, which is 0.05 by default.
+        alpha: The probability of a false alarm, which is 0.05 by default.
         level: In place of `alpha`, the confidence level: 1 − alpha.
         yes: The value or values that mean a conversion.
         no: The value or values that mean none.

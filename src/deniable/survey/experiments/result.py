@@ -110,7 +110,7 @@ class LiftResult(Result):
         missing: The rows that were left out because their conversion is blank.
         design: The spec of the design that flipped the conversions.
         privacy: Its privacy loss.
-        alpha: The chance of a false alarm. The confidence level is 1 − alpha.
+        alpha: The probability of a false alarm. The confidence level is 1 − alpha.
         sequential: Whether the intervals and p-values hold at every look.
         planned_users: The sample size per arm at which sequential intervals are relatively narrowest.
         control: The control's rate.

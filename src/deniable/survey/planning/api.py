@@ -77,8 +77,8 @@ def plan(
             should tell from `share`.
         null: A stated share, which the test of `estimate` should tell from `share`.
         n: A sample size that is fixed. The plan then gives its margin, power and smallest lift.
-        power: The chance that the test detects the difference.
-        alpha: The chance of a false alarm, which is 0.05 by default.
+        power: The probability that the test detects the difference.
+        alpha: The probability of a false alarm, which is 0.05 by default.
         level: In place of `alpha`, the confidence level: 1 − alpha.
         one_sided: Whether the test looks in one direction only.
         arms: The number of arms with the control, if more than two.

@@ -76,7 +76,7 @@ class PlanResult(Result):
         power: The power of the planned test, or NaN if none is planned.
         smallest_lift: The smallest lift that arms of that size detect.
         variance_inflation: The variance, as a multiple of that of a direct question answered honestly.
-        alpha: The chance of a false alarm. The confidence level is 1 − alpha.
+        alpha: The probability of a false alarm. The confidence level is 1 − alpha.
         break_even: The share of those with the trait who would have to deny it to a direct question before
             randomizing has the smaller mean squared error at this size. NaN if it never has.
         comparison: The same figures for this design and for other ways of asking.

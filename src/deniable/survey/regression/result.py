@@ -49,8 +49,8 @@ class RegressionResult(Result):
         tests: A test of each term of the formula, of all predictors together, and against `versus`.
         trait_terms: The coefficients of the model for the randomized predictors.
         anchor_terms: The coefficients of the model for answering with care, if there is an anchor.
-        prevalence: The mean fitted chance of the trait.
-        mean_posterior: The mean chance of the trait once each person's answer is taken into account.
+        prevalence: The mean fitted probability of the trait.
+        mean_posterior: The mean probability of the trait once each person's answer is taken into account.
         marginal_effects: The average marginal effects, for a yes/no outcome.
         predictions: The prevalence at each of `predict`, and at each level of each factor.
     """

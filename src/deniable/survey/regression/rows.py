@@ -129,7 +129,7 @@ class RandomEffect:
 
 @dataclass(frozen=True, kw_only=True)
 class GoodnessOfFit:
-    """A test of whether the reports match their fitted chances, in up to ten bins of those chances.
+    """A test of whether the reports match their fitted probabilities, in up to ten bins of those.
 
     Attributes:
         statistic: The χ² statistic.

@@ -181,8 +181,8 @@ def _list_warnings(result: RegressionResult, model: Model, fit: Fit) -> list[Cav
         warnings.append(Caveat("few-clusters", text))
     if result.goodness_of_fit is not None and result.goodness_of_fit.p_value < _POOR_FIT:
         text = (
-            f"The reports do not match the fitted chances ({state_p(result.goodness_of_fit.p_value)}). A "
-            "term may be missing, or the design may not be the one that people followed."
+            f"The reports do not match the model ({state_p(result.goodness_of_fit.p_value)}). A term may be "
+            "missing, or the design may not be the one that people followed."
         )
         warnings.append(Caveat("poor-fit", text))
     return warnings

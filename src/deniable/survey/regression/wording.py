@@ -98,7 +98,7 @@ def _state(result: RegressionResult) -> str:
         named = [f"{text} ({formats.state_p(p_value)})" for p_value, text in sorted(findings)[:_MOST_NAMED]]
         if len(findings) > len(named):
             named.append(f"and moves with {len(findings) - len(named)} more")
-        subject = "chance that {} is truly yes" if result.model == "logistic" else "true value of {}"
+        subject = "probability that {} is truly yes" if result.model == "logistic" else "true value of {}"
         sentence = f"The {subject.format(result.outcome)} is {', '.join(named)}, other terms being equal."
     elif not own:
         sentence = "The model has an intercept alone."
@@ -132,7 +132,7 @@ def _describe_methods(result: RegressionResult) -> str:
         "from the observed information",
     )
     if result.log_likelihood is not None:
-        fit = "maximum likelihood, with the designs' known chances in the likelihood"
+        fit = "maximum likelihood, with the designs' known probabilities in the likelihood"
     if result.penalized:
         fit, errors = f"{fit} and Jeffreys' penalty added to it", "from the Fisher information"
     if result.robust:
