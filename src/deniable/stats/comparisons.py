@@ -10,6 +10,7 @@ from scipy import special
 from deniable.stats.arrays import Floats, Mask
 from deniable.stats.binomial import at_least, at_most
 
+MAX_ARMS = 100
 # With fewer expected yeses or noes than this in an arm, the normal test raises too many alarms.
 FEW_EVENTS = 5
 

@@ -249,3 +249,25 @@ def test_the_main_table_of_the_misconduct_study(reference):
         assert (row.share, difference.estimate) == pytest.approx((own["mean"], own["mean"] - direct["mean"]))
         assert difference.std_error == pytest.approx(math.hypot(own["sem"], direct["sem"]), rel=1e-3)
     assert len(survey.tabulate(found).journal.headings) == 6
+
+
+@pytest.mark.parametrize("left_out", ["direct", "forced"])
+def test_a_condition_may_leave_out_an_arm_that_is_named(wide, tmp_path, left_out):
+    wide.to_csv(path := tmp_path / "wide.csv", index=False)
+    options = {"yes": "Same", "where": f"technique != {left_out}"} | ARMS
+    found = survey.estimate(path, "a", **options)
+    assert found.estimates[-1].share in [
+        pytest.approx(score(wide, "a")[wide.technique == arm].mean())
+        for arm in {"forced", "crosswise"} - {left_out}
+    ]
+    assert bool(found.direct) == (left_out != "direct")
+    assert survey.regress(path, "a ~ sex", **options).n == wide.a[wide.technique != left_out].count()
+    for slip in ("driect", "technique"):
+        with pytest.raises(InputError, match=f"no row is '{slip}'"):
+            survey.estimate(path, "a", **options | {"direct": slip})
+
+
+def test_subgroups_that_do_not_vary_are_compared_in_the_directions_that_do():
+    table = {"g": np.arange(90) // 30, "y": np.r_[np.ones(60), np.arange(30) % 3 + 1]}
+    found = survey.estimate(table, "y", design="additive:mean=0,sd=1", by="g")
+    assert found.test.statistic == pytest.approx(found.estimates[2].std_error ** -2)

@@ -1,7 +1,7 @@
 """Which design each row was asked by: one for all, one for each arm, or each row's own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -116,8 +116,10 @@ def _read_arms(
     own: dict[int, DesignSpec] = {}
     for label, spec in given:
         if (code := labels.index(label)) is None:
-            raise refuse(f"no row is {quote(label)}, only {list_values(labels.names)}")
-        if own.setdefault(code, spec) != spec:
+            # An arm whose rows were all left out needs no design. The header is among the rows left out.
+            if table.matches(label) or label_arms(replace(table, rows=None), layout).index(label) is None:
+                raise refuse(f"no row is {quote(label)}, only {list_values(labels.names)}")
+        elif own.setdefault(code, spec) != spec:
             raise InputError(f"the arm {quote(label)} is given two designs")
     names, codes = list(labels.names), labels.codes.clip(0).astype(np.int64)
     used = np.bincount(codes[answered], minlength=len(names))

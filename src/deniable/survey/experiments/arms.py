@@ -12,7 +12,7 @@ from deniable.files.tables.reader import DataTable
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.stats.arrays import Codes, Mask
-from deniable.stats.comparisons import Tally
+from deniable.stats.comparisons import MAX_ARMS, Tally
 from deniable.survey.data.coding import code_yes_no
 from deniable.survey.data.combinations import number_combinations
 from deniable.survey.data.counts import MAX_COUNT, Count, list_counts, parse_count
@@ -27,8 +27,6 @@ from deniable.survey.experiments.pooling import (
     refuse_running_totals,
     refuse_totals,
 )
-
-MAX_ARMS = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,11 +18,11 @@ from deniable.mechanisms.exact import (
     round_up,
 )
 from deniable.report.result import Caveat
+from deniable.stats.comparisons import MAX_ARMS
 from deniable.stats.intervals import parse_alpha
 from deniable.survey.designs.base import Design
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
-from deniable.survey.experiments.arms import MAX_ARMS
 from deniable.survey.planning.goal import MAX_PEOPLE, Goal
 from deniable.survey.planning.power import (
     DIRECT,

@@ -38,7 +38,7 @@ class LogisticPart:
 
     def measure_rows(self, point: Floats) -> Floats:
         """Each row's information w. With two possible reports, w = ((b − a)π(1 − π))² / (θ(1 − θ))."""
-        return np.maximum(self._expand(point)[2].sum(axis=0), TINY)
+        return np.asarray(np.maximum(self._expand(point)[2].sum(axis=0), TINY))
 
     def expect_information(self, point: Floats) -> Floats:
         """Σ wxxᵀ."""
