@@ -276,3 +276,22 @@ def test_an_option_given_twice_is_refused(cli):
         "survey", "estimate", "-", "--column", "cheated", "--design", "two-coin", *twice, stdin=CLEAN.encode()
     )
     assert "--where is given 2 times" in run.refusal
+
+
+@pytest.mark.parametrize(
+    ("write", "limit", "size"),
+    [
+        (lambda path: path.write_text(CLEAN), "reader.MAX_BYTES", len(CLEAN)),
+        (lambda path: path.write_text(CLEAN), "records.MAX_ROWS", 11),
+        (TABLE.to_parquet, "reader.MAX_ROWS", 10),
+        (lambda path: pyreadstat.write_sav(TABLE, path), "labelled.MAX_CELLS", 30),
+        (lambda path: pyreadstat.write_dta(TABLE, path), "labelled.MAX_CELLS", 30),
+    ],
+)
+def test_a_limit_is_exact(write, limit, size, tmp_path, monkeypatch):
+    write(path := tmp_path / "answers")
+    monkeypatch.setattr(f"deniable.files.tables.{limit}", size)
+    assert len(read_table(path)) == 10
+    monkeypatch.setattr(f"deniable.files.tables.{limit}", size - 1)
+    with pytest.raises(InputError, match="the limit of"):
+        read_table(path)

@@ -169,9 +169,8 @@ def _mend(lines: Any, is_kept: Mask, rewritten: Mapping[int, bytes]) -> Any:
     sizes = np.zeros(len(lines), np.int32)
     sizes[[*rewritten]] = [*map(len, rewritten.values())]
     replacements = _wrap_lines(pa.py_buffer(b"".join(rewritten.values())), [sizes[~is_kept].cumsum()])
-    mask = pa.Array.from_buffers(
-        pa.bool_(), len(lines), [None, pa.py_buffer(np.packbits(~is_kept, bitorder="little"))]
-    )
+    bits = pa.py_buffer(np.packbits(~is_kept, bitorder="little"))
+    mask = pa.Array.from_buffers(pa.bool_(), len(lines), [None, bits])
     text, edges = _view_text(pc.replace_with_mask(lines, mask, replacements))
     return _wrap_lines(text, [edges[1:][is_kept | (sizes > 0)]])
 

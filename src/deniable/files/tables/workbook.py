@@ -1,6 +1,7 @@
 """Reads the worksheet of an xlsx workbook that holds the answers."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Sequence
@@ -18,11 +19,14 @@ from deniable.files.tables.header import SAMPLE_ROWS, Row, extent, find_header
 from deniable.files.tables.table import DataTable
 from deniable.mechanisms.arguments import argument
 
+_FORMULA_END = re.compile(rb"f(?<=[/:]f)>")  # </f>, with any prefix
+
 
 def read_workbook(
     name: str, data: bytes, expected: Sequence[str], sheet: str | None, limit: int
 ) -> DataTable:
-    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > limit:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(part.file_size for part in archive.infolist()) > limit:
         raise place_error(name, f"unpacks to more than the limit of {limit // 2**20:,} MiB")
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
         pages = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
@@ -30,7 +34,9 @@ def read_workbook(
         if not chosen:
             titles = list_values(page.title for page in pages)
             raise place_error(name, f"there is no sheet {quote(sheet)}. The sheets are {titles}.")
-        sheets = {page.title: _read_sheet(page, data) for page in chosen}
+        has_formulas = any(_FORMULA_END.search(archive.read(part)) for part in archive.infolist())
+        formulas = load_workbook(io.BytesIO(data), read_only=True) if has_formulas else None
+        sheets = {page.title: _read_sheet(page, formulas) for page in chosen}
     tables = {
         title: table
         for title, rows in sheets.items()
@@ -58,21 +64,27 @@ def _build_table(name: str, rows: Sequence[Row], expected: Sequence[str]) -> Dat
     return DataTable.under_header(name, grid, len(header), "row", has_title=position > 0)
 
 
-def _read_sheet(page: Any, data: bytes) -> list[Row]:
+def _read_sheet(page: Any, formulas: Any) -> list[Row]:
+    """`formulas` is the same workbook opened for its formulas, or None if it has none."""
     page.reset_dimensions()  # some programs state a wrong size, which would cut rows off
     rows: list[list[Any]] = []
-    doubtful = []  # a formula with no saved value looks like an empty cell, until formulas are read
+    doubtful: dict[int, list[int]] = {}  # a formula with no saved value looks like an empty cell
     for cells in page.iter_rows():
         rows.append(["" if cell.value is None else cell.value for cell in cells])
-        doubtful += [x for x in cells if x is not EMPTY_CELL and x.value is None and x.data_type == "n"]
+        if formulas is not None and (places := [i for i, cell in enumerate(cells) if _is_unsaved(cell)]):
+            doubtful[len(rows)] = places
     if doubtful:
-        written = load_workbook(io.BytesIO(data), read_only=True)[page.title]
+        written = formulas[page.title]
         written.reset_dimensions()
-        formulas = {(x.row, x.column) for cells in written.iter_rows() for x in cells if x.data_type == "f"}
-        for cell in doubtful:
-            if (cell.row, cell.column) in formulas:
-                rows[cell.row - 1][cell.column - 1] = UnreadableColumn(
-                    f"cell {cell.coordinate} holds a formula whose value was never saved. Open the workbook "
-                    "in a spreadsheet program, and save it again."
-                )
+        for number, cells in enumerate(written.iter_rows(), 1):
+            for place in doubtful.get(number, ()):
+                if cells[place].data_type == "f":
+                    rows[number - 1][place] = UnreadableColumn(
+                        f"cell {cells[place].coordinate} holds a formula whose value was never saved. Open "
+                        "the workbook in a spreadsheet program, and save it again."
+                    )
     return list(enumerate(rows, 1))
+
+
+def _is_unsaved(cell: Any) -> bool:
+    return cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
