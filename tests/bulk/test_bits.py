@@ -16,9 +16,9 @@ def make_reports(n, k, m, seed=0, rate=0.5):
 
 
 def count(reports, m):
-    table = np.zeros((m, reports.k + 1), np.int64)
-    Summer(m, reports.k).add(table, reports)
-    return table
+    summer = Summer(m, reports.k)
+    summer.add(reports)
+    return summer.flush()
 
 
 @pytest.mark.parametrize("rate", [0.5, 1])
@@ -37,13 +37,15 @@ def test_counts_equal_a_plain_sum(n, k, m, rate):
     st.lists(st.lists(st.sampled_from([0, 1, 126, 127, 128, 254, 3000]), min_size=5, max_size=5), max_size=3)
 )
 def test_one_summer_counts_batches_whose_cohorts_are_empty_or_end_at_a_group_edge(batches):
-    summer, table, expected = Summer(5, 70), np.zeros((5, 71), np.int64), np.zeros((5, 71), np.int64)
+    summer, expected = Summer(5, 70), np.zeros((5, 71), np.int64)
     for sizes in batches:
         reports, bits = make_reports(sum(sizes), 70, 5, rate=0.9)
         reports.cohorts[:] = np.random.default_rng(0).permutation(np.repeat(np.arange(5), sizes))
-        summer.add(table, reports)
+        summer.add(reports[:100])
+        summer.add(reports[100:])
+        summer.flush()
         np.add.at(expected, reports.cohorts, np.column_stack([np.ones(len(bits), np.int64), bits]))
-    assert (table == expected).all()
+    assert (summer.table == expected).all()
 
 
 @given(st.integers(1, 200), st.integers(0, 100))

@@ -93,5 +93,7 @@ def _sum_partition(params: Params, names: list[str], batches: Iterator[Any]) -> 
                 if len(tables) * params.m * params.k > _CELLS_HELD:
                     yield from release(schema)
                 tables[key] = np.zeros((params.m, params.k + 1), np.int64)
-            summer.add(tables[key], Reports(reports.cohorts[rows], reports.words[rows], params.k))
+            summer.table = tables[key]
+            summer.add(Reports(reports.cohorts[rows], reports.words[rows], params.k))
+            summer.flush()
     yield from release(schema)

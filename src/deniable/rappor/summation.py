@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from deniable.bulk.bits import Reports
 from deniable.bulk.counts import Counts
@@ -77,19 +76,17 @@ def sum_reports(
         [[2, 2, 1, 0, 0], [1, 0, 0, 0, 1]]
     """
     params = load_params(params)
-    shape = (params.m, params.k + 1)
-    tables: defaultdict[int, NDArray[np.int64]] = defaultdict(lambda: np.zeros(shape, np.int64))
-    summers: defaultdict[int, Summer] = defaultdict(lambda: Summer(params.m, params.k))
+    by_thread: defaultdict[int, Summer] = defaultdict(lambda: Summer(params.m, params.k))
 
     def add(task: Task) -> int:
-        thread = threading.get_ident()
-        summers[thread].add(tables[thread], batch := task())
+        by_thread[threading.get_ident()].add(batch := task())
         return len(batch)
 
     for size in run_on_threads(add, _split(reports, params)):
         if progress:
             progress(size)
-    return Summed(sum(tables.values(), np.zeros(shape, np.int64)))
+    nothing = np.zeros((params.m, params.k + 1), np.int64)
+    return Summed(sum(run_on_threads(Summer.flush, by_thread.values()), nothing))
 
 
 def list_parts(reports: ReportsInput) -> list[Any]:
