@@ -56,6 +56,7 @@ docs: .venv/tools
 bench: .venv/tools .venv-peers/installed
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python
+	$(BIN)/python -m benchmarks.regression
 
 wheels: .venv/tools
 	$(BIN)/python -m build --wheel --outdir dist .

@@ -4,7 +4,6 @@ Run from the project's root: python -m benchmarks.scale
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,16 +12,6 @@ from benchmarks.timing import measure_process
 
 COMMAND = [sys.executable, "-m", "deniable"]
 PARAMS = ["--params", "params.csv"]
-FIT = """
-import numpy as np, pandas as pd
-from benchmarks.timing import measure_rate
-from deniable import survey
-rng = np.random.default_rng(0)
-table = pd.DataFrame(rng.normal(size=(100_000, 10))).add_prefix("x")
-formula, trait = "z ~ " + " + ".join(table), rng.logistic(size=len(table)) < table.sum(axis=1) / 4 - 1
-table["z"] = rng.random(len(table)) < np.where(trait, 5 / 6, 1 / 6)
-print(1 / measure_rate(1, lambda: survey.regress(table, formula, design="forced:yes=1/6,no=1/6"), 3))
-"""
 
 
 def show(job: str, *words: object) -> None:
@@ -31,12 +20,7 @@ def show(job: str, *words: object) -> None:
 
 
 def main() -> None:
-    # In a process of its own, since a child's peak memory starts from its parent's.
-    fitting = float(subprocess.check_output([sys.executable, "-c", FIT]))
-    print(
-        "| Job | Time | Peak memory |\n|---|---|---|\n| `survey.regress`, 100,000 rows by 10, in memory | "
-        f"{fitting:.1f} s | |"
-    )
+    print("| Job | Time | Peak memory |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         Path("params.csv").write_text("k,h,m,p,q,f\n128,2,32,0.5,0.75,0.5\n")

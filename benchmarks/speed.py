@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import format_rate, measure_process, measure_rate
+from benchmarks.timing import format_rate, measure_in_turns, measure_process, measure_rate
 from deniable import rappor
 from deniable.client import Encoder, Params
 from deniable.files.rappor.params import format_params
@@ -86,8 +86,8 @@ def time_kernels(python: str) -> None:
 
 def time_files(rows: int = 10**7) -> None:
     def show(job: str, words: list[str], baseline: str, script: str, target: str) -> None:
-        theirs, _ = measure_process([sys.executable, "-c", script], 3)
-        ours, _ = measure_process([*COMMAND, "rappor", *words, "--params", "params.csv"], 3)
+        commands = [*COMMAND, "rappor", *words, "--params", "params.csv"], [sys.executable, "-c", script]
+        (ours, _), (theirs, _) = measure_in_turns(commands, 5)
         cells = (
             f"{ours:.1f} s, {format_rate(rows / ours)} | {baseline}, {theirs:.1f} s | {ours / theirs:.1f}×"
         )
@@ -146,21 +146,20 @@ def time_extremes(against: Path | None) -> None:
     print("\n| Largest analyses | Time | Other version | Ratio |\n" + "|---" * 4 + "|")
     for job, words in prepare_extremes().items():
         command, other = [*COMMAND, "rappor", *words.split()], " | "
-        ours, _ = measure_process(command)
+        ours, memory = measure_process(command)
         if against:
             theirs, _ = measure_process(["env", f"PYTHONPATH={against}", *command])
             other = f"{theirs:.0f} s | {theirs / ours:.1f}×"
-        print(f"| {job} | {ours:.1f} s | {other} |", flush=True)
+        print(f"| {job} | {ours:.1f} s, {memory:,.0f} MB | {other} |", flush=True)
 
 
 def time_starting() -> None:
-    # An installed package has its bytecode compiled.
-    os.environ["PYTHONPYCACHEPREFIX"], os.environ["PYTHONDONTWRITEBYTECODE"] = str(Path.cwd()), ""
+    helping, _ = measure_process([*COMMAND, "--help"], 10)
+    measure_process([sys.executable, "-c", "import deniable.client"])  # to compile it
     timer = (
         "import time; start = time.perf_counter(); import deniable.client; print(time.perf_counter() - start)"
     )
     importing = min(float(subprocess.check_output([sys.executable, "-c", timer])) for _ in range(10))
-    helping, _ = measure_process([*COMMAND, "--help"], 10)
     print(
         f"\n`deniable --help` takes {helping:.2f} s, and `import deniable.client` {1000 * importing:.0f} ms."
     )

@@ -4,11 +4,14 @@ Run from the project's root: python -m benchmarks.tables [ROWS]
 """
 
 import contextlib
-import multiprocessing
 import sys
 import tempfile
 
-from benchmarks.timing import measure_process
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from benchmarks.timing import measure_in_turns
 
 COMMAND = [sys.executable, "-m", "deniable", "survey"]
 READ = "import pandas as pd; t = pd.read_csv('{}'); "
@@ -25,10 +28,6 @@ JOBS = {
 
 
 def write_files(rows: int) -> None:
-    import numpy as np
-    import pyarrow as pa
-    from pyarrow import csv
-
     rng = np.random.default_rng(0)
     levels = {
         "arm": ["control", "video", "banner"],
@@ -45,20 +44,14 @@ def write_files(rows: int) -> None:
 
 def compare(job: str, words: str, script: str, repeats: int) -> None:
     commands = [*COMMAND, *words.split()], [sys.executable, "-c", script]
-    runs = [[*map(measure_process, commands)] for _ in range(repeats)]
-    (ours, memory), (theirs, their_memory) = map(min, zip(*runs, strict=True))
+    (ours, memory), (theirs, their_memory) = measure_in_turns(commands, repeats)
     cells = f"{ours:.2f} s, {memory:.0f} MB | {theirs:.2f} s, {their_memory:.0f} MB | {ours / theirs:.2f}×"
     print(f"| {job} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        # Aside, since a command's peak memory would otherwise start at this process's.
-        writer = multiprocessing.Process(
-            target=write_files, args=[int(sys.argv[1]) if sys.argv[1:] else 5_000_000]
-        )
-        writer.start()
-        writer.join()
+        write_files(int(sys.argv[1]) if sys.argv[1:] else 5_000_000)
         print("| Command | deniable | Script | Ratio of times |\n" + "|---" * 4 + "|")
         for name, (words, script, file) in JOBS.items():
             compare(name, words.format(file), script.format(file), 3)

@@ -1,5 +1,6 @@
 """How benchmarks time things. The peers' environment imports this too, so it needs no other library."""
 
+import os
 import subprocess
 import sys
 import time
@@ -28,8 +29,15 @@ def measure_rate(items: int, work: Callable[[], object], repeats: int = REPEATS)
 def measure_process(command: Sequence[object], repeats: int = 1) -> tuple[float, float]:
     """A whole process's best seconds, and its peak memory in MB."""
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    runs = [subprocess.check_output(launch).split() for _ in range(repeats)]
+    compiling = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
+    runs = [subprocess.check_output(launch, env=compiling).split() for _ in range(repeats)]
     return min((float(seconds), int(kibibytes) * 1024 / 1e6) for seconds, kibibytes in runs)
+
+
+def measure_in_turns(commands: Sequence[Sequence[object]], repeats: int) -> list[tuple[float, float]]:
+    """Each command's best run. They take turns, so that a slow spell of the machine slows them all."""
+    runs = [[*map(measure_process, commands)] for _ in range(repeats)]
+    return [*map(min, zip(*runs, strict=True))]
 
 
 def format_rate(rate: float) -> str:

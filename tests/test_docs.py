@@ -52,6 +52,18 @@ def test_the_readme_and_the_site_list_every_page():
         assert f"(docs/{name})" in readme or name.startswith("reference/python-")  # python.md lists those
 
 
+def test_the_readme_repeats_the_measured_speed():
+    readme, page = (
+        " ".join(x.read_text().split()) for x in (PAGES[0], ROOT / "docs/explanation/performance.md")
+    )
+    claim = re.search(
+        r"(\d+) million reports a second from a file, and (\d+) million in memory.*?(\d+) times", readme
+    )
+    from_file = re.search(r"lines to Parquet \|[^|]* ([\d.]+) M/s", page)
+    in_memory = re.search(r"planner's noise \| ([\d.]+) M/s \|[^|]*\| (\d+)×", page)
+    assert [*map(int, claim.groups())] == [round(float(x)) for x in from_file.groups() + in_memory.groups()]
+
+
 def test_every_cited_work_is_in_the_bibliography():
     bibliography = ROOT / "docs/reference/bibliography.md"
     works = set(re.findall(r"^- .*?([\w-]+) \((\d{4})\)", bibliography.read_text(), re.MULTILINE))

@@ -180,7 +180,7 @@ def read_model(
     columns = {name: read_covariate(table, name, is_computed=name in computed) for name in names}
     blanks = {item.column: item.is_blank for item in (outcome, *traits.values())}
     blanks |= {name: pd.isna(column) for name, column in columns.items()}
-    people = None if formulas.person is None else table.labels(formulas.person).codes
+    people = None if formulas.person is None else table.ids(formulas.person)
     if formulas.person is not None and people is not None:
         blanks[formulas.person] = people < 0
     rows = survey.keep_complete(blanks)
