@@ -66,6 +66,7 @@ def test_a_tiny_fleet_gives_wide_intervals_and_no_error(clients):
     ("options", "message"),
     [
         ({"clients": 10**9}, "the limit for these questions"),
+        ({"values": 1000, "periods": 1001}, "the limit is 1,000,000 estimates"),
         ({"active": 0}, "`active` must be above 0"),
         ({"periods": 0}, "`periods` must be a whole number"),
         ({"revisions": [EXAMPLES / "exams.toml"]}, "must keep its name"),

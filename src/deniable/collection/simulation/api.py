@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from deniable.collection.simulation.reading import compare_with_truth
 from deniable.collection.simulation.result import CollectionSimulation, SimulatedEstimate, SimulatedQuestion
 from deniable.collector.ceilings import warn_of_ceilings
 from deniable.collector.kinds import kind_of
+from deniable.collector.kinds.base import Kind
 from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.assignment import Ceilings
@@ -24,8 +26,10 @@ from deniable.report.result import Caveat
 
 MAX_PERIODS = 3650
 MAX_VALUES = 1000
-MAX_STATE_BYTES = 2**31
-_BYTES_A_QUESTION = 24  # for each install, beside its permanent noise
+MAX_ESTIMATES = 10**6  # each takes 2 kB on its way to JSON
+MAX_BYTES = 3 * 2**30
+_BYTES_AN_INSTALL = 48  # beside its questions'
+_BYTES_AN_ESTIMATE = 400
 
 
 def simulate(
@@ -87,12 +91,7 @@ def simulate(
         raise InputError(f"{argument('active')} must be above 0, or nobody would report")
     schedule = _schedule(definitions, periods)
     questions = all_questions(definitions)
-    room = MAX_STATE_BYTES / sum(_BYTES_A_QUESTION + kind_of(each).cells for each in questions.values())
-    if clients > room * habits.active:
-        raise InputError(
-            f"the limit for these questions is {int(room):,} installs, which is {argument('clients')} "
-            f"divided by {argument('active')}. `deniable collection plan` gives margins for any number."
-        )
+    _require_room([*map(kind_of, questions.values())], clients / habits.active, periods, texts, len(schedule))
     ceiling = parse_within(epsilon_lifetime, argument("epsilon_lifetime"), 0, 10**6)
     ceilings = Ceilings(np.inf, max(ceiling, *(each.epsilon_lifetime for each in definitions)))
     seed = secrets.randbelow(10**9) if seed is None else parse_whole(seed, argument("seed"), 0, 2**128)
@@ -141,6 +140,29 @@ def simulate(
         ),
         warnings=(*dict.fromkeys(x for each in definitions for x in warn_of_ceilings(each)), *_warn(fleet)),
     )
+
+
+def _require_room(
+    kinds: Sequence[Kind[Any]], installs: float, periods: int, texts: int, releases: int
+) -> None:
+    values = [len(kind.true_values or ()) or texts for kind in kinds]
+    if (estimates := periods * sum(values)) > MAX_ESTIMATES:
+        raise InputError(
+            f"the limit is {MAX_ESTIMATES:,} estimates, one for each value in each period, and this has "
+            f"{estimates:,}. Lower {argument('periods')} or {argument('values')}."
+        )
+    sizes = (kind.measure_responders(x + releases) for kind, x in zip(kinds, values, strict=True))
+    fixed, each = map(sum, zip(*sizes, strict=True))
+    room = (MAX_BYTES - _BYTES_AN_ESTIMATE * estimates - fixed) // (_BYTES_AN_INSTALL + each)
+    if room < 1:
+        raise InputError(
+            f"these questions have too many cohorts for so many values. Lower {argument('values')}."
+        )
+    if installs > room:
+        raise InputError(
+            f"the limit for these questions is {room:,} installs, which is {argument('clients')} "
+            f"divided by {argument('active')}. `deniable collection plan` gives margins for any number."
+        )
 
 
 def _schedule(definitions: Sequence[Definition], periods: int) -> list[Definition]:

@@ -114,7 +114,10 @@ class Fleet:
         asked = np.asarray(members[ranked[: definition.ask]].any(axis=0)).T
         paid = self._paid[:, installs]
         # Only an install that would come near its ceiling can be refused anything.
-        for column in np.flatnonzero(self._costs @ (asked | paid) > self.ceilings.lifetime * (1 - 1e-12)):
+        is_near = self._costs @ (asked | paid) > self.ceilings.lifetime * (1 - 1e-12)
+        if definition.epsilon_lifetime <= self.ceilings.lifetime:
+            is_near &= paid.any(axis=0)
+        for column in np.flatnonzero(is_near):
             held = np.flatnonzero(paid[:, column])
             groups = [definition.groups[place] for place in ranked[:, column]]
             reserved = self._costs[held].tolist()

@@ -1,19 +1,16 @@
 """The collector's own analysis of a simulated fleet's reports."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-from deniable.bulk.candidate_map import CandidateMap
 from deniable.collection.simulation.fleet import Fleet, Sent
 from deniable.collection.simulation.result import SimulatedEstimate
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Window
-from deniable.mechanisms.collection.question import Question
 
 
 def open_window(fleet: Fleet, name: str, periods: Sequence[Sent], values: Sequence[str]) -> Window:
     """These periods' reports, with `values` as the analyst's list of candidates."""
-    candidates = _map_candidates(fleet.questions[name], tuple(values))
+    candidates = kind_of(fleet.questions[name]).map_candidates(values)
     return Window([sent.tallies[name] for sent in periods], candidates, periods[-1].period + 1)
 
 
@@ -33,9 +30,3 @@ def compare_with_truth(fleet: Fleet, name: str, periods: Sequence[Sent]) -> list
         )
         for row in result.estimates
     ]
-
-
-@lru_cache(maxsize=64)
-def _map_candidates(question: Question, values: tuple[str, ...]) -> CandidateMap | None:
-    kind = kind_of(question)
-    return kind.map_candidates(values) if kind.takes_candidates else None

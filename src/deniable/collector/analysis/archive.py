@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import select
@@ -15,7 +15,7 @@ from deniable.collector.analysis.census import Census
 from deniable.collector.analysis.spans import Span, parse_span
 from deniable.collector.errors import NotFound, Refusal
 from deniable.collector.kinds import kind_of
-from deniable.collector.kinds.base import Tally
+from deniable.collector.kinds.base import Kind, Tally
 from deniable.collector.kinds.pair import Pair
 from deniable.collector.kinds.weighting import Parts, combine_revisions, weigh_periods
 from deniable.collector.limits import MAX_POOLED_COUNTS
@@ -32,8 +32,7 @@ from deniable.mechanisms.collection.periods import Period
 from deniable.mechanisms.collection.question import Question
 from deniable.mechanisms.rappor.hashing import encode_value
 
-_MOST_MAPS = 16
-_LONGEST_KEPT_LIST = 2**20  # characters; a longer list's map is too large to keep
+_WORKING_COLUMNS = 6  # beside a tally's cells: its cohorts' sizes, and the copies that measure their overlap
 
 
 @dataclass(frozen=True)
@@ -116,13 +115,18 @@ class Archive:
             return weigh_periods(periods)
         return [*map(combine_revisions, periods)]
 
+    def require_room(self, counted: Question | Pair, *spans: Span) -> None:
+        """Refuse windows whose tallies cannot be in memory together."""
+        name, shape = _describe(counted)
+        revisions = max(len(self.census.list_revisions(span)) for span in spans)
+        copies = revisions + 1 if revisions > 1 else 1  # each revision's tally, and their weighted sum
+        most = MAX_POOLED_COUNTS // (copies * shape.cohorts * (shape.cells + _WORKING_COLUMNS))
+        if sum(label in span for span in spans for label in self.periods) > most:
+            raise Refusal(f"{name} has so many counts that one result may cover at most {most:,} periods")
+
     def _read_parts(self, span: Span, counted: Question | Pair) -> dict[str, Parts]:
-        name, shape = (
-            (counted.first.name, counted) if isinstance(counted, Pair) else (counted.name, kind_of(counted))
-        )
-        most = MAX_POOLED_COUNTS // (shape.cohorts * shape.cells)
-        if sum(map(span.__contains__, self.periods)) > most:
-            raise Refusal(f"{name} has so many counts that a window of it may have at most {most:,} periods")
+        self.require_room(counted, span)
+        name, _ = _describe(counted)
         with self.collector.database.reading() as connection:
             found = read_tallies(connection, self.collection.id, counted, span.first.label, span.last.label)
         return {
@@ -175,17 +179,14 @@ class Archive:
         with self.collector.database.reading() as connection:
             return read_refusals(connection, self.collection.id)
 
-    def _read_list(self, question: Question) -> str:
+    def read_candidates(self, question: Question) -> list[str] | None:
         query = select(candidates.c.listed).filter_by(collection=self.collection.id, question=question.name)
         with self.collector.database.reading() as connection:
-            return connection.scalar(query) or "[]"
-
-    def read_candidates(self, question: Question) -> list[str] | None:
-        return json.loads(self._read_list(question)) or None
+            return json.loads(connection.scalar(query) or "[]") or None
 
     def map_candidates(self, question: Question) -> CandidateMap | None:
-        text = self._read_list(question)
-        return (_map_list if len(text) <= _LONGEST_KEPT_LIST else _map_list.__wrapped__)(question, text)
+        listed = self.read_candidates(question)
+        return kind_of(question).map_candidates(listed) if listed else None
 
     def write_candidates(self, question: Question, listed: Sequence[Any]) -> None:
         """An empty list removes them."""
@@ -216,10 +217,8 @@ class Archive:
         )
 
 
-@lru_cache(_MOST_MAPS)
-def _map_list(question: Question, text: str) -> CandidateMap | None:
-    listed = json.loads(text)
-    return kind_of(question).map_candidates(listed) if listed else None
+def _describe(counted: Question | Pair) -> tuple[str, Kind[Any] | Pair]:
+    return (counted.first.name, counted) if isinstance(counted, Pair) else (counted.name, kind_of(counted))
 
 
 def _freeze(answer: Any) -> Any:

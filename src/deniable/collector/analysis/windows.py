@@ -92,6 +92,7 @@ class _Analysis:
 
     def analyse(self, question: Question) -> QuestionResult:
         archive, kind = self.archive, kind_of(question)
+        archive.require_room(question, *filter(None, (self.span, self.versus)))
         window = self._read(question, self.span)
         if self.versus:
             result = kind.compare(window, self._read(question, self.versus))
@@ -118,22 +119,24 @@ class _Analysis:
         return f"{span.label} (unfinished)" if self.archive.is_unfinished(span.last.label) else span.label
 
     def _read(self, question: Question, span: Span) -> Window:
+        # Other questions' tallies are read and let go first, so that only one's are in memory at a time.
+        by = self._group(question, self.by, span) if self.by and question.name in self.split else None
         archive, window = self.archive, _read_window(self.archive, question, span)
         if twin := list_twins(archive).get(question.name):
             window = replace(window, direct_arm=self._read(archive.questions[twin], span))
-        if not self.by or question.name not in self.split:
-            return window
-        kind = kind_of(self.by)
-        groups = _with_candidates(self.by, _read_window(archive, self.by, span))
-        pairs = archive.count_pairs(span, question, self.by)
-        by = Grouping(kind, kind.analyse(groups), groups.candidates, pairs)
-        return replace(_with_candidates(question, window), by=by)
+        return replace(_with_candidates(question, window), by=by) if by else window
+
+    def _group(self, question: Question, by: Question, span: Span) -> Grouping:
+        pairs = self.archive.count_pairs(span, question, by)
+        groups = _with_candidates(by, _read_window(self.archive, by, span))
+        return Grouping(kind_of(by), kind_of(by).analyse(groups), groups.candidates, pairs)
 
 
 def _read_window(archive: Archive, question: Question, span: Span) -> Window:
+    peer = _read_peer(archive, question, span)
     tallies = archive.read_pooled(span, question)
     age = archive.census.count_periods(question.name, span.last.label)
-    return Window(tallies, archive.map_candidates(question), age, _read_peer(archive, question, span))
+    return Window(tallies, archive.map_candidates(question), age, peer)
 
 
 def _read_peer(archive: Archive, question: Question, span: Span) -> Window | None:
@@ -143,7 +146,7 @@ def _read_peer(archive: Archive, question: Question, span: Span) -> Window | Non
     peer = max((archive.questions[name] for name in common), key=lambda x: kind_of(x).cohorts)
     if kind_of(peer).cohorts <= kind_of(question).cohorts:
         return None
-    return Window([*archive.read_apart(span, peer).values()])
+    return Window([tally[:, :1].copy() for tally in archive.read_apart(span, peer).values()])
 
 
 def _with_candidates(question: Question, window: Window) -> Window:

@@ -57,6 +57,10 @@ class Window:
     def n(self) -> int:
         return int(self._sizes.sum())
 
+    def pool(self) -> Floats:
+        """The sum of the tallies."""
+        return np.asarray(sum(self.tallies), float)
+
     @cached_property
     def overlap(self) -> float:
         """How many of the reports come from an average report's client, or more."""
@@ -151,6 +155,10 @@ class Kind(ABC, Generic[Q]):
     def true_values(self) -> Sequence[str] | None:
         """Those that a pretend install can hold, or None for any text."""
         return None
+
+    def measure_responders(self, values: int) -> tuple[int, int]:
+        """The most bytes that a simulation of it takes: for so many values, and then for each install."""
+        return 24 * values * self.cohorts, 40 + 6 * self.cells
 
     def make_responders(
         self, values: Sequence[str], installs: int, rng: np.random.Generator

@@ -73,7 +73,7 @@ class BucketKind(TelemetryKind[BucketQuestion]):
         return map_buckets(self.question.params, listed)
 
     def _map_labels(self) -> CandidateMap:
-        return replace(self._hash(self.question.texts or ()), names=self.labels or ())
+        return replace(self._recall_map(self.question.texts or ()), names=self.labels or ())
 
     def _search(self, tallies: Sequence[Tally]) -> CandidateMap | None:
         if self.question.params.hash != "tree":
@@ -105,7 +105,7 @@ class BucketKind(TelemetryKind[BucketQuestion]):
         assert cells is not None
         predict = super().predict_variance  # of a share of the reports, also for a set
         overlaps = []
-        for share, std_error in fit_shares(cells, np.sum(window.tallies, axis=0, dtype=float), self._gap):
+        for share, std_error in fit_shares(cells, window.pool(), self._gap):
             once, twice = (predict(min(max(share, 0), 1), window.n / x, x) for x in (1, 2))
             overlaps.append(1 + max(std_error**2 - once, 0) / (twice - once))
         return max(overlaps, default=window.overlap)
@@ -279,7 +279,7 @@ class BucketKind(TelemetryKind[BucketQuestion]):
 
 
 def _count_buckets(window: Window) -> Floats:
-    return np.asarray(np.sum([tally[0, 1:] for tally in window.tallies], axis=0), float)
+    return window.pool()[0, 1:]
 
 
 def _scale(row: Share, size: int) -> Share:

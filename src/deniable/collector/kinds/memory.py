@@ -1,12 +1,14 @@
-"""Remembers decodings by the counts that they came from, so that none is ever stale."""
+"""Remembers hashed candidates and decodings by what they came from, so that none is ever stale."""
 
 import hashlib
+import sys
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
+from deniable.bulk.candidate_map import CandidateMap
 from deniable.collector.kinds.base import Window
 from deniable.collector.results.question import QuestionResult
 
@@ -14,6 +16,7 @@ T = TypeVar("T")
 
 _MOST_ROWS = 400_000  # about 200 MB: a month of days with 10,000 candidates each
 _LEAST_ROWS = 20  # what any entry counts for
+_MAP_BYTES = 2**28
 
 
 def _count_rows(found: object) -> int:
@@ -26,6 +29,13 @@ _found: LRUCache[Hashable, Any] = LRUCache(_MOST_ROWS, _count_rows)
 @cached(_found, lambda key, _compute: key, threading.Lock())
 def _look_up(_key: Hashable, compute: Callable[[], Any]) -> Any:
     return compute()
+
+
+def _measure_map(hashed: CandidateMap) -> int:
+    return hashed.cells.nbytes + sum(map(sys.getsizeof, hashed.names))
+
+
+remember_map = cached(LRUCache[Hashable, Any](_MAP_BYTES, _measure_map), lock=threading.Lock())
 
 
 def remember(job: Hashable, window: Window, compute: Callable[[], T]) -> T:

@@ -66,6 +66,10 @@ class RapporKind(TelemetryKind[RapporQuestion]):
     def true_values(self) -> Sequence[str] | None:
         return NO_YES if self.question.params.is_yes_no else self.labels
 
+    def measure_responders(self, values: int) -> tuple[int, int]:
+        fixed, each = super().measure_responders(values * self.rates.hashes)
+        return fixed, each + 12 * min(self.question.max_values, values)
+
     def make_responders(
         self, values: Sequence[str], installs: int, rng: np.random.Generator
     ) -> "RapporResponders":
@@ -207,11 +211,13 @@ class RapporResponders(Responders[RapporQuestion]):
 
     def _prepare(self, values: Sequence[str], installs: int) -> None:
         params = self.question.params
-        self.blooms = np.zeros((len(values) + 1, params.m * params.k), bool)
+        hashes = RapporKind(self.question).rates.hashes
+        # By value, cohort and hash function. Bit k stands for none.
+        self.bits = np.full((len(values) + 1, params.m, hashes), params.k, np.int16)
         if params.is_yes_no:
-            self.blooms[1] = True
+            self.bits[1] = 0
         else:
-            np.put_along_axis(self.blooms[:-1], hash_candidates(values, params).cells, True, axis=1)
+            self.bits[:-1] = hash_candidates(values, params).cells.reshape(-1, params.m, hashes) % params.k
         self.cohorts = np.zeros(installs, np.int32)
         self.seeds = np.zeros(installs, np.uint32)
         self.shown = np.zeros(installs, np.int32)
@@ -225,7 +231,7 @@ class RapporResponders(Responders[RapporQuestion]):
 
     def report(self, installs: Indices, values: Indices) -> Tally:
         params = self.question.params
-        no_value = len(self.blooms) - 1
+        no_value = len(self.bits) - 1
         if params.is_yes_no:
             values = np.where(values == 1, 1, no_value)
         may_report = self._claim_slots(installs, values, no_value)
@@ -259,6 +265,7 @@ class RapporResponders(Responders[RapporQuestion]):
         params = self.question.params
         streams = absorb(self.seeds[installs], values.astype(np.uint32))
         flips = absorb(streams[:, None], np.arange(params.k, dtype=np.uint32)) < float(params.f / 2) * 2**32
-        blooms = self.blooms.reshape(-1, params.m, params.k)[values, self.cohorts[installs]]
-        self.permanent[installs] = blooms ^ flips
+        blooms = np.zeros((len(installs), params.k + 1), bool)
+        np.put_along_axis(blooms, self.bits[values, self.cohorts[installs]], True, axis=1)
+        self.permanent[installs] = blooms[:, :-1] ^ flips
         self.shown[installs] = values

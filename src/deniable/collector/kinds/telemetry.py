@@ -14,7 +14,7 @@ from deniable.bulk.candidate_map import MAX_POSITIONS, CandidateMap
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds.base import Grouping, Kind, Tally, Window
 from deniable.collector.kinds.changes import Shift, fit_shifts
-from deniable.collector.kinds.memory import remember
+from deniable.collector.kinds.memory import remember, remember_map
 from deniable.collector.kinds.moments import Moments
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.rows import Share, make_share
@@ -90,7 +90,11 @@ class TelemetryKind(Kind[Q]):
             raise Refusal(f"with {self.cohorts:,} cohorts the limit is {most:,} candidates")
 
     def map_candidates(self, listed: Sequence[str]) -> CandidateMap | None:
-        return self._hash(listed) if self.takes_candidates else None
+        return self._recall_map(tuple(listed)) if self.takes_candidates else None
+
+    @remember_map
+    def _recall_map(self, listed: tuple[str, ...]) -> CandidateMap:
+        return self._hash(listed)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -154,7 +158,7 @@ class TelemetryKind(Kind[Q]):
             return {}
         if not values or (cells := self._locate(values, window.candidates)) is None:
             return {}
-        counts, earlier = (np.sum(x.tallies, axis=0, dtype=float) for x in (window, versus))
+        counts, earlier = window.pool(), versus.pool()
         return dict(zip(values, fit_shifts(cells, counts, earlier, self._gap), strict=False))
 
     def _start_result(self, window: Window) -> QuestionResult:

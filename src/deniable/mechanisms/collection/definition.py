@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -158,19 +158,7 @@ class Definition:
         """The share of clients that are assigned a question."""
         weights = {group: sum(self.questions[each].weight for each in group) for group in self.groups}
         own = weights.pop(next(group for group in self.groups if name in group))
-        needed = len(self.groups) - (self.ask or len(self.groups))  # the rivals that its group must beat
-        if needed <= 0:
-            return Fraction(1)
-        # It beats all of a set of rivals with chance own / (own + theirs). Inclusion-exclusion does the rest.
-        sets = Counter({(0, 0): 1})  # by their size and weight
-        for rival in weights.values():
-            sets.update({(size + 1, weight + rival): count for (size, weight), count in sets.items()})
-        terms = (
-            (-1) ** (size - needed) * math.comb(size - 1, needed - 1) * Fraction(count * own, own + weight)
-            for (size, weight), count in sets.items()
-            if size >= needed
-        )
-        return sum(terms, Fraction(0))
+        return _rank_among(own, tuple(sorted(weights.values())), self.ask or len(self.groups))
 
     @cached_property
     def epsilon_one(self) -> float:
@@ -209,6 +197,25 @@ class Definition:
 
     def parse_period(self, label: object) -> Period:
         return parse_period(self.period, label)
+
+
+@lru_cache(4096)
+def _rank_among(own: int, rivals: tuple[int, ...], places: int) -> Fraction:
+    """The probability that a group of weight `own` takes one of the first places."""
+    if places > len(rivals):
+        return Fraction(1)
+    needed = len(rivals) + 1 - places  # the rivals that it must beat
+    # It beats all but a set of rivals with probability own / (own + the others' weight). Inclusion-exclusion
+    # does the rest.
+    spared = Counter({(0, 0): 1})  # the sets of fewer than `places` rivals, by their size and weight
+    for rival in rivals:
+        spared.update({(n + 1, weight + rival): x for (n, weight), x in spared.items() if n + 1 < places})
+    terms: Counter[int] = Counter()
+    for (n, weight), count in spared.items():
+        beaten = len(rivals) - n
+        terms[weight] += (-1) ** (beaten - needed) * math.comb(beaten - 1, needed - 1) * count
+    total = own + sum(rivals)
+    return sum((Fraction(count * own, total - weight) for weight, count in terms.items()), Fraction(0))
 
 
 def _read_questions(value: object, once: bool) -> Mapping[str, Question]:
