@@ -55,10 +55,12 @@ def test_a_response_that_is_not_read_is_given_up_but_a_slow_route_is_not(server,
 
 
 def test_headers_have_a_limit(server):
-    for size, is_answered in ((MAX_HEAD_BYTES - 100, True), (4 * MAX_HEAD_BYTES, False)):
+    for size, is_answered in ((MAX_HEAD_BYTES, True), (MAX_HEAD_BYTES + 1, False)):
         with connect(server) as connection:
             with suppress(ConnectionError):
-                connection.sendall(REQUEST + b"Connection: close\r\nX: " + b"y" * size + b"\r\n\r\n")
+                connection.sendall(
+                    (REQUEST + b"Connection: close\r\nX: ").ljust(size - 4, b"y") + b"\r\n\r\n"
+                )
             assert (b"200 OK" in read_to_the_end(connection)) == is_answered
 
 

@@ -3,7 +3,8 @@
 MIB = 2**20
 
 MAX_BODY_BYTES = MIB  # a full batch of 512-bit reports fits, and parses in milliseconds
-MAX_CANDIDATES_BYTES = 64 * MIB  # a million candidates. Only the admin may send so much.
+MAX_CANDIDATES = 10**6  # a result has a row for each
+MAX_CANDIDATES_BYTES = 64 * MIB  # only the admin may send so much
 MAX_BATCH = 1000  # one upload cannot hold up a shared commit for long
 BODY_SECONDS = 30  # a stalled upload gives its memory back
 MAX_WAITING_BYTES = 16 * MIB  # uploads that wait for a commit: a slow database cannot fill the memory
@@ -35,3 +36,7 @@ DEFAULT_TREND_PERIODS = 30
 MAX_POOLED_PERIODS = 2000  # five years of days, whose tallies are in memory at once
 MAX_POOLED_COUNTS = 2**28  # periods × cohorts × cells of one question: 2 GiB, or a month of the largest
 MAX_TREND_PERIODS = 400  # each one is decoded on its own
+MAX_TREND_ESTIMATES = (
+    4 * 10**6
+)  # periods × candidates, which are in memory until the values to show are chosen
+LISTED_VALUE_WEIGHT = 4  # as so many candidates, since every period of it may be written out

@@ -22,11 +22,15 @@ class WatchedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        room = MAX_HEAD_BYTES - self._head_bytes
+        data, rest = data[:room], data[room:]
         super().data_received(data)
         is_in_head = self.cycle is None or self.scope is not self.cycle.scope
         self._head_bytes = self._head_bytes + len(data) if is_in_head else 0
-        if self._head_bytes > MAX_HEAD_BYTES:
+        if self._head_bytes >= MAX_HEAD_BYTES:
             self.transport.abort()
+        elif rest and not self.transport.is_closing():
+            self.data_received(rest)
 
     @property
     def _is_answering(self) -> bool:

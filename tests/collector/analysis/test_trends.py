@@ -3,7 +3,9 @@
 from unittest import mock
 
 import numpy as np
+import pytest
 
+from benchmarks.services import TOKEN
 from deniable.collector.admin import Admin
 from deniable.collector.kinds import buckets
 from tests.fleets import OS, START, TEXT, Fleet, read_csv, spread
@@ -97,3 +99,32 @@ def test_an_optional_question_is_not_warned_of_before_anyone_can_be_capped(run, 
     found = run("results", "tool", "--json").json["questions"]["plugin"]
     assert found["warnings"] == [] and "already reported" not in " ".join(found["notes"])
     assert found["estimates"][0]["ci_high"] < 0.4
+
+
+@pytest.mark.parametrize(
+    ("limit", "room", "cause"),
+    [
+        ("trends.MAX_TREND_ESTIMATES", 2 * 4 * 3, "a trend may have at most 2 periods"),
+        ("archive.MAX_POOLED_COUNTS", 2 * (4 + 6), "may cover at most 2 periods"),
+    ],
+)
+def test_a_trend_past_a_limit_is_refused_and_the_dashboard_still_opens(run, server, limit, room, cause):
+    fleet = Fleet(server, 20, {"os": OS})
+    for day in (28, 29, 30):
+        fleet.report(day, os=spread(20, 1))
+    server.http.post("/dashboard/sign-in", data={"token": TOKEN})
+    with mock.patch(f"deniable.collector.analysis.{limit}", room):
+        assert len(Admin().trend("tool", 2).questions["os"].periods) == 2
+        assert cause in server.get("tool/trend").json()["error"]
+        page = server.http.get("/dashboard/c/tool")
+        assert page.status_code == 200 and cause in page.text
+
+
+def test_a_trend_leads_with_yes_and_says_what_it_lacks(run, server):
+    questions = {"version": TEXT, "on": {"kind": "yes-no", "buckets": OS["buckets"]}}
+    fleet = Fleet(server, 200, questions, {"version": ["1.0"]})
+    assert "There are no answers yet" in Admin().trend("tool", question="version").summary()
+    fleet.report(30, version=spread(200, 1), on=spread(200, 1))
+    trends = Admin().trend("tool").questions
+    assert "Give a list of candidates" in trends["version"].summary()
+    assert "The share of yes is" in trends["on"].summary()

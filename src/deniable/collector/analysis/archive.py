@@ -18,7 +18,7 @@ from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Kind, Tally
 from deniable.collector.kinds.pair import Pair
 from deniable.collector.kinds.weighting import Parts, combine_revisions, weigh_periods
-from deniable.collector.limits import MAX_POOLED_COUNTS
+from deniable.collector.limits import MAX_CANDIDATES, MAX_POOLED_COUNTS
 from deniable.collector.results.collection import CollectionStatus
 from deniable.collector.service import Collector
 from deniable.collector.storage import catalog
@@ -26,7 +26,6 @@ from deniable.collector.storage.refusals import read_refusals
 from deniable.collector.storage.rows import read_rows
 from deniable.collector.storage.schema import candidates
 from deniable.collector.storage.tallies import count_answers, count_reports, read_tallies, read_tally
-from deniable.files.rappor.maps import MAX_CANDIDATES
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import Period
 from deniable.mechanisms.collection.question import Question

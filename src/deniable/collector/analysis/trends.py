@@ -10,7 +10,13 @@ from deniable.collector.analysis.spans import Span
 from deniable.collector.errors import Refusal
 from deniable.collector.kinds import kind_of
 from deniable.collector.kinds.base import Kind, Window
-from deniable.collector.limits import DEFAULT_TREND_PERIODS, MAX_POOLED_PERIODS, MAX_TREND_PERIODS
+from deniable.collector.limits import (
+    DEFAULT_TREND_PERIODS,
+    LISTED_VALUE_WEIGHT,
+    MAX_POOLED_PERIODS,
+    MAX_TREND_ESTIMATES,
+    MAX_TREND_PERIODS,
+)
 from deniable.collector.results.collection import CollectionTrend
 from deniable.collector.results.question import QuestionResult
 from deniable.collector.results.trend import PeriodShare, QuestionTrend, TrendPeriod
@@ -34,6 +40,7 @@ def trace(
     """Each question's estimates in each period. The arguments are those of `Admin.trend`."""
     span = _choose_span(archive, periods, period)
     questions = [archive.choose_question(question)] if question else archive.list_questions(span)
+    _require_room(archive, questions, span)
     trends = {each.name: _trace_question(archive, each, span) for each in questions}
     return CollectionTrend(title=archive.title, questions=trends)
 
@@ -54,6 +61,14 @@ def _choose_span(archive: Archive, periods: int | None, period: str | None) -> S
     earliest = archive.choose_span(f"last-{MAX_POOLED_PERIODS // 2}").first.label
     labels = [label for label in begun[-(periods or DEFAULT_TREND_PERIODS) :] if label >= earliest]
     return archive.choose_span(f"{labels[0]}..{labels[-1]}")
+
+
+def _require_room(archive: Archive, questions: Sequence[Question], span: Span) -> None:
+    listed = sum(len(kind_of(each).true_values or ()) for each in questions)
+    longest = max(len(archive.read_candidates(each) or ()) for each in questions)
+    most = MAX_TREND_ESTIMATES // max(LISTED_VALUE_WEIGHT * listed + longest, 1)
+    if sum(label in span for label in archive.periods) > most:
+        raise Refusal(f"with so many values or candidates, a trend may have at most {most:,} periods")
 
 
 def _trace_question(archive: Archive, question: Question, span: Span) -> QuestionTrend:

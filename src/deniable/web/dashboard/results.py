@@ -56,6 +56,10 @@ def _draw(archive: Archive, csrf: str, choice: _Choice) -> Markup:
     asked = Export(period=results.period, by=choice.by or None)
     has_trend = archive.definition.period != ONCE and len(archive.periods) > 1
     traced = _choose_trend(archive, span) if has_trend else None
+    try:
+        trends = trace(archive, period=traced).questions if has_trend else {}
+    except Refusal as refusal:
+        problem, trends = problem or str(refusal), {}
     questions = [archive.questions[name] for name in results.questions]
     page = render(
         "results.html",
@@ -66,7 +70,7 @@ def _draw(archive: Archive, csrf: str, choice: _Choice) -> Markup:
         span=span,
         versus=results.versus and parse_versus(archive.definition, results.versus, span, archive.latest),
         results=results,
-        trends=trace(archive, period=traced).questions if has_trend else {},
+        trends=trends,
         groupers={x.name: kind_of(x).text for x in questions if _can_group(archive, x.name, span.last.label)},
         hashed=[x.name for x in questions if kind_of(x).takes_candidates],
         downloads=_list_downloads(
