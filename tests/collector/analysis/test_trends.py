@@ -123,6 +123,7 @@ def test_a_trend_past_a_limit_is_refused_and_the_dashboard_still_opens(run, serv
 def test_a_trend_leads_with_yes_and_says_what_it_lacks(run, server):
     questions = {"version": TEXT, "on": {"kind": "yes-no", "buckets": OS["buckets"]}}
     fleet = Fleet(server, 200, questions, {"version": ["1.0"]})
+    Admin().set_candidates("tool", [], "version")
     assert "There are no answers yet" in Admin().trend("tool", question="version").summary()
     fleet.report(30, version=spread(200, 1), on=spread(200, 1))
     trends = Admin().trend("tool").questions

@@ -122,7 +122,8 @@ class Census:
         share = math.prod(share for share, _ in parts)
         text = " ".join([f"This describes {share:.0%} of installs.", *(cause for _, cause in parts)])
         if share >= _NEARLY_ALL:
-            return replace(result, installs_share=share, notes=(text, *result.notes))
+            notes = [text] if round(share, 2) < 1 else []
+            return replace(result, installs_share=share, notes=(*notes, *result.notes))
         return replace(
             result, installs_share=share, warnings=(*result.warnings, Caveat("installs-missing", text))
         )
