@@ -18,17 +18,21 @@ MOST_SELECTED_PER_CELL = 0.8
 
 
 def estimate_as_paper(problem: Problem) -> Estimates:
-    matrix, rates = _weigh(problem)
-    selected = _drop_dependent(matrix, _select(matrix, rates))
-    return _fit(*_weigh(problem.expecting(_fit(matrix, rates, selected).share)), selected)
+    matrix, rates, norms = _weigh(problem)
+    selected = _drop_dependent(matrix, _select(matrix, rates, norms))
+    shares = _fit(matrix, rates, norms, selected).share
+    del matrix  # up to a gigabyte
+    return _fit(*_weigh(problem.expecting(shares)), selected)
 
 
-def _weigh(problem: Problem) -> tuple[Any, Floats]:
-    scales = 1 / np.sqrt(problem.variances.ravel())
-    return (sparse.diags_array(scales) @ problem.matrix).tocsc(), problem.rates.ravel() * scales
+def _weigh(problem: Problem) -> tuple[Any, Floats, Floats]:
+    """The matrix and the rates in standard errors, and each column's sum of squares."""
+    ones, scales = problem.matrix, 1 / np.sqrt(problem.variances.ravel())
+    matrix = sparse.csc_array((scales[ones.indices], ones.indices, ones.indptr), ones.shape)
+    return matrix, problem.rates.ravel() * scales, ones.T @ scales**2
 
 
-def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
+def _fit(matrix: Any, rates: Floats, norms: Floats, selected: NDArray[np.intp]) -> Estimates:
     chosen = matrix[:, selected]
     covariance = np.linalg.inv((chosen.T @ chosen).toarray())
     fitted = covariance @ (chosen.T @ rates)
@@ -36,7 +40,6 @@ def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
     dispersion = max(1.0, float(residual @ residual) / max(df, 1))
 
     # A candidate that LASSO left out gets share 0, and its interval from what the others leave over.
-    norms = matrix.power(2).sum(axis=0)
     unbiased, variance = (matrix.T @ residual) / norms, dispersion / norms
     unbiased[selected], variance[selected] = fitted, dispersion * covariance.diagonal()
     error, share, p_value = np.sqrt(variance), np.zeros(len(norms)), np.ones(len(norms))
@@ -47,7 +50,7 @@ def _fit(matrix: Any, rates: Floats, selected: NDArray[np.intp]) -> Estimates:
     return Estimates(share, error, low, high, p_value, unbiased, error)
 
 
-def _select(matrix: Any, rates: Floats) -> NDArray[np.intp]:
+def _select(matrix: Any, rates: Floats, norms: Floats) -> NDArray[np.intp]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import Lasso
 
@@ -55,9 +58,9 @@ def _select(matrix: Any, rates: Floats) -> NDArray[np.intp]:
     selected, largest = np.empty(0, np.intp), (matrix.T @ rates).max() / len(rates)
     if largest <= 0:
         return selected
-    noise = np.sqrt(matrix.power(2).sum(axis=0).min()) / len(rates)
-    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    lasso = Lasso(fit_intercept=False, positive=True, warm_start=True, max_iter=100, tol=1e-6)
+    noise = np.sqrt(norms.min()) / len(rates)
+    matrix.indices, matrix.indptr = (x.astype(np.int32, copy=False) for x in (matrix.indices, matrix.indptr))
+    lasso = Lasso(fit_intercept=False, copy_X=False, positive=True, warm_start=True, max_iter=100, tol=1e-6)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for penalty in np.geomspace(largest, min(largest, noise) / 10, 60)[1:]:
             entered = np.flatnonzero(lasso.set_params(alpha=penalty).fit(matrix, rates).coef_)
