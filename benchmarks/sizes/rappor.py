@@ -31,7 +31,7 @@ def list_jobs(times: int) -> Iterator[tuple[str, str | Callable[[], object]]]:
     Path("map.csv").write_text(format_map(rappor.map_candidates(names, params)))
     reports = rappor.encode(values, params)
     rappor.encode(values, params, output="reports.parquet")
-    for file, given in (("reports.csv", values), ("a.csv", ["a"] * rows), ("b.csv", ["b"] * rows)):
+    for file, given in (("reports.csv", values[:rows]), ("a.csv", ["a"] * rows), ("b.csv", ["b"] * rows)):
         rappor.encode(given, params, output=file)
     rappor.simulate(tree, clients, values=1000, seed=0, counts_output="spelt.csv")
     days = [f"day-{day}.csv" for day in range(28 * times)]
@@ -50,7 +50,7 @@ def list_jobs(times: int) -> Iterator[tuple[str, str | Callable[[], object]]]:
         "encode`, a million values": "encode values.txt --params params.csv -o out.parquet",
         "encode`, 50,000 client ids": "encode clients.csv --params params.csv -o out.parquet",
         "sum`, a million reports in Parquet": "sum reports.parquet --params params.csv",
-        "sum`, a million reports in CSV": "sum reports.csv --params params.csv",
+        "sum`, 50,000 reports in CSV": "sum reports.csv --params params.csv",
         "map`, 10,000 candidates": "map long.txt --params params.csv",
         "decode`, 10,000 candidates": f"{decode} --candidates long.txt",
         "decode --map --json`, 10,000 candidates": f"{decode} --map map.csv --json",
