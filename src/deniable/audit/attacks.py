@@ -48,8 +48,7 @@ def bound_epsilon(attack: Attack, first: Sample, second: Sample) -> float:
 def _sum_by_cohort(sample: Sample, cohorts: int) -> tuple[Floats, Floats]:
     """Each cohort's runs, as a column, and its sums of the features."""
     sums = np.zeros((cohorts, sample.features.shape[1]))
-    for start in range(0, len(sample), _PAIR_ROWS):
-        part = sample[start : start + _PAIR_ROWS]
+    for part in sample.split():
         members = np.ones(len(part), np.float32), part.cohorts, np.arange(len(part) + 1)
         sums += sparse.csc_array(members, shape=(cohorts, len(part))) @ part.features
     return np.bincount(sample.cohorts, minlength=cohorts)[:, None].astype(float), sums
@@ -60,7 +59,7 @@ def _find_informative(first: Sample, second: Sample) -> tuple[NDArray[np.intp], 
     cohorts = 1 + max(first.cohorts.max(), second.cohorts.max())
     (runs, sums), (other_runs, other_sums) = _sum_by_cohort(first, cohorts), _sum_by_cohort(second, cohorts)
     runs, other_runs = runs.clip(1), other_runs.clip(1)
-    spread = first.features[:_PAIR_ROWS].var(axis=0) + second.features[:_PAIR_ROWS].var(axis=0) + 1e-9
+    spread = sum(next(sample.split()).features.var(axis=0) for sample in (first, second)) + 1e-9
     z = np.abs(sums / runs - other_sums / other_runs) / np.sqrt(spread * (1 / runs + 1 / other_runs) / 2)
     places = np.argsort(-z, axis=1, kind="stable")[:, :_MOST_INFORMATIVE]
     is_clear = np.take_along_axis(z, places, axis=1) > _INFORMATIVE
@@ -123,7 +122,8 @@ def attack_two_bits(first: Sample, second: Sample) -> Event:
             sides[:, np.r_[informative, informative + sample.features.shape[1]]].T @ sides, float
         )
 
-    bounds = _bound(count_patterns(first), len(first), count_patterns(second), len(second))
+    hits, others = (sum(map(count_patterns, sample.split())) for sample in (first, second))
+    bounds = _bound(hits, len(first), others, len(second))
     one, other = np.unravel_index(bounds.argmax(), bounds.shape)
     level, place = divmod(one, len(informative))
     other_level, other_place = divmod(other, first.features.shape[1])

@@ -102,5 +102,7 @@ def check_files(claim: Claim, files: Sequence[Source]) -> Iterator[Check]:
                 file, f"has {count_of(len(sample), 'report')}, and an audit needs at least {FEWEST_RUNS}"
             )
     rng = np.random.default_rng()
-    shuffled = [sample[rng.permutation(len(sample))] for sample in samples]  # a file may be sorted
-    return _check_pair(" and ".join(map(name_source, files)), claim, shuffled)
+    # A file may be sorted. Each is let go as soon as it has been shuffled.
+    del sample
+    samples = [samples.pop(0)[rng.permutation(size)] for size in [*map(len, samples)]]
+    return _check_pair(" and ".join(map(name_source, files)), claim, samples)

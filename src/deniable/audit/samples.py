@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from deniable.mechanisms.rappor.params import Params
 from deniable.survey.data.coding import choose_column
 
 MOST_BITS = 2**30  # runs × a report's bits, for each input
+_FEATURES_AT_ONCE = 2**23
 _MOST_LABELS = 64
 _is_bits = re.compile("[01]+").fullmatch
 
@@ -40,6 +41,11 @@ class Sample:
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> "Sample":
         return Sample(self.cohorts[rows], self.features[rows])
+
+    def split(self) -> Iterator["Sample"]:
+        """Parts that are small enough to hold as floats."""
+        step = max(_FEATURES_AT_ONCE // self.features.shape[1], 1)
+        return (self[start : start + step] for start in range(0, len(self), step))
 
     def add_up(self, reports: int) -> "Sample":
         """Each client's reports, which follow one another, as one run."""
