@@ -39,7 +39,7 @@ class _Keystream:
 
 
 def uniform_below(bound: int, count: int) -> NDArray[np.unsignedinteger[Any]]:
-    """`count` integers, each of 0 to `bound` − 1 with the same chance. `bound` is at most 2⁶³."""
+    """`count` integers, each of 0 to `bound` − 1 equally likely. `bound` is at most 2⁶³."""
     stream, kind = _Keystream(), np.min_scalar_type(bound)
 
     def draw(size: int) -> NDArray[np.unsignedinteger[Any]]:
@@ -64,7 +64,7 @@ def choose(probabilities: Sequence[Fraction], count: int) -> NDArray[np.int64]:
 
 
 def permutation(count: int) -> NDArray[np.int64]:
-    """Each order of 0 to `count` − 1 with the same chance."""
+    """Each order of 0 to `count` − 1 is equally likely."""
     stream = _Keystream()
     while True:
         keys = stream.take(count)
@@ -74,11 +74,11 @@ def permutation(count: int) -> NDArray[np.int64]:
 
 
 def randomize_words(truth: Words, if_zero: Fraction, if_one: Fraction) -> Words:
-    """A fresh coin for each bit: 1 with chance exactly `if_one` where `truth` has a 1, else `if_zero`.
+    """A fresh coin for each bit: 1 with probability exactly `if_one` where `truth` has a 1, else `if_zero`.
 
-    Each bit takes the d-th binary digit of its probability with chance 2⁻ᵈ, and the chances of the digits
-    that are 1 sum to the probability. Words with a bit that has taken none of the first digits go on alone,
-    so no probability is cut short.
+    Each bit takes the d-th binary digit of its probability 1 time in 2ᵈ, and over the digits that are 1 those
+    shares sum to the probability. Words with a bit that has taken none of the first digits go on alone, so
+    no probability is cut short.
     """
     stream, flat = _Keystream(), truth.ravel()
     digits, if_zero, if_one = _split_digits(if_zero, if_one)
