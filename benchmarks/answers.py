@@ -214,8 +214,6 @@ def measure(trial, trials, *arguments, seed=0, **options):
 CASES = (
     ("listed share", try_share, "os"),
     ("hashed share", try_share, "version"),
-    ("hashed event", try_event, "run_version"),
-    ("event, a habit", partial(try_event, habits=[1]), "run_version"),
     ("listed change", try_change, "os"),
     ("hashed change", try_change, "version"),
     ("hashed, no change", partial(try_change, moved=0), "version"),
@@ -226,6 +224,8 @@ CASES = (
     ("RAPPOR median", try_median, "old_start_ms"),
     ("subgroup", try_subgroup, "os"),
     ("RAPPOR subgroup", try_subgroup, "old_os"),
+    ("hashed event", try_event, "run_version"),
+    ("event, a habit", partial(try_event, habits=[1]), "run_version"),
 )
 
 

@@ -104,10 +104,11 @@ class BucketKind(TelemetryKind[BucketQuestion]):
         cells = self._locate(self._choose_fitted(found.estimates), window.candidates)
         assert cells is not None
         predict = super().predict_variance  # of a share of the reports, also for a set
+        caution = 1 + math.sqrt(2 / self.cohorts)  # adds the standard error of a measured variance
         overlaps = []
         for share, std_error in fit_shares(cells, window.pool(), self._gap):
             once, twice = (predict(min(max(share, 0), 1), window.n / x, x) for x in (1, 2))
-            overlaps.append(1 + max(std_error**2 - once, 0) / (twice - once))
+            overlaps.append(1 + max(caution * std_error**2 - once, 0) / (twice - once))
         return max(overlaps, default=window.overlap)
 
     def _debias(self, window: Window) -> QuestionResult:
