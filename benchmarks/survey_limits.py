@@ -1,9 +1,10 @@
-"""Runs each limit on surveys and regressions at its edge, as a whole process on a Parquet file.
+"""Runs each limit on surveys and regressions at its edge, as a whole process on a CSV file.
 
 Run from the project's root: python -m benchmarks.survey_limits [PART OF A NAME]
 """
 
 import contextlib
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from scipy.special import expit
 
 from benchmarks.timing import measure_process
@@ -58,6 +61,10 @@ def days() -> Job:
     return table, f"lift --successes yes --trials n --arm arm --control 0 --day day {COINS}"
 
 
+def repeated() -> Job:
+    return ask(5_000_000, 4).drop(columns="w"), f"regress --formula q0~q1+q2+q3 {COINS}"
+
+
 def regress(
     rows: int,
     numbers: int,
@@ -78,7 +85,8 @@ def regress(
     logits += RNG.normal(size=rows)[table.id] if "|" in more else 0
     table["z"], table["y"] = report(rows, logits), logits + RNG.normal(size=rows)
     table["w"], table["anchor"] = RNG.lognormal(0, 0.5, rows), RNG.random(rows) < 0.72
-    return table, f"regress --formula {'y' if 'additive' in options else 'z'}~{terms}{more} {options}"
+    words = f"regress --formula {'y' if 'additive' in options else 'z'}~{terms}{more} {options}"
+    return table[[name for name in table if name in re.findall(r"\w+", words)]], words
 
 
 ANCHOR = "--design warner:p=3/4 --anchor anchor --anchor-rate 1/4"
@@ -93,15 +101,16 @@ JOBS: dict[str, Callable[[], Job]] = {
     "20,000 designs in a regression": partial(own_designs, "regress --formula q0~q1"),
     "30 columns to correlate": correlations,
     "100 arms × 5,000 days": days,
-    "300 coefficients × 66,666 rows": partial(regress, 66_666, 299),
-    "300 coefficients × 66,666 weighted rows": partial(regress, 66_666, 299, "", f"{COINS} --weights w"),
-    "300 coefficients × 66,666 numbers": partial(regress, 66_666, 299, "", NUMBER),
+    "300 coefficients × 33,333 rows": partial(regress, 33_333, 299),
+    "300 coefficients × 33,333 weighted rows": partial(regress, 33_333, 299, "", f"{COINS} --weights w"),
+    "300 coefficients × 33,333 numbers": partial(regress, 33_333, 299, "", NUMBER),
     "a factor of 299 levels × 1,538,461 rows": partial(regress, 1_538_461, 1, "+factor(level)", levels=299),
-    "2 million distinct rows × 10": partial(regress, 2_000_000, 9),
-    "2 million distinct rows × 10, in clusters": partial(regress, 2_000_000, 9, "", f"{COINS} --cluster id"),
+    "2 million distinct rows × 5": partial(regress, 2_000_000, 4),
+    "2 million distinct rows × 5, in clusters": partial(regress, 2_000_000, 4, "", f"{COINS} --cluster id"),
     "an anchor, 500,000 rows × 10": partial(regress, 500_000, 9, "", ANCHOR),
-    "4 million numbers × 5": partial(regress, 4_000_000, 4, "", NUMBER),
-    "1 randomized predictor, 1,666,666 rows × 3": partial(regress, 1_666_666, 1, hidden=1),
+    "5 million rows × 4, few of them distinct": repeated,
+    "4 million numbers × 2": partial(regress, 4_000_000, 1, "", NUMBER),
+    "1 randomized predictor, 1,633,333 rows × 3": partial(regress, 1_666_666, 1, hidden=1),
     "1 randomized predictor, 33,333 rows × 150": partial(regress, 33_333, 148, hidden=1),
     "3 randomized predictors, 250,000 rows × 5": partial(regress, 250_000, 1, hidden=3),
     "3 randomized predictors, 33,783 rows × 37": partial(regress, 33_783, 33, hidden=3),
@@ -115,7 +124,7 @@ if __name__ == "__main__":
         if not sys.argv[1:] or any(part in name for part in sys.argv[1:]):
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 table, words = make()
-                table.to_parquet("table.parquet")
+                csv.write_csv(pa.Table.from_pandas(table), "table.csv")
                 del table
                 command = [
                     sys.executable,
@@ -123,7 +132,7 @@ if __name__ == "__main__":
                     "deniable",
                     "survey",
                     *words.split(),
-                    "table.parquet",
+                    "table.csv",
                     "--json",
                 ]
                 seconds, megabytes = measure_process(command)

@@ -98,15 +98,14 @@ class Model:
         designs = [x for item in (self.outcome, *self.traits.values()) for x in item.designs]
         reports = max(1 if x.is_numeric else x.chances.shape[-1] for x in designs)
         refuse_too_many(cells, reports, "possible reports", MAX_REPORT_ENTRIES, kind)
-        if self.outcome.anchor is not None:
-            filled = math.ceil(self.matrix.values.size / cells)  # a large factor has one entry in a row
-            refuse_too_many(cells, 2 * filled, "coefficients of both models", MAX_STATE_ENTRIES, kind)
-        if self.traits:
-            width *= 2 ** len(self.traits)
-            refuse_too_many(cells, width, "coefficients and states", MAX_STATE_ENTRIES, kind)
-            if width > MAX_COEFFICIENTS:
-                most = MAX_COEFFICIENTS // 2 ** len(self.traits)
-                raise InputError(f"with these randomized predictors, the limit is {most} coefficients")
+        states = 2 ** (len(self.traits) + (self.outcome.anchor is not None))
+        if not self.traits:  # a large factor then has one entry in a row
+            width = math.ceil(self.matrix.values.size / cells)
+        unit = "coefficients and states" if states > 1 else "coefficients"
+        refuse_too_many(cells, width * states, unit, MAX_STATE_ENTRIES, kind)
+        if self.traits and width * states > MAX_COEFFICIENTS:
+            most = MAX_COEFFICIENTS // states
+            raise InputError(f"with these randomized predictors, the limit is {most} coefficients")
 
     def fit(self, level: float, *, normal_errors: bool) -> Fitted:
         outcome, basis, sample = self.outcome, self._basis, self.sample
