@@ -43,7 +43,8 @@ def subgroups(groups: int, categories: int) -> Job:
 def items_and_arms(items: int, arms: int) -> Job:
     table = ask(50_000, items).assign(arm=np.arange(50_000) % arms)
     designs = " ".join(f"--arm-design {arm}=two-coin" for arm in range(1, arms))
-    return table, f"estimate --items {','.join(table.columns[:items])} --arm arm --direct 0 {designs}"
+    options = f"--weights w --arm arm --direct 0 {designs}"
+    return table, f"estimate --items {','.join(table.columns[:items])} {options}"
 
 
 def own_designs(command: str) -> Job:
@@ -110,7 +111,7 @@ JOBS: dict[str, Callable[[], Job]] = {
     "an anchor, 500,000 rows × 10": partial(regress, 500_000, 9, "", ANCHOR),
     "5 million rows × 4, few of them distinct": repeated,
     "4 million numbers × 2": partial(regress, 4_000_000, 1, "", NUMBER),
-    "1 randomized predictor, 1,633,333 rows × 3": partial(regress, 1_666_666, 1, hidden=1),
+    "1 randomized predictor, 1,666,666 rows × 3": partial(regress, 1_666_666, 1, hidden=1),
     "1 randomized predictor, 33,333 rows × 150": partial(regress, 33_333, 148, hidden=1),
     "3 randomized predictors, 250,000 rows × 5": partial(regress, 250_000, 1, hidden=3),
     "3 randomized predictors, 33,783 rows × 37": partial(regress, 33_783, 33, hidden=3),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from deniable.files.tables.reader import DataTable, TableSource, read_table
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.errors import InputError
 from deniable.report.formats import count_of
-from deniable.stats.arrays import Floats, Mask
+from deniable.stats.arrays import Codes, Floats, Mask
 from deniable.survey.data.combinations import number_combinations
 from deniable.survey.data.layout import Given, as_labels
 from deniable.survey.data.sampling import SampleColumns, Sampling, scale_to_population
@@ -67,13 +68,24 @@ class Survey:
         is_complex = part.clusters is not None or part.strata is not None or bool(np.ptp(part.weights))
         return CompleteRows(kept, replace(part, is_complex=is_complex), dropped)
 
+    @cached_property
+    def _sample_columns(self) -> tuple[Floats | None, Codes | None, Codes | None]:
+        """The weights or probabilities, the strata and the clusters, which are read once for all items."""
+        table, sample, name = self.whole, self.sample, self.sample.weights or self.sample.probability
+        return (
+            None if name is None else table.numbers(name),
+            None if sample.strata is None else table.labels(sample.strata).codes.astype(np.int64),
+            None if sample.cluster is None else table.ids(sample.cluster),
+        )
+
     def read_sampling(self, needed: Mask) -> Sampling:
         """For the rows of `table`. One with no place in the sample has weight 0, and is not `needed`."""
+        reader = partial(_SampleReader, self.whole, self.sample, *self._sample_columns)
         if self.chosen is None:
-            return _SampleReader(self.whole, self.sample, needed).read()
+            return reader(needed).read()
         spread = np.zeros(len(self.whole), bool)
         spread[self.chosen] = needed
-        return _SampleReader(self.whole, self.sample, spread).read().take(self.chosen)
+        return reader(spread).read().take(self.chosen)
 
 
 def load_survey(
@@ -113,12 +125,14 @@ def load_survey(
 class _SampleReader:
     table: DataTable
     sample: SampleColumns
+    numbers: Floats | None
+    strata: Codes | None
+    clusters: Codes | None
     needed: Mask  # rows that must say where they stand in the sample
 
     def read(self) -> Sampling:
         sample, weights = self.sample, self._read_weights()
-        strata = None if sample.strata is None else self.table.labels(sample.strata).codes.astype(np.int64)
-        clusters = None if sample.cluster is None else self.table.ids(sample.cluster)
+        strata, clusters = self.strata, self.clusters
         for name, codes in ((sample.strata, strata), (sample.cluster, clusters)):
             if name is not None and codes is not None:
                 self._refuse_blanks(name, codes < 0)
@@ -144,10 +158,9 @@ class _SampleReader:
         return self._settle_lone_units(_count_units(sampling, placed), placed)
 
     def _read_weights(self) -> Floats:
-        name = self.sample.weights or self.sample.probability
-        if name is None:
+        name, numbers = self.sample.weights or self.sample.probability, self.numbers
+        if name is None or numbers is None:
             return np.broadcast_to(1.0, len(self.table))
-        numbers = self.table.numbers(name)
         self._refuse_blanks(name, np.isnan(numbers))
         is_extreme = (numbers > _LARGEST_WEIGHT) | ((numbers > 0) & (numbers < 1 / _LARGEST_WEIGHT))
         self._refuse(name, is_extreme, f"must be from {1 / _LARGEST_WEIGHT:g} to {_LARGEST_WEIGHT:g}, or 0")
