@@ -350,3 +350,21 @@ def test_a_report_that_waits_in_the_browser_clients_state_is_still_delivered(vis
         page.reload()
     expect_uncounted(wait_for_script(page), ANSWERED)
     assert count() == 1
+
+
+@with_and_without_script
+def test_the_size_of_a_submission_does_not_show_a_direct_answer(visit, launch, server, mode):
+    months = [f"Month {letter}" for letter in "ABCDEFGHIJKL"]
+    url, sizes = (
+        launch({"born": {"text": "When?", "design": "direct", "categories": months}}, closing="Bye"),
+        set(),
+    )
+    for month in months[::10]:
+        page = open_survey(visit, url, mode)
+        choose(page, month, "When?")
+        with page.expect_request(lambda request: request.method == "POST") as sent:
+            submit(page)
+        expect_thanks(page)
+        sizes.add(len(sent.value.post_data))
+        assert server.get("exams/export").text.count(month) == 1
+    assert len(sizes) == 1

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from deniable.bulk.candidate_map import MAX_CANDIDATES as MAX_CANDIDATES
-from deniable.bulk.candidate_map import CandidateMap, require_room
+from deniable.bulk.candidate_map import MAX_CANDIDATES, CandidateMap, require_room
 from deniable.files.delimited import (
     TITLE_LINES,
     drop_zero_decimals,

@@ -124,7 +124,7 @@ def read_answers(visit: Visit, form: Mapping[str, str]) -> dict[str, str]:
     for item in visit.questionnaire.items:
         if chosen := form.get(f"answer-{item.name}"):
             labels = {str(place): label for place, label in enumerate(item.channel.reports)}
-            answers[item.name] = labels.get(chosen, "")
+            answers[item.name] = labels.get(chosen.lstrip("0") or "0", "")
     return answers
 
 

@@ -133,7 +133,7 @@ function writeReport(chosen, readAnswer) {
   fields.set("confirm", "on");
   for (const input of chosen) {
     const name = input.closest("[data-question]").dataset.question;
-    fields.set(`answer-${name}`, readAnswer(name, Number(input.value)));
+    fields.set(`answer-${name}`, String(readAnswer(name, Number(input.value))).padStart(input.value.length, "0"));
   }
   return fields.toString();
 }
