@@ -62,7 +62,8 @@ def list_jobs(times):
     Path("many.txt").write_text("".join(f"value {x}\n" for x in range(1000 * times)))
     goals = (f'[questions.q{x}]\nkind = "text"\ncandidates = {30 + x}\n' for x in range(6 * times))
     Path("texts.toml").write_text('name = "texts"\nperiod = "day"\n' + "".join(goals))
-    yield "`collection plan`, 6 text questions", "collection plan texts.toml --clients 50000 -o planned.toml"
+    plan("texts.toml", clients=INSTALLS_A_DAY, output="planned.toml")
+    yield "`collection plan`, 6 text questions", "collection plan texts.toml --clients 50000"
     simulate = "collection simulate tool.toml --seed 1"
     yield "`collection simulate`, 50,000 installs for 90 days", f"{simulate} --clients {50_000 * times}"
     yield "`collection simulate`, 30 days", f"{simulate} --clients 50000 --periods {30 * times}"
