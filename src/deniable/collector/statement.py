@@ -10,9 +10,8 @@ from deniable.files.toml import DefinitionInput, read_definition
 from deniable.mechanisms.arguments import argument
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.collection.periods import LATE_WINDOW, ONCE
-from deniable.mechanisms.epsilon import format_epsilon
+from deniable.mechanisms.epsilon import bound_belief, format_epsilon
 from deniable.mechanisms.exact import Number, parse_whole
-from deniable.rappor.risk.attackers import bound_belief
 from deniable.report.formats import count_of, number, percent
 from deniable.report.result import Caveat, Presentation, Result
 from deniable.report.serialization import INTERNAL, OPTIONAL

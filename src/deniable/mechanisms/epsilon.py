@@ -36,6 +36,11 @@ def total_up(epsilons: Iterable[float], times: int = 1) -> float:
     return math.inf if math.inf in losses else _float_up(times * sum(map(Fraction, losses), Fraction(0)))
 
 
+def bound_belief(prior: float, epsilon: float) -> float:
+    """The most that anyone can come to believe something, from `prior`, with evidence worth `epsilon`."""
+    return prior / (prior + (1 - prior) * math.exp(-epsilon))
+
+
 def format_epsilon(epsilon: float, places: int = 4) -> str:
     """Text for people, rounded up as well."""
     if math.isinf(epsilon):

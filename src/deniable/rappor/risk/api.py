@@ -8,12 +8,12 @@ import numpy as np
 
 from deniable.files.toml import DefinitionInput
 from deniable.mechanisms.arguments import argument
-from deniable.mechanisms.epsilon import total_up
+from deniable.mechanisms.epsilon import bound_belief, total_up
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import Number, parse_probability, parse_whole
 from deniable.mechanisms.rappor.params import MAX_LINKED_REPORTS
 from deniable.rappor.inputs import ParamsInput, load_params
-from deniable.rappor.risk.attackers import Model, RapporModel, bound_belief
+from deniable.rappor.risk.attackers import Model, RapporModel
 from deniable.rappor.risk.buckets import BucketModel, load_bucket_question
 from deniable.rappor.risk.result import Attacker, FakeClients, Risk, Targeting, TotalLoss
 from deniable.report.formats import count_of, percent

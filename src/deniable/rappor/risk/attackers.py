@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from deniable.mechanisms.buckets import BucketParams
 from deniable.mechanisms.rappor.params import Params
@@ -16,11 +16,6 @@ from deniable.stats.searching import find_smallest
 
 MOST_TERMS = 10**6
 P = TypeVar("P", Params, BucketParams)
-
-
-def bound_belief(prior: float, epsilon: float) -> float:
-    """The most that anyone can come to believe something, from `prior`, with evidence worth `epsilon`."""
-    return float(special.expit(special.logit(prior) + epsilon))
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from deniable import survey
 from deniable.mechanisms.channel import NO_YES, Channel
-from deniable.mechanisms.epsilon import format_epsilon
+from deniable.mechanisms.epsilon import bound_belief, format_epsilon
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.exact import format_fraction
-from deniable.rappor.risk.attackers import bound_belief
 
 OFFERED = {
     "Usual choices": {

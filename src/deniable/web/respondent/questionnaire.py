@@ -9,8 +9,8 @@ from deniable.collector.wording import HARMLESS_PREFIX, STEPS_PREFIX, Wording, l
 from deniable.mechanisms.channel import NO_YES, Channel, Procedure
 from deniable.mechanisms.collection.definition import Definition
 from deniable.mechanisms.designs import parse_channel
+from deniable.mechanisms.epsilon import bound_belief
 from deniable.mechanisms.errors import InputError
-from deniable.rappor.risk.attackers import bound_belief
 from deniable.survey.designs.instructions import ask_birth_month, write_instructions, write_lottery
 
 Choices = tuple[tuple[int, str], ...]  # each one's place in the design's list, and its label
