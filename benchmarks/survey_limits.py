@@ -115,7 +115,7 @@ JOBS: dict[str, Callable[[], Job]] = {
     "1 randomized predictor, 33,333 rows × 150": partial(regress, 33_333, 148, hidden=1),
     "3 randomized predictors, 250,000 rows × 5": partial(regress, 250_000, 1, hidden=3),
     "3 randomized predictors, 33,783 rows × 37": partial(regress, 33_783, 33, hidden=3),
-    "random intercepts, 250,000 rows × 10, in fives": partial(regress, 250_000, 9, "+(1|id)"),
+    "random intercepts, 250,000 rows × 20, in fives": partial(regress, 250_000, 19, "+(1|id)"),
     "random intercepts, 44,000 rows × 10, in thousands": partial(regress, 44_000, 9, "+(1|id)", size=1000),
 }
 

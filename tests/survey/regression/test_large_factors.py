@@ -84,6 +84,13 @@ def test_each_limit_is_exact_at_its_edge(monkeypatch, limit, edge, formula, opti
         survey.regress(table, formula, **options)
 
 
+def test_random_intercepts_halve_the_limit_on_distinct_rows(monkeypatch):
+    monkeypatch.setattr("deniable.survey.regression.model.MAX_STATE_ENTRIES", 2 * 400 * 2)
+    assert survey.regress(draw(0)[:400], "z ~ x + (1|c)", design=DIE).n == 400
+    with pytest.raises(InputError, match="more than the limit of 800"):
+        survey.regress(draw(0)[:401], "z ~ x + (1|c)", design=DIE)
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_hundred_covariates_bring_no_warning_from_pandas():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 103))).add_prefix("x")

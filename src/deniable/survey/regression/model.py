@@ -99,10 +99,11 @@ class Model:
         reports = max(1 if x.is_numeric else x.chances.shape[-1] for x in designs)
         refuse_too_many(cells, reports, "possible reports", MAX_REPORT_ENTRIES, kind)
         states = 2 ** (len(self.traits) + (self.outcome.anchor is not None))
+        limit = MAX_STATE_ENTRIES if self.person is None else MAX_STATE_ENTRIES // 2  # beside the nodes
         if not self.traits:  # a large factor then has one entry in a row
             width = math.ceil(self.matrix.values.size / cells)
         unit = "coefficients and states" if states > 1 else "coefficients"
-        refuse_too_many(cells, width * states, unit, MAX_STATE_ENTRIES, kind)
+        refuse_too_many(cells, width * states, unit, limit, kind)
         if self.traits and width * states > MAX_COEFFICIENTS:
             most = MAX_COEFFICIENTS // states
             raise InputError(f"with these randomized predictors, the limit is {most} coefficients")
