@@ -1,5 +1,6 @@
 """Work on every core that threads cannot share, since Python holds its lock through a short hash."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise, starmap
 from typing import Any, TypeVar
@@ -21,7 +22,13 @@ def run_in_processes(
 
     # Without max_nbytes=None, large arrays would reach the workers through files, and may be true values.
     parallel = Parallel(processes, backend="loky", max_nbytes=None, return_as="generator")
-    yield from parallel(starmap(delayed(work), tasks))
+    outcomes = parallel(starmap(delayed(work), tasks))
+    try:
+        for outcome in outcomes:  # noqa: UP028  # `yield from` would close it out of turn
+            yield outcome
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # about tasks that the caller's error left unused
+            outcomes.close()
 
 
 def share_rows(rows: int, processes: int, most: int) -> list[slice]:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl.worksheet.formula import DataTableFormula
 
 from deniable import InputError, survey
 from deniable.files.tables.reader import read_table
@@ -145,9 +146,10 @@ def test_a_small_file_in_a_code_page_needs_its_encoding(cli):
     assert cli(*command, "--encoding", "cp1252", stdin=content).json["n"] == 3
 
 
-def test_a_formula_with_no_saved_value_is_not_a_blank(read):
+@pytest.mark.parametrize("formula", ["=A2>0", DataTableFormula(ref="B2", r1="A2")], ids=["<f>", "<f/>"])
+def test_a_formula_with_no_saved_value_is_not_a_blank(read, formula):
     book = openpyxl.Workbook()
-    for row in (["x", "y"], [1, "=A2>0"], [0, "=A3>0"]):
+    for row in (["x", "y"], [1, formula], [0, formula]):
         book.active.append(row)
     book.save(saved := io.BytesIO())
     table = read(saved.getvalue(), "x", "y")

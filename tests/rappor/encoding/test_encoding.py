@@ -86,6 +86,13 @@ def test_several_processes_give_the_same_permanent_bits(tmp_path, monkeypatch):
     assert rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy().equals(alone)
 
 
+@pytest.mark.filterwarnings("error")
+def test_processes_that_are_no_longer_needed_end_quietly():
+    outcomes = run_in_processes(2, abs, [(-number,) for number in range(1, 50)])
+    assert next(outcomes) == 1
+    outcomes.close()
+
+
 def test_an_id_alone_does_not_fix_the_noise():
     first, again = (rappor.encode({"client": ["ann"], "value": ["x"]}, PERMANENT).tidy() for _ in range(2))
     assert first["irr"][0] != again["irr"][0]
@@ -133,6 +140,7 @@ def test_values_are_read_exactly_as_given(tmp_path, monkeypatch, content, block)
         ('value\n"secret\nsecret"\n', "stray quotes"),
         ('client,value\nc1,"secret"s\n', "not valid CSV"),
         ("client, value\nc1, secret\n", "space after each separator"),
+        ('client, value\nc1,"a,b"\nc2, secret\n', "space after each separator"),
         ("secreté\n".encode("cp1252"), "not UTF-8"),
         pytest.param("secret" * 2**18, "limit", id="endless line"),
     ],

@@ -118,8 +118,8 @@ def _find_header(source: Source, head: list[str]) -> tuple[int, str, list[str]] 
         except InputError:
             raise place_error(source, f"a header {_NEEDS_COLUMNS}", found[0] + 1) from None
         index, delimiter, names = found
-        lines = [line for line in head[index:] if line.strip()]
-        if names[0] != "value" and all(line.count(f"{delimiter} ") >= len(names) - 1 for line in lines):
+        is_spaced = [line.count(f"{delimiter} ") >= len(names) - 1 for line in head[index:]]
+        if names[0] != "value" and is_spaced[0] and any(is_spaced[1:]):
             cause = (
                 "has a space after each separator, which would be hashed with the value. Delete those spaces."
             )

@@ -30,7 +30,7 @@ class Labels:
     come in their declared order, and are otherwise sorted, numbers by size.
     """
 
-    codes: NDArray[np.signedinteger[Any]]  # of the smallest type that holds them
+    codes: NDArray[np.signedinteger[Any]]  # may be as narrow as 8 bits, so widen them for arithmetic
     names: tuple[str, ...]
     aliases: Mapping[str, int]  # names, folded names, and the codes behind SPSS's and Stata's value labels
     is_declared: bool = False  # every name is a declared category, even if it looks like a number

@@ -19,7 +19,7 @@ from deniable.files.tables.header import SAMPLE_ROWS, Row, extent, find_header
 from deniable.files.tables.table import DataTable
 from deniable.mechanisms.arguments import argument
 
-_FORMULA_END = re.compile(rb"f(?<=[/:]f)>")  # </f>, with any prefix
+_FORMULA = re.compile(rb"f(?<=[<:\0]f)[\s/>\0]")  # the tag <f>, with any prefix and in UTF-16 too
 
 
 def read_workbook(
@@ -34,7 +34,7 @@ def read_workbook(
         if not chosen:
             titles = list_values(page.title for page in pages)
             raise place_error(name, f"there is no sheet {quote(sheet)}. The sheets are {titles}.")
-        has_formulas = any(_FORMULA_END.search(archive.read(part)) for part in archive.infolist())
+        has_formulas = any(_FORMULA.search(archive.read(part)) for part in archive.infolist())
         formulas = load_workbook(io.BytesIO(data), read_only=True) if has_formulas else None
         sheets = {page.title: _read_sheet(page, formulas) for page in chosen}
     tables = {

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deniable.files.tables.cells import fold, list_values, parse_number, quote
+from deniable.files.tables.columns import look_up
 from deniable.files.tables.dates import DayError, parse_moments
 from deniable.files.tables.reader import DataTable
 from deniable.mechanisms.arguments import argument
@@ -152,7 +153,7 @@ class Condition:
                     raise _refuse(f"compares a column with a value, and {quote(value)} is a column")
                 seen = f"No row has {quote(value)} in {quote(table.find(column))}"
                 self._remarks.append(f"{seen}, only {list_values(labels.names)}.")
-        truth: Truth = truths[labels.codes]
+        truth = look_up(truths, labels.codes)
         if numbers:
             truth[np.isin(table.numbers(column), numbers)] = 1
         return truth
