@@ -10,6 +10,7 @@ import pytest
 from pyarrow import parquet
 
 from deniable import rappor
+from deniable.bulk.processes import run_in_processes
 from deniable.files.rappor import values as values_file
 from deniable.files.rappor.secret import load_secret
 from deniable.mechanisms.errors import InputError

@@ -40,7 +40,7 @@ def read_numbers(column: CodedColumn, blanks: set[str], decimal: str | None, usu
         try:
             readings[mark] = _read_rest(column, numbers.copy(), blanks, mark)
         except NumberError as error:
-            errors[mark] = error
+            errors[mark] = error.with_traceback(None)  # which would keep the arrays alive in a cycle
     if not readings:
         raise errors[min(plain, key=lambda mark: np.isnan(plain[mark]).sum())]
     first, *other = readings.values()
