@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -88,21 +88,24 @@ class TextGrid(TypedGrid):
         return [*map(spell, cells)]
 
     def _read_columns(self, places: Sequence[int]) -> list[CodedColumn]:
-        text, ends = _view_text(self.records)
-        names = [*map(str, places)]
-        table = arrow_csv.read_csv(
-            text,
-            arrow_csv.ReadOptions(
-                column_names=[*map(str, range(len(self.header)))],
-                block_size=max(_PARSE_BYTES, int(np.diff(ends).max())),
-            ),
-            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.has_line_breaks),
-            arrow_csv.ConvertOptions(
-                check_utf8=False,  # it has been decoded
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
-            ),
-        )
+        text, edges = _view_text(self.records)
+        names = [*map(str, range(len(self.header)))]
+        types = dict.fromkeys(map(str, places), pa.dictionary(pa.int32(), pa.string()))
+
+        def parse(part: tuple[int, int]) -> Any:
+            # From the newline before it, since Arrow would drop a byte-order mark at the very start.
+            piece = text[max(part[0] - 1, 0) : part[1]]
+            return arrow_csv.read_csv(
+                piece,
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(piece) + 1, column_names=names),
+                arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.has_line_breaks),
+                arrow_csv.ConvertOptions(check_utf8=False, include_columns=[*types], column_types=types),
+            )
+
+        # Arrow's own threads would parse far ahead of what they have converted, and hold all of it.
+        marks = np.arange(edges[0], edges[-1], _PARSE_BYTES, edges.dtype)
+        cuts = np.unique([*edges[edges.searchsorted(marks)], edges[-1]]) - edges[0]
+        table = pa.concat_tables(run_on_threads(parse, pairwise(cuts.tolist())))
         columns = [*run_on_threads(code_arrow, table.columns)]
         del table
         pa.default_memory_pool().release_unused()
