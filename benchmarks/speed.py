@@ -87,7 +87,7 @@ def time_kernels(python: str) -> None:
 def time_files(rows: int = 10**7) -> None:
     def show(job: str, words: list[str], baseline: str, script: str, target: str) -> None:
         commands = [*COMMAND, "rappor", *words, "--params", "params.csv"], [sys.executable, "-c", script]
-        (ours, _), (theirs, _) = measure_in_turns(commands, 5)
+        (ours, _), (theirs, _) = measure_in_turns(commands, 3)
         cells = (
             f"{ours:.1f} s, {format_rate(rows / ours)} | {baseline}, {theirs:.1f} s | {ours / theirs:.1f}×"
         )

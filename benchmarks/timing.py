@@ -35,8 +35,11 @@ def measure_process(command: Sequence[object], repeats: int = 1) -> tuple[float,
 
 
 def measure_in_turns(commands: Sequence[Sequence[object]], repeats: int) -> list[tuple[float, float]]:
-    """Each command's best run. They take turns, so that a slow spell of the machine slows them all."""
-    runs = [[*map(measure_process, commands)] for _ in range(repeats)]
+    """Each command's best run. They take turns, so that a slow spell of the machine slows them all.
+
+    A turn is two runs, since a virtual machine gives memory far sooner if it has just been freed.
+    """
+    runs = [[measure_process(command, 2) for command in commands] for _ in range(repeats)]
     return [*map(min, zip(*runs, strict=True))]
 
 

@@ -73,6 +73,7 @@ def test_reports_as_people_save_them_give_the_same_counts(total, monkeypatch, co
         ("d,0,,,0021", "line 16, column irr: .* only the characters 0 and 1"),
         ("d,-1,,,0001", "line 16, column cohort: .* from 0 to 1"),
         ("d,2,,,0001", "line 16, column cohort"),
+        ("d,0x1,,,0001", "line 16, column cohort"),
         ("d,99999999999999999999999,,,0001", "line 16, column cohort"),
         ("d,0,0001", "line 16: has 3 fields"),
     ],

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,20 +30,19 @@ class Block:
         ends = np.concatenate([[0], np.flatnonzero(_mark_ends(data)) + 1], dtype=np.int32)
         return pa.Array.from_buffers(pa.string(), len(self.lines), [None, *map(pa.py_buffer, (ends, data))])
 
-    def read_csv(self, names: list[str], types: Mapping[str, Any], parsing: Any) -> Any:
-        """An Arrow table of the columns that are given a type."""
+    def read_csv(self, names: list[str], used: list[str], parsing: Any) -> Any:
+        """An Arrow table with the used columns as text."""
         # Arrow's threads may let go of this after Python has begun to exit, so Python must not own it.
         data = pa.allocate_buffer(sum(map(len, self.pieces)))
         writer = pa.FixedSizeBufferWriter(data)
         for piece in self.pieces:
             writer.write(piece)
+        types = dict.fromkeys(used, pa.string())
         return csv.read_csv(
             data,
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             parsing,
-            csv.ConvertOptions(
-                check_utf8=False, column_types=types, include_columns=[*types], null_values=[]
-            ),
+            csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=used),
         )
 
 

@@ -4,7 +4,6 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,7 +24,6 @@ from deniable.files.rappor.report_columns import (
 )
 from deniable.files.sources import Source, place_error
 from deniable.files.tables.columns import wrap_integers
-from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.params import Params
 
 HEADER = b"client,cohort,bloom,prr,irr\n"
@@ -63,12 +61,14 @@ def _looks_like_report(cells: list[str]) -> bool:
 
 
 def _parse_block(source: Source, block: Block, layout: _Layout, params: Params) -> Reports:
-    with suppress(InputError):
-        cohorts, bits = _split_fields(source, block, layout, pa.int32())[0].columns
+    table, numbers = _split_fields(source, block, layout)
+    cohorts, bits = table.columns
+    try:
         return parse_reports(cohorts, bits, params)
+    except RowError:
+        pass
     # Only an untidy block pays for trimming, and for dropping empty rows and the headers of joined files.
-    table, numbers = _split_fields(source, block, layout, pa.string())
-    cohorts, bits = map(pc.ascii_trim_whitespace, table.columns)
+    cohorts, bits = pc.ascii_trim_whitespace(cohorts), pc.ascii_trim_whitespace(bits)
     cohorts = pc.replace_substring_regex(cohorts, r"(\d)\.0$", r"\1")
     empty = pc.and_(pc.equal(cohorts, ""), pc.equal(bits, ""))
     kept = pc.invert(pc.or_(empty, pc.equal(pc.ascii_lower(cohorts), COHORT_COLUMN)))
@@ -79,10 +79,8 @@ def _parse_block(source: Source, block: Block, layout: _Layout, params: Params) 
         raise place_error(source, error.cause, line, error.column) from None
 
 
-def _split_fields(
-    source: Source, block: Block, layout: _Layout, cohort_type: Any
-) -> tuple[Any, Iterator[int]]:
-    """The cohort and bits of each row, and each row's line number."""
+def _split_fields(source: Source, block: Block, layout: _Layout) -> tuple[Any, Iterator[int]]:
+    """The cohort and bits of each row as text, and each row's line number."""
     lines = block.lines
     uneven: list[Any] = []
 
@@ -91,12 +89,12 @@ def _split_fields(
         return "error" if row.text.strip(f' \t"{layout.delimiter}') else "skip"
 
     names = [str(index) for index in range(layout.fields)]
-    types = {names[layout.columns[0]]: cohort_type, names[layout.columns[1]]: pa.string()}
+    wanted = [names[index] for index in layout.columns]
     parsing = csv.ParseOptions(
         delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=note_uneven
     )
     try:
-        table = block.read_csv(names, types, parsing)
+        table = block.read_csv(names, wanted, parsing)
     except pa.ArrowInvalid:
         if not uneven:
             raise place_error(source, "is not valid CSV from about here on", lines[0]) from None

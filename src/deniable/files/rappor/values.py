@@ -157,8 +157,8 @@ def _split_plain(block: Block, delimiter: str, names: list[str]) -> Any:
     is_odd = pc.match_substring_regex(lines, rf'^\x{{FEFF}}|^[\pZ\pC"{mark}]*$')
     if not pc.all(is_row).as_py() or pc.any(is_odd).as_py():
         return None
-    types = {name: pa.string() for name in names if name in COLUMNS}
-    return block.read_csv(names, types, csv.ParseOptions(delimiter=delimiter))
+    used = [name for name in names if name in COLUMNS]
+    return block.read_csv(names, used, csv.ParseOptions(delimiter=delimiter))
 
 
 def _code_rows(
