@@ -275,6 +275,15 @@ def test_running_totals_that_start_after_a_ramp_make_no_winner():
     assert not late.warnings
 
 
+@pytest.mark.parametrize("where", [None, "day != 5", "day != 5 or arm == control"])
+@pytest.mark.parametrize("traffic", [1, 10])
+def test_neither_a_gap_nor_growing_traffic_hides_a_ramp_before_the_first_totals(where, traffic):
+    users = np.array([18_000, 2000] * 4 + [10_000 * traffic] * 8)
+    running = run_up(by_day(range(8), n=users, yes=lambda x: users * (7 + x.day) // 100))
+    found = survey.lift(running[running.day >= 4], day="day", cumulative=True, where=where, **SUMS)
+    assert found.arms[0].difference.estimate == pytest.approx(0)
+
+
 def test_running_totals_that_start_late_lose_nobody_if_the_split_is_steady():
     running = run_up(by_day(range(8)))
     whole, late = (survey.lift(running[first:], day="day", cumulative=True, **SUMS) for first in (0, 8))

@@ -20,7 +20,7 @@ from deniable.survey.data.loader import load_survey
 from deniable.survey.designs.specs import DesignSpec, load_design
 from deniable.survey.estimation.rows import Privacy
 from deniable.survey.experiments.arms import ArmColumns, gather_counts, read_experiment
-from deniable.survey.experiments.pooling import ALARM, hides_ramp
+from deniable.survey.experiments.pooling import ALARM, may_hide_ramp
 from deniable.survey.experiments.rates import FlipRates
 from deniable.survey.experiments.result import ArmLift, DayLift, LiftResult
 from deniable.survey.experiments.split import check_split
@@ -139,21 +139,22 @@ def lift(
             "no running total for the day before among the rows used. The arms' own rates include them."
         )
     dated = experiment.dated
-    if starts_late := bool(cumulative) and hides_ramp(dated):
+    if starts_late := bool(cumulative) and may_hide_ramp(dated):
         notes.append(
-            f"The lift leaves out the {dated.users[0].sum():,} users of the first running totals. "
-            "They are more than the next day's, and split differently, so the file seems to start after a "
-            "change of the split. To use them, export from the first day, with each day's own numbers."
+            f"The lift leaves out the {dated.users[0].sum():,} users of the first running totals. They are "
+            "split unlike the users who came next, and may be of several days with different splits. To use "
+            "them, give each day's own numbers from the first day on, in place of running totals."
         )
         is_later = np.arange(len(dated.users))[:, None] > 0
         dated = Tally(dated.yes * is_later, dated.users * is_later)
     base, treated = match_strata(dated)
     is_comparable = np.minimum(base.users, treated.users) >= 2 - 1e-9
     if not is_comparable[-1].all():
-        raise InputError(
+        cause = (
             f"arm {names[1 + int(is_comparable[-1].argmin())]!r} shares too few days with the control, so "
             "its lift cannot be told from a change over time"
         )
+        raise InputError(f"{cause}. {notes[-1]}" if starts_late else cause)
     is_sequential = day is not None if sequential is None else sequential
     horizon = parse_whole(planned_users, argument("planned_users"), 2, MAX_COUNT)
     every_look = EveryLook(false_alarms / (len(names) - 1), horizon)

@@ -21,7 +21,6 @@ ALARM = 0.001  # the false-alarm rate of the checks on the experiment itself
 
 _CHUNK_ROWS = 2**16
 _SAMPLED_ROWS = 20_000
-_SEVERAL_DAYS = 1.5  # times the next day's users
 # Not the plural: `days_active` is an outcome, and comparing within it would bias the lift.
 _NAMES_DAYS = re.compile(r"(?<![a-z])(day|date|datetime|timestamp|week|dt|ds)(?![a-z])|_at$", re.IGNORECASE)
 _NAMES_LATER_EVENT = re.compile("last|latest|updated|modified|conver", re.IGNORECASE)
@@ -103,15 +102,14 @@ def _tally(table: DataTable, column: str, rows: Rows) -> Tally | None:
     return None
 
 
-def hides_ramp(new: Tally) -> bool:
-    """Whether a file's first running totals seem to hold several days, over which the split changed.
+def may_hide_ramp(new: Tally) -> bool:
+    """Whether a file's first running totals are split unlike the users who came next.
 
-    A file that starts late is known only by its large first row. That does harm only if the split changed.
+    Nothing shows whether those totals are of one day, or of several over which the split changed.
     """
-    first = new.users[:2, new.users[0] > 0]
-    if len(first) < 2 or not first[1].any() or first[0].sum() < _SEVERAL_DAYS * first[1].sum():
-        return False
-    return drift_p_value(first[:, first[1] > 0]) < ALARM
+    pairs = (new.users[:, [0, arm]] for arm in range(1, new.users.shape[1]) if new.users[0, [0, arm]].all())
+    starts = [pair[pair.all(axis=1)][:2] for pair in pairs]
+    return any(drift_p_value(start) < ALARM / len(starts) for start in starts if len(start) == 2)
 
 
 def refuse_running_totals(table: DataTable, tally: Tally) -> None:
