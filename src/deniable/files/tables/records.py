@@ -103,7 +103,7 @@ class TextGrid(TypedGrid):
             )
 
         # Arrow's own threads would parse far ahead of what they have converted, and hold all of it.
-        marks = np.arange(edges[0], edges[-1], _PARSE_BYTES, edges.dtype)
+        marks = np.arange(edges[0], edges[-1], _PARSE_BYTES, dtype=edges.dtype)
         cuts = np.unique([*edges[edges.searchsorted(marks)], edges[-1]]) - edges[0]
         table = pa.concat_tables(run_on_threads(parse, pairwise(cuts.tolist())))
         columns = [*run_on_threads(code_arrow, table.columns)]

@@ -136,7 +136,9 @@ def _refuse_too_large(predictors: Predictors, levels: Mapping[str, int], rows: i
 
 def refuse_too_many(rows: int, width: int, unit: str, limit: int, kind: str = "rows") -> None:
     if rows * width > limit:
-        raise InputError(f"{rows:,} {kind} times {width:,} {unit} is more than the limit of {limit:,}")
+        cause = f"{rows:,} {kind} times {width:,} {unit} is more than the limit of {limit:,}"
+        advice = "" if kind == "rows" else ", or round numeric covariates so that more rows are alike"
+        raise InputError(f"{cause}. Fit a random sample{advice}.")
 
 
 def _to_floats(matrix: Any, predictors: Predictors) -> Matrix:

@@ -562,7 +562,8 @@ const settled = (request, event = "onsuccess") => within(LIMITS.storageSeconds, 
 // which stays when a browser evicts a site's storage to make room. If neither works, it is kept in memory.
 const unstoredRefusals = new Set();
 const REFUSAL_SECONDS = 400 * 86400; // the longest that browsers keep a cookie
-const writeRefusalCookie = (key) => `deniable-refused-${encodeURIComponent(key)}=1`;
+// Storage belongs to one port, but a host's ports share their cookies.
+const writeRefusalCookie = (key) => `deniable-refused${location.port}-${encodeURIComponent(key)}=1`;
 
 function unlessBlocked(action) {
   try {
