@@ -58,7 +58,6 @@ def test_a_level_that_others_determine_is_named():
     ("limit", "edge", "formula", "options"),
     [
         ("model_matrix.MAX_ENTRIES", 400 * 2, "z ~ x", {}),
-        ("model.MAX_STATE_ENTRIES", 400 * 2, "z ~ x", {}),
         ("model.MAX_REPORT_ENTRIES", 400 * 2, "z ~ x", {}),
         (
             "model.MAX_STATE_ENTRIES",

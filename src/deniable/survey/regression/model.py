@@ -99,6 +99,8 @@ class Model:
         reports = max(1 if x.is_numeric else x.chances.shape[-1] for x in designs)
         refuse_too_many(cells, reports, "possible reports", MAX_REPORT_ENTRIES, kind)
         states = 2 ** (len(self.traits) + (self.outcome.anchor is not None))
+        if states == 1 and self.person is None:
+            return
         limit = MAX_STATE_ENTRIES if self.person is None else MAX_STATE_ENTRIES // 2  # beside the nodes
         if not self.traits:  # a large factor then has one entry in a row
             width = math.ceil(self.matrix.values.size / cells)
