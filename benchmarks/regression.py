@@ -4,6 +4,7 @@ Run from the project's root: python -m benchmarks.regression [OTHER_SRC]
 With the src folder of another version, such as an earlier release, that one is timed beside them too.
 """
 
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -59,6 +60,6 @@ if __name__ == "__main__":
                 try:
                     other_seconds, other_memory = measure(path, formula, sys.argv[1])
                     other = f"{other_seconds / seconds:.1f} times as long, {other_memory:,.0f} MB"
-                except RuntimeError:
+                except subprocess.CalledProcessError:
                     other = "gives no fit"
             print(f"| {name} | {seconds:.1f} s | {memory:,.0f} MB | {ratio:.1f} | {other} |", flush=True)
