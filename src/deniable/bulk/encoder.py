@@ -1,7 +1,8 @@
 """RAPPOR's three steps on packed bits, for many clients at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from deniable.bulk import coins as bulk_coins
 from deniable.bulk.bits import NO_COHORT, ByteRows, Reports, Words, count_words
 from deniable.bulk.permanent import derive_cohorts, derive_permanent_words, make_signers
+from deniable.bulk.threads import run_on_threads
 from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 
@@ -48,11 +50,20 @@ class BulkEncoder:
         if self._is_complete:
             self._fill(np.add.outer(self._starts, np.arange(self._params.m)).ravel())
 
-    def encode_once(self, codes: Integers, cohorts: NDArray[np.int64] | None = None) -> Reports:
-        """For clients who never report again. Their two noisy steps are then one coin a bit, at p* or q*."""
+    def encode_once(self, parts: Iterable[tuple[Integers, NDArray[np.int64] | None]]) -> Iterator[Reports]:
+        """For clients who never report again. Their two noisy steps are then one coin a bit, at p* or q*.
+
+        Each part has codes and any given cohorts. Only the noise is on other threads, which share nothing.
+        """
         params = self._params
-        chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
-        return self._add_noise(chosen, self._find_blooms(codes, chosen), params.p_star, params.q_star)
+
+        def look_up(codes: Integers, cohorts: NDArray[np.int64] | None) -> tuple[NDArray[np.uint16], Words]:
+            chosen = _prefer_given(cohorts, bulk_coins.uniform_below(params.m, len(codes)))
+            return chosen, self._find_blooms(codes, chosen)
+
+        return run_on_threads(
+            lambda part: self._add_noise(*part, params.p_star, params.q_star), starmap(look_up, parts)
+        )
 
     def encode(self, codes: Integers, secrets: ByteRows, cohorts: NDArray[np.int64] | None = None) -> Reports:
         """For clients with a secret each. The cohort and permanent bits are those of `Encoder`."""

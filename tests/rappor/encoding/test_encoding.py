@@ -15,6 +15,7 @@ from deniable.files.rappor import values as values_file
 from deniable.files.rappor.secret import load_secret
 from deniable.mechanisms.errors import InputError
 from deniable.mechanisms.rappor.encoder import Encoder
+from deniable.mechanisms.rappor.hashing import make_locator
 from deniable.mechanisms.rappor.params import Params
 from tests.rappor.blocks import shrink_blocks
 
@@ -85,6 +86,23 @@ def test_several_processes_give_the_same_permanent_bits(tmp_path, monkeypatch):
     monkeypatch.setattr("deniable.rappor.encoding.api._CHUNK_WORDS_WITH_IDS", 40)
     monkeypatch.setattr("deniable.rappor.encoding.api.count_cores", lambda: 2)
     assert rappor.encode(table, FAINT, secret_file=tmp_path / "secret").tidy().equals(alone)
+
+
+def test_parts_on_several_threads_keep_their_order(monkeypatch):
+    monkeypatch.setattr("deniable.rappor.encoding.api._CHUNK_WORDS", 40)
+    params = Params(256, 2, 16, "1e-15", "0.999999999999999", 0, "sha256")
+    values = [f"value-{row % 301}" for row in range(1001)]
+    reports = rappor.encode(values, params).tidy()
+    locate = make_locator(params)
+    for value, (cohort, bits) in zip(values, reports.itertuples(index=False), strict=True):
+        assert int(bits, 2) == sum(1 << bit for bit in set(locate(value, cohort)))
+
+
+def test_parts_on_several_threads_share_no_noise(monkeypatch):
+    """Two of these reports agree by chance less than once in 10⁶⁰ runs."""
+    monkeypatch.setattr("deniable.rappor.encoding.api._CHUNK_WORDS", 40)
+    params = Params(256, 2, 1, "1/2", "3/4", "1/2", "sha256")
+    assert rappor.encode(["x"] * 1001, params).tidy()["irr"].is_unique
 
 
 @pytest.mark.filterwarnings("error")

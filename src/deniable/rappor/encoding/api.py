@@ -31,7 +31,7 @@ from deniable.rappor.inputs import CandidatesInput, ParamsInput, load_params
 from deniable.report.formats import count_of
 from deniable.report.result import Caveat
 
-_CHUNK_WORDS = 2**21  # arrays this large get huge pages, which are far quicker to come by
+_CHUNK_WORDS = 2**20  # arrays this large get huge pages, which are far quicker to come by
 _CHUNK_WORDS_WITH_IDS = 2**18
 _ROWS_FOR_PROCESSES = 200_000  # fewer are done before the processes have started
 
@@ -129,8 +129,8 @@ class _Run:
 
     def _encode_once(self, batch: ValueBatch, values: Sequence[str | None]) -> Iterator[Reports]:
         self._encoder.use_values(values, len(batch.codes))
-        for rows in share_rows(len(batch.codes), 1, _CHUNK_WORDS // count_words(self._params.k)):
-            yield self._encoder.encode_once(batch.codes[rows], batch.get_cohorts(rows))
+        parts = share_rows(len(batch.codes), 1, _CHUNK_WORDS // count_words(self._params.k))
+        return self._encoder.encode_once((batch.codes[rows], batch.get_cohorts(rows)) for rows in parts)
 
     def _encode_clients(self, batch: ValueBatch, values: Sequence[str | None]) -> Iterator[Reports]:
         def make_task(rows: slice) -> tuple[object, ...]:
