@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from deniable.bulk.bits import Words
 from deniable.mechanisms import coins
 
-_CHUNK_WORDS = 2**14  # 128 KiB an array keeps the work in the processor's cache
+_CHUNK_WORDS = 2**16  # fits the processor's cache; with less, threads queue for the interpreter's lock
 _DIGITS_A_PASS = 8  # after these, three words in four are decided
 _ZEROS = memoryview(bytes(8 * _CHUNK_WORDS))
 
