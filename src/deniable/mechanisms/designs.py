@@ -100,16 +100,8 @@ def _mirror_cards(spec: Spec) -> Channel:
 
 
 _W_AND_U = "w_mean w_sd u_mean u_sd"
-_AMOUNTS = {
-    "draws",
-    "mean",
-    "sd",
-    "mean1",
-    "sd1",
-    "mean2",
-    "sd2",
-    *_W_AND_U.split(),
-}  # the rest are probabilities
+# Every other setting is a probability.
+_AMOUNTS = {"draws", "mean", "sd", "mean1", "sd1", "mean2", "sd2", *_W_AND_U.split()}
 DESIGNS = {
     "two-coin": _yes_no("", lambda: _truth_or_yes(_HALF, _HALF), Procedure.COINS),
     "coin": _yes_no("truth yes", _truth_or_yes, Procedure.COINS, yes=_HALF),

@@ -27,7 +27,7 @@ from deniable.collector.storage.rows import read_rows
 from deniable.collector.storage.schema import candidates
 from deniable.collector.storage.tallies import count_answers, count_reports, read_tallies, read_tally
 from deniable.mechanisms.collection.definition import Definition
-from deniable.mechanisms.collection.periods import Period
+from deniable.mechanisms.collection.periods import ONCE, Period
 from deniable.mechanisms.collection.question import Question
 from deniable.mechanisms.rappor.hashing import encode_value
 
@@ -50,6 +50,11 @@ class Archive:
     @property
     def title(self) -> str:
         return self.definition.title or self.definition.name
+
+    @property
+    def unit(self) -> str:
+        """What its owner calls one upload."""
+        return "response" if self.definition.period == ONCE else "report"
 
     @cached_property
     def questions(self) -> dict[str, Question]:

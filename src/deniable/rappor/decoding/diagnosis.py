@@ -44,7 +44,7 @@ def measure_no_value(problem: Problem, estimates: Estimates) -> tuple[float, flo
     if problem.is_direct:
         return 1 - float(parts @ problem.rates.sum(axis=1)), variance**0.5
     bits = expect_bits(params)
-    unexplained = float(parts @ (problem.compute_residual(shares)).sum(axis=1)) / bits
+    unexplained = float(parts @ problem.compute_residual(shares).sum(axis=1)) / bits
     # Where two of an unlisted value's hashes meet, it sets a bit less.
     variance += float(parts @ parts) * (params.h - bits) * unexplained**2
     return 1 - float(shares.sum()) - unexplained, variance**0.5 / bits
